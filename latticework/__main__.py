@@ -1,0 +1,5 @@
+import sys
+
+from latticework.cli import main
+
+sys.exit(main())

@@ -1,0 +1,49 @@
+"""The `latticework` command. Only the subcommand that is asked for is imported, so that it starts fast."""
+
+import argparse
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+
+from latticework.spec.errors import UsageError
+
+COMMANDS = {
+    "verify": "discharge the proof obligations",
+    "check": "find anomalies in traces of real agents",
+    "new": "write a starting file for a new anomaly",
+    "conform": "find the level of a store by driving it",
+    "simulate": "measure what each level costs on a workload",
+    "tlc": "run a TLA+ specification through TLC",
+    "effects": "list and resolve effects that are in doubt",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    parser = argparse.ArgumentParser(
+        prog="latticework",
+        description="A verification workbench for concurrency anomalies in multi-agent LLM systems.",
+        epilog="Exit status: 0 all is well, 1 a failure or an anomaly, 2 bad usage or input, 3 inconclusive.",
+    )
+    subparsers = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name, purpose in COMMANDS.items():
+        subparser = subparsers.add_parser(
+            name, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}."
+        )
+        if words[:1] == [name]:
+            command = importlib.import_module(f"latticework.commands.{name}")
+            command.configure(subparser)
+            subparser.set_defaults(run=command.run)
+    args = parser.parse_args(words)
+    try:
+        return int(args.run(args))
+    except BrokenPipeError:
+        # The reader has gone, as in `| head`. Python would complain again as it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (UsageError, OSError) as error:
+        sys.stderr.write(f"latticework: error: {error}\n")
+        return 2
+    except KeyboardInterrupt:
+        return 130

@@ -1,0 +1,1 @@
+"""One module per subcommand, each with `configure(parser)` and `run(args) -> exit status`."""

@@ -1,0 +1,81 @@
+"""A level's machine is the base machine plus guards."""
+
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache
+from typing import Any, TypeVar
+
+from latticework.models.base import BASE
+from latticework.models.base.operations import committed
+from latticework.models.guards import GUARDS, LEMMAS
+from latticework.models.machine import Condition, Invariant, Machine
+from latticework.models.state import State, history
+from latticework.spec.immutable import Map
+from latticework.spec.levels import CHAIN, Guard, Lemma, Level
+from latticework.spec.sorts import Cell, OpId, Position, Value
+
+F = TypeVar("F", bound=Callable[..., Any])
+_CHAIN = Map({level.name: level for level in CHAIN})
+
+
+@cache
+def attach(guard: Guard) -> tuple[str, Condition]:
+    """A guard as a condition on a step of the base machine, shown only what a runtime could know."""
+    allows = guard.allows
+
+    def commit(s: State, op: OpId, writes: Map[Cell, Value]) -> bool:
+        return allows(history(s), committed(s, op, writes))
+
+    def retract(s: State, ids: frozenset[OpId]) -> bool:
+        return allows(history(s), ids)
+
+    def land(s: State, op: OpId, effect: Position) -> bool:
+        return allows(s.ops[op], effect)
+
+    conditions: dict[str, Condition] = {"commit": commit, "retract": retract, "land": land}
+    return guard.action, _named_after(allows, conditions[guard.action])
+
+
+@cache
+def of_history(lemma: Lemma) -> Invariant:
+    """A claim about histories as a claim about states."""
+
+    def invariant(s: State) -> bool:
+        return lemma(history(s))
+
+    return _named_after(lemma, invariant)
+
+
+def _named_after(original: Callable[..., Any], function: F) -> F:
+    function.__name__, function.__doc__ = original.__name__, original.__doc__
+    return function
+
+
+def guarding(name: str, anomalies: Iterable[str]) -> Machine:
+    """The point of the lattice that has the built-in mechanisms against just these anomalies."""
+    anomalies = tuple(anomalies)
+    return BASE.extended(
+        name,
+        guards=[attach(guard) for anomaly in anomalies for guard in GUARDS[anomaly]],
+        lemmas=[lemma for anomaly in anomalies for lemma in LEMMAS.get(anomaly, ())],
+    )
+
+
+def level_guards(name: str, levels: Mapping[str, Level]) -> tuple[Guard, ...]:
+    """Every guard of the named level, those of the levels below it first."""
+    level = levels[name]
+    own = (
+        tuple(guard for anomaly in level.adds for guard in GUARDS[anomaly])
+        if level in CHAIN
+        else level.guards
+    )
+    return (*(level_guards(level.above, levels) if level.above else ()), *own)
+
+
+def level_machine(name: str, levels: Mapping[str, Level] = _CHAIN) -> Machine:
+    level = levels[name]
+    if level.above is None:
+        return BASE
+    below = level_machine(level.above, levels)
+    if level in CHAIN:
+        return guarding(name, [anomaly for step in CHAIN[: CHAIN.index(level) + 1] for anomaly in step.adds])
+    return below.extended(name, guards=map(attach, level.guards), lemmas=map(of_history, level.lemmas or ()))

@@ -1,0 +1,164 @@
+"""A state machine as data: pure functions over an immutable state, which every engine reads.
+
+Each function takes, by name, whichever it needs of the state `s` and the action's arguments.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from typing import Any, get_type_hints
+
+from latticework.models.shapes import Shape, choices, shape_of
+from latticework.spec.immutable import Map, Record
+from latticework.spec.operation import History
+from latticework.spec.sorts import Bounds
+
+Condition = Callable[..., bool]
+Update = Callable[..., Any]
+Invariant = Callable[[Any], bool]
+
+
+class Step(Record, frozen=True):
+    action: str
+    args: Map[str, Any]
+
+
+def step(action: str, **args: Any) -> Step:
+    return Step(action, Map(args))
+
+
+@cache
+def parameters(function: Callable[..., Any]) -> tuple[str, ...]:
+    return function.__code__.co_varnames[: function.__code__.co_argcount]
+
+
+def call(function: Callable[..., Any], scope: Mapping[str, Any]) -> Any:
+    return function(*[scope[name] for name in parameters(function)])
+
+
+@dataclass(frozen=True)
+class Action:
+    """`update` gives the action its name and its arguments, and in its docstring its sentence."""
+
+    update: Update
+    guards: tuple[Condition, ...] = ()
+    # Conditions that may also take `bounds`. They keep a search finite; a proof at any size ignores them.
+    limits: tuple[Condition, ...] = ()
+    # A protocol's own bookkeeping. Each runs after `update`, and may take the old state as `before`.
+    then: tuple[Update, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return self.update.__name__
+
+    @cached_property
+    def arguments(self) -> dict[str, Shape]:
+        hints = get_type_hints(self.update, include_extras=True)
+        return {name: shape_of(hints[name]) for name in parameters(self.update)[1:]}
+
+    def apply(self, state: Any, args: Mapping[str, Any]) -> Any:
+        after = self.update(state, **args)
+        for update in self.then:
+            after = call(update, {**args, "s": after, "before": state})
+        return after
+
+    def enabled(self, state: Any, bounds: Bounds) -> Iterator[Map[str, Any]]:
+        """Every choice of arguments within the bounds that the guards allow."""
+        scopes = [{"s": state, "bounds": bounds}]
+        for name, values, conditions in _stages(self, Map(bounds)):
+            if name:
+                scopes = [{**scope, name: value} for scope in scopes for value in values]
+            for condition in conditions:
+                scopes = [scope for scope in scopes if call(condition, scope)]
+        return (Map({name: scope[name] for name in self.arguments}) for scope in scopes)
+
+
+@cache
+def _stages(action: Action, bounds: Bounds) -> list[tuple[str, Iterable[Any], list[Condition]]]:
+    """Tries each condition once its arguments are chosen, but never before one that it may rely on."""
+    stages: list[tuple[str, Iterable[Any], list[Condition]]] = [("", (), [])]
+    stages += [(name, choices(shape, bounds), []) for name, shape in action.arguments.items()]
+    names = [name for name, _, _ in stages]
+    for conditions in (action.guards, action.limits):
+        stage = 0
+        for condition in conditions:
+            stage = max([stage, *(names.index(name) for name in parameters(condition) if name in names)])
+            stages[stage][2].append(condition)
+    return stages
+
+
+@dataclass(frozen=True)
+class Machine:
+    name: str
+    initial: Any  # a Record, whose annotations give the shape of every state
+    actions: tuple[Action, ...]
+    lemmas: tuple[Invariant, ...] = ()  # true of every reachable state, and inductive together
+    history: Callable[[Any], History] | None = None  # None where the machine has no operations
+
+    def action(self, name: str) -> Action | None:
+        return next((action for action in self.actions if action.name == name), None)
+
+    def refusal(self, state: Any, step: Step) -> Condition | None:
+        """The first guard that refuses the step, or None if the step is enabled."""
+        action = self.action(step.action)
+        if action is None:
+            return _has_the_action
+        scope = {**step.args, "s": state}
+        return next((guard for guard in action.guards if not call(guard, scope)), None)
+
+    def take(self, state: Any, step: Step) -> Any:
+        """The state after the step, which must be enabled."""
+        action, guard = self.action(step.action), self.refusal(state, step)
+        if action is None or guard is not None:
+            raise Refused(f"{self.name} refuses {step.action} {dict(step.args)}: {guard and guard.__name__}")
+        return action.apply(state, step.args)
+
+    def replay(self, steps: Iterable[Step]) -> list[Any]:
+        """Every state of the run, the initial one first."""
+        states = [self.initial]
+        for each in steps:
+            states.append(self.take(states[-1], each))
+        return states
+
+    def successors(self, state: Any, bounds: Bounds) -> Iterator[tuple[Step, Any]]:
+        for action in self.actions:
+            for args in action.enabled(state, bounds):
+                yield Step(action.name, args), action.apply(state, args)
+
+    def extended(
+        self,
+        name: str,
+        *,
+        guards: Iterable[tuple[str, Condition]] = (),
+        then: Iterable[tuple[str, Update]] = (),
+        actions: Iterable[Action] = (),
+        without: Iterable[str] = (),
+        lemmas: Iterable[Invariant] = (),
+        initial: Any = None,
+    ) -> "Machine":
+        """This machine with more guards, bookkeeping and actions. `initial` may add fields to the state."""
+        guards, then, without = tuple(guards), tuple(then), tuple(without)
+        for target in (*(target for target, _ in (*guards, *then)), *without):
+            if self.action(target) is None:
+                raise ValueError(f"{self.name} has no action `{target}`")
+        kept = (
+            replace(
+                action,
+                guards=(*action.guards, *(guard for target, guard in guards if target == action.name)),
+                then=(*action.then, *(update for target, update in then if target == action.name)),
+            )
+            for action in self.actions
+            if action.name not in without
+        )
+        return Machine(
+            name, initial or self.initial, (*kept, *actions), (*self.lemmas, *lemmas), self.history
+        )
+
+
+class Refused(Exception):
+    """A step was replayed on a machine that does not allow it."""
+
+
+def _has_the_action() -> bool:
+    """The machine has no such step."""
+    return False

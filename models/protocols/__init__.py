@@ -1,0 +1,1 @@
+"""One machine per runtime. Every `Protocol` in this folder gets a row of the matrix."""

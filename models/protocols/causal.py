@@ -1,0 +1,45 @@
+"""Validation, and a retraction that takes along exactly what depends on it."""
+
+from latticework.models.guards import preds_are_logged
+from latticework.models.protocol import Protocol
+from latticework.models.protocols.validation import VALIDATING
+from latticework.models.state import State
+from latticework.spec.sorts import OpId
+
+
+def preds_stand(s: State, op: OpId) -> bool:
+    """No predecessor has been retracted."""
+    return not any(s.ops[pred].aborted for pred in s.ops[op].preds)
+
+
+def takes_all_dependents(s: State, ids: frozenset[OpId]) -> bool:
+    """No surviving dependent is left behind."""
+    return not any(s.ops[op].preds & ids for op in s.log - ids if not s.ops[op].aborted)
+
+
+def takes_only_dependents(s: State, ids: frozenset[OpId]) -> bool:
+    """Besides the operation named, only its dependents are retracted."""
+    roots = [op for op in ids if not s.ops[op].preds & ids]
+    return all(one == other for one in roots for other in roots)
+
+
+def reads_are_committed(s: State) -> bool:
+    """Every value in memory, and so every value read, comes from a committed operation."""
+    return all(s.writer[cell] in s.log for cell in s.writer) and all(
+        s.ops[op].preds <= s.log for op in s.open
+    )
+
+
+CAUSAL = Protocol(
+    VALIDATING.extended(
+        "causal",
+        guards=[
+            ("commit", preds_stand),
+            ("retract", takes_all_dependents),
+            ("retract", takes_only_dependents),
+        ],
+        lemmas=[reads_are_committed, preds_are_logged],
+    ),
+    "L2",
+    "also tracks predecessors, and retracts dependents",
+)

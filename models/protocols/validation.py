@@ -1,0 +1,76 @@
+"""Optimistic validation: an operation goes stale when a cell that it has read changes.
+
+Stale is for good, so a change from x to y and back is caught. Writing the value that is there is no change.
+"""
+
+from latticework.models.protocol import Protocol
+from latticework.models.protocols.unguarded import STORE, retracts_one
+from latticework.models.state import State, history, is_current
+from latticework.spec.immutable import Map, replace
+from latticework.spec.operation import Operation
+from latticework.spec.relations import missed
+from latticework.spec.sorts import Cell, OpId, Value
+
+
+class Validating(State, frozen=True):
+    stale: frozenset[OpId] = frozenset()
+
+
+def mark_stale(s: Validating, before: Validating) -> Validating:
+    stale = frozenset(
+        op
+        for op in s.open
+        if op in s.stale or any(s.memory[cell] != before.memory[cell] for cell in s.ops[op].read_set)
+    )
+    return replace(s, stale=stale)
+
+
+def is_fresh(s: Validating, op: OpId) -> bool:
+    """No cell that the operation read has changed since."""
+    return op not in s.stale
+
+
+def is_fresh_or_read_only(s: Validating, op: OpId, writes: Map[Cell, Value]) -> bool:
+    """An operation that writes has read no cell that has changed since."""
+    return not writes or op not in s.stale
+
+
+def missed_nothing(s: State, record: Operation) -> bool:
+    """No commit since its read has written another value to a cell that it read."""
+    later = [other for other in history(s) if other.write_time > record.read_time]
+    return not any(missed(record, other, cell) for other in later for cell in record.read_set)
+
+
+def fresh_means_unchanged(s: Validating) -> bool:
+    """An open operation that is not stale holds what the memory holds, and has missed no write."""
+    return all(is_current(s, s.ops[op]) and missed_nothing(s, s.ops[op]) for op in s.open - s.stale)
+
+
+def one_copy(s: State) -> bool:
+    """No operation names a replica."""
+    return all(op.replica is None for op in s.ops.values())
+
+
+TRACKING = STORE.extended(
+    "tracking",
+    initial=Validating(),
+    then=[("commit", mark_stale), ("abandon", mark_stale), ("retract", mark_stale)],
+    lemmas=[one_copy, fresh_means_unchanged],
+)
+
+# A stale operation can never commit, so its next read is refused, which saves the rest of its work.
+VALIDATING = TRACKING.extended("validating", guards=[("read", is_fresh), ("commit", is_fresh)])
+
+SNAPSHOT = Protocol(
+    TRACKING.extended("snapshot", guards=[("commit", is_fresh_or_read_only), ("retract", retracts_one)]),
+    "L0",
+    "validates the reads, but only of an operation that writes",
+    order=1,
+)
+
+SSI = Protocol(
+    VALIDATING.extended("ssi", guards=[("retract", retracts_one)]),
+    "L1",
+    "validates the reads at every commit",
+    order=1,
+)

@@ -1,0 +1,48 @@
+"""The state that the base machine and every machine built on it share, and what can be read off it."""
+
+from latticework.spec.immutable import EMPTY, Map, Record, replace
+from latticework.spec.operation import History, Operation
+from latticework.spec.sorts import Cell, OpId, Replica, Time, Tool, Value
+
+
+class State(Record, frozen=True):
+    clock: Time = 0  # the number of commits
+    ops: Map[OpId, Operation] = EMPTY  # every operation begun; write_time is 0 until it is in the log
+    open: frozenset[OpId] = frozenset()
+    log: frozenset[OpId] = frozenset()  # the operations that are in the history
+    memory: Map[Cell, Value] = EMPTY
+    writer: Map[Cell, OpId] = EMPTY  # whose value each cell holds
+    registry: frozenset[Tool] = frozenset()
+    applied: Map[Replica, Time] = EMPTY  # how far each replica has caught up; absent is 0
+
+
+def history(s: State) -> History:
+    return sorted((s.ops[op] for op in s.log), key=lambda op: op.write_time)
+
+
+def with_op(s: State, record: Operation) -> State:
+    return replace(s, ops=s.ops | {record.id: record})
+
+
+def is_current(s: State, record: Operation) -> bool:
+    """Everything that the operation has read is what the memory holds now."""
+    return all(s.memory[cell] == record.read_values[cell] for cell in record.read_set)
+
+
+def stands(s: State, op: OpId, cell: Cell, time: Time) -> bool:
+    """The logged operation wrote the cell by that time, and has not been retracted."""
+    record = s.ops[op]
+    return not record.aborted and record.write_time <= time and cell in record.write_set
+
+
+def as_of(s: State, time: Time) -> State:
+    """The state with each cell at its latest surviving write up to that time."""
+    writer = Map(
+        {
+            cell: max((op for op in s.log if stands(s, op, cell, time)), key=lambda op: s.ops[op].write_time)
+            for cell in s.writer
+            if any(stands(s, op, cell, time) for op in s.log)
+        }
+    )
+    memory = Map({cell: s.ops[writer[cell]].write_values[cell] for cell in writer})
+    return replace(s, writer=writer, memory=memory)

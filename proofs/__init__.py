@@ -1,0 +1,1 @@
+"""The obligations, and the engines that discharge them."""

@@ -1,0 +1,73 @@
+"""An obligation is a claim and a way to discharge it. An outcome is what the engine found."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from latticework.proofs.witness import Witness
+from latticework.spec.immutable import EMPTY
+from latticework.spec.sorts import Bounds
+
+Kind = Literal[
+    "inhabited", "prevents", "admits", "includes", "strict", "refines", "sound", "complete",
+    "progress", "implies", "agrees", "mutant", "lemma",
+]  # fmt: skip
+Engine = Literal["z3-bmc", "z3-induction", "tlc", "hypothesis", "crosshair", "explore"]
+Verdict = Literal["proved", "exhausted", "sampled", "witnessed", "refuted", "unknown"]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    verdict: Verdict
+    bounds: Bounds = EMPTY  # the scope of the verdict
+    detail: str = ""  # shown in committed pages, so the same on every run: no times, no paths
+    witness: Witness | None = None
+
+    @property
+    def ok(self) -> bool:
+        return self.verdict not in ("refuted", "unknown")
+
+
+@dataclass(frozen=True)
+class Obligation:
+    kind: Kind
+    subject: str
+    object: str
+    engine: Engine
+    claim: str  # one plain sentence
+    discharge: Callable[[], Outcome]  # runs in a forked worker; imports its engine itself
+    batch: str = ""  # obligations of one batch run in one process, in order, so that they can share a cache
+    cost: float = 1  # rough seconds; the dearest batches start first
+    # A cell of the matrix that nobody has made a claim about. It is `admits` if the outcome is
+    # `witnessed`, and `prevents` otherwise.
+    undecided: bool = False
+
+    @property
+    def id(self) -> str:
+        return f"{self.kind}/{self.subject}/{self.object}/{self.engine}"
+
+
+@dataclass(frozen=True)
+class Result:
+    obligation: Obligation
+    outcome: Outcome
+    seconds: float
+
+
+def caught(name: str, bug: str, ordinary: Obligation) -> Obligation:
+    """A mutant: `ordinary` is an everyday obligation, built on code with `bug` in it, and must fail."""
+
+    def discharge() -> Outcome:
+        outcome = ordinary.discharge()
+        if outcome.verdict == "refuted":
+            detail = f"Caught by {ordinary.id}. {outcome.detail}".strip()
+            return Outcome("witnessed", outcome.bounds, detail, outcome.witness)
+        if outcome.verdict == "unknown":
+            return outcome
+        return Outcome(
+            "refuted", outcome.bounds, f"The mutant survived: {ordinary.id} was {outcome.verdict}."
+        )
+
+    claim = f"{ordinary.id} catches this bug: {bug}."
+    target = f"{ordinary.kind}-{ordinary.subject}-{ordinary.object}"
+    return Obligation("mutant", name, target, ordinary.engine, claim, discharge, cost=ordinary.cost)

@@ -1,0 +1,1 @@
+"""Families of obligations. Every module here has `derive(plan)`, which yields its own."""

@@ -1,0 +1,77 @@
+"""What a run is asked to verify. Every family of obligations is derived from this."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from latticework.models import protocols
+from latticework.models.levels import level_machine
+from latticework.models.machine import Machine
+from latticework.models.protocol import Protocol
+from latticework.spec.catalogue import Catalogue
+from latticework.spec.discovery import declared
+from latticework.spec.immutable import EMPTY, Map
+from latticework.spec.levels import ALSO_PREVENTED
+from latticework.spec.sorts import Bounds
+
+# Every bound of the base machine. The last four are off at 0.
+BOUND_NAMES = ("agents", "cells", "values", "ops", "tools", "effects", "replicas", "drafts")
+
+
+def bounds(**given: int) -> Map[str, int]:
+    """Bounds for the base machine: one agent, cell, value and operation unless more are given."""
+    return Map(zip(BOUND_NAMES, (1, 1, 1, 1, 0, 0, 0, 0), strict=True)) | given
+
+
+@dataclass(frozen=True)
+class Row:
+    """A row of the matrix: a level or a runtime."""
+
+    machine: Machine
+    level: str  # itself, or the level that the runtime refines
+    prevents: tuple[str, ...]  # claimed
+    is_runtime: bool
+    summary: str
+
+    @property
+    def name(self) -> str:
+        return self.machine.name
+
+
+@dataclass(frozen=True)
+class Plan:
+    catalogue: Catalogue
+    overrides: Bounds = EMPTY  # from --bounds
+    deep: bool = False
+
+    def scope(self, usual: Bounds, deep: Bounds = EMPTY) -> Map[str, int]:
+        """The usual bounds of an obligation, changed by `deep` in a deep run, and then by the user's."""
+        chosen = Map(usual) | (deep if self.deep else {})
+        return chosen | {name: size for name, size in self.overrides.items() if name in chosen}
+
+    @cached_property
+    def rows(self) -> dict[str, Row]:
+        """The levels, and then the runtimes from the weakest up."""
+        levels = [
+            Row(
+                level_machine(name, self.catalogue.levels),
+                name,
+                self._claims(name),
+                False,
+                self._summary(name),
+            )
+            for name in self.catalogue.levels
+        ]
+        runtimes = [
+            Row(
+                each.machine, each.level, (*self._claims(each.level), *each.also_prevents), True, each.summary
+            )
+            for each in sorted(declared(protocols, Protocol), key=lambda each: (each.level, each.order))
+        ]
+        return {row.name: row for row in (*levels, *runtimes)}
+
+    def _claims(self, level: str) -> tuple[str, ...]:
+        excluded = self.catalogue.excluded(level)
+        return (*excluded, *(also for name in excluded for also in ALSO_PREVENTED.get(name, ())))
+
+    def _summary(self, level: str) -> str:
+        return f"excludes {', '.join(self.catalogue.excluded(level)) or 'nothing'}"

@@ -1,0 +1,1 @@
+"""Runs Python definitions and machines on symbolic values. Loads no solver."""

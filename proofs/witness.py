@@ -1,0 +1,98 @@
+"""A witness as plain data, ready to be drawn. Building one replays its steps on the Python machine."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from latticework.models.machine import Machine, Step
+from latticework.spec.anomaly import Anomaly, Finding
+from latticework.spec.operation import History, Operation
+from latticework.spec.sentence import explain, summary
+
+
+@dataclass(frozen=True)
+class Frame:
+    step: Step | None  # None for the first state
+    text: str  # the step as a sentence
+    state: Any  # the machine's state after it: a Record
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """Where a stronger machine stops the same schedule."""
+
+    machine: str
+    frame: int  # the index of the frame whose step it refuses
+    guard: str
+    reason: str  # what the guard requires
+
+
+@dataclass(frozen=True)
+class Witness:
+    sentence: str
+    history: tuple[Operation, ...] = ()  # empty where the machine has no operations
+    anomaly: str | None = None
+    finding: Finding = ()  # what the anomaly's definition yields: the operation to blame first
+    frames: tuple[Frame, ...] = ()  # empty where a history was found without a machine
+    refusal: Refusal | None = None
+    loop: int | None = None  # in a run that never ends, the frame that the last one goes back to
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        return tuple(frame.step for frame in self.frames if frame.step)
+
+
+def of_history(history: History, anomaly: Anomaly) -> Witness:
+    """The history, which must have the anomaly, told through its first finding."""
+    findings = list(anomaly(history))
+    if not findings:
+        raise AssertionError(
+            f"the engine's witness does not have {anomaly.name} when CPython runs the definition"
+        )
+    # Sets iterate in another order on each run, and a committed page must not.
+    finding = min(findings, key=lambda each: (-each[0].write_time, explain(anomaly, each)))
+    return Witness(explain(anomaly, finding), tuple(history), anomaly.name, finding)
+
+
+def of_run(machine: Machine, steps: Sequence[Step], shows: Anomaly | str) -> Witness:
+    """A run of the machine that ends in an anomaly, or that a given sentence describes."""
+    states = machine.replay(steps)
+    history = machine.history(states[-1]) if machine.history else ()
+    frames = (
+        Frame(None, "Nothing has happened yet.", states[0]),
+        *(Frame(step, tell(machine, step), state) for step, state in zip(steps, states[1:], strict=True)),
+    )
+    told = Witness(shows, tuple(history)) if isinstance(shows, str) else of_history(history, shows)
+    return replace(told, frames=frames)
+
+
+def refusal(machine: Machine, steps: Sequence[Step]) -> Refusal | None:
+    """The first of the steps that the machine refuses, if any."""
+    state = machine.initial
+    for index, step in enumerate(steps, start=1):
+        if guard := machine.refusal(state, step):
+            return Refusal(machine.name, index, guard.__name__, summary(guard))
+        state = machine.take(state, step)
+    return None
+
+
+def tell(machine: Machine, step: Step) -> str:
+    """The action's docstring, filled in. A part in square brackets is dropped if its argument is empty."""
+    action = machine.action(step.action)
+    assert action is not None
+    empty = {name for name, value in step.args.items() if value is None or value in (frozenset(), {})}
+
+    def keep(part: re.Match[str]) -> str:
+        return "" if empty & set(re.findall(r"{(\w+)}", part[1])) else part[1]
+
+    template = re.sub(r"\[(.*?)]", keep, summary(action.update))
+    return template.format_map({name: _words(value) for name, value in step.args.items()})
+
+
+def _words(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return ", ".join(f"{key} = {_words(value[key])}" for key in sorted(value)) or "nothing"
+    if isinstance(value, frozenset):
+        return " and ".join(map(str, sorted(value))) or "none"
+    return "none" if value is None else str(value)

@@ -1,0 +1,1 @@
+"""The code that ships: protocol cores, stores, effects, detectors and framework adapters."""

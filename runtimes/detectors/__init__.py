@@ -1,0 +1,1 @@
+"""Indexed detectors. Every `Detector` in this folder is loaded, and checked against its definition."""

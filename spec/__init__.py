@@ -1,0 +1,1 @@
+"""What is claimed: the operation record, the anomalies and the levels."""

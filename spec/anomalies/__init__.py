@@ -1,0 +1,1 @@
+"""One file per anomaly. Every file in this folder is loaded."""

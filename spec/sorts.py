@@ -1,0 +1,50 @@
+"""The kinds of thing that a history speaks of, and the finite stand-ins that bounded engines use."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Annotated
+
+Bounds = Mapping[str, int]
+
+
+@dataclass(frozen=True, eq=False)
+class Sort:
+    """A type of the logic. Annotating a Python type with one tells every engine what to range over."""
+
+    name: str
+    elements: Callable[[Bounds], Sequence[Hashable]]
+    numeric: bool = False
+
+
+def _numbered(prefix: str, bound: str) -> Callable[[Bounds], list[str]]:
+    return lambda bounds: [f"{prefix}{n + 1}" for n in range(bounds[bound])]
+
+
+def _values(bounds: Bounds) -> list[str]:
+    return ["xyz"[n] if n < 3 else f"z{n - 2}" for n in range(bounds["values"])]
+
+
+def _tools(bounds: Bounds) -> list[str]:
+    # Two signatures a name, so that two tools are enough to change one.
+    return [f"t{n // 2 + 1}@v{n % 2 + 1}" for n in range(bounds["tools"])]
+
+
+OP = Sort("Op", lambda bounds: range(bounds["ops"]))
+AGENT = Sort("Agent", _numbered("a", "agents"))
+CELL = Sort("Cell", _numbered("c", "cells"))
+VALUE = Sort("Value", _values)
+TOOL = Sort("Tool", _tools)
+REPLICA = Sort("Replica", _numbered("r", "replicas"))
+TIME = Sort("Time", lambda bounds: range(bounds["ops"] + 1), numeric=True)
+# A machine names an effect by its place in the order of issue.
+EFFECT = Sort("Effect", lambda bounds: range(bounds["effects"]), numeric=True)
+
+OpId = Annotated[int | str, OP]
+Agent = Annotated[str, AGENT]
+Cell = Annotated[str, CELL]
+Value = Annotated[Hashable, VALUE]
+Tool = Annotated[str, TOOL]
+Replica = Annotated[str, REPLICA]
+Time = Annotated[float, TIME]
+Effect = Annotated[Hashable, EFFECT]
+Position = Annotated[int, EFFECT]
