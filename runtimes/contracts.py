@@ -1,0 +1,32 @@
+"""Contracts that icontract checks in tests and proofs, and that cost nothing in production.
+
+They are on when LATTICEWORK_CONTRACTS=1 at the time of this module's import. When they are off, each
+decorator returns its function as it is, and icontract is never imported.
+"""
+
+import os
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+T = TypeVar("T", bound=Callable[..., Any])
+
+ENABLED = os.environ.get("LATTICEWORK_CONTRACTS") == "1"
+
+
+def require(condition: Callable[..., Any], description: str) -> Callable[[T], T]:
+    """A precondition. The condition names the arguments that it needs."""
+    return _contract("require", condition, description)
+
+
+def ensure(condition: Callable[..., Any], description: str) -> Callable[[T], T]:
+    """A postcondition. The condition names the arguments that it needs, and `result`."""
+    return _contract("ensure", condition, description)
+
+
+def _contract(kind: str, condition: Callable[..., Any], description: str) -> Callable[[T], T]:
+    if not ENABLED:
+        return lambda function: function
+    import icontract
+
+    contract: Callable[[T], T] = getattr(icontract, kind)(condition, description, enabled=True)
+    return contract
