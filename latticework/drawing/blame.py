@@ -1,0 +1,119 @@
+"""Chooses what to mark. It goes by what a finding names, never by the anomaly, so a new one draws too."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import permutations
+from typing import Any
+
+from latticework.drawing.events import Event, Kind
+from latticework.spec.anomaly import Finding
+from latticework.spec.operation import Operation
+from latticework.spec.relations import missed
+
+
+@dataclass(frozen=True)
+class Edge:
+    source: Event
+    label: str
+    target: Event
+
+
+@dataclass(frozen=True)
+class Blame:
+    named: frozenset[Hashable] = frozenset()  # the cells, tools and effects to pick out
+    marked: frozenset[Event] = frozenset()
+    edges: tuple[Edge, ...] = ()
+
+
+# An end of an edge, as the events that could stand for it, the best first.
+End = list[Event]
+Candidate = tuple[End, str, End]
+
+
+def operations(finding: Finding) -> list[Operation]:
+    return list({item.id: item for item in finding if isinstance(item, Operation)}.values())
+
+
+def blame(finding: Finding, events: Sequence[Event]) -> Blame:
+    ops = operations(finding)
+    if not ops:
+        return Blame()
+    named = frozenset(_names(finding))
+    if len(ops) == 1 and not named:
+        named = frozenset(_first_swap(ops[0]))
+    candidates = _between(ops, named, events) if len(ops) > 1 else _within(ops[0], named, events)
+    edges = tuple(edge for candidate in candidates if (edge := _edge(*candidate)))[:2]
+    ids = {op.id for op in ops}
+    marked = {end for edge in edges for end in (edge.source, edge.target)}
+    marked |= {event for event in events if event.op in ids and event.kind == "abort"}
+    if not edges:
+        marked |= {event for event in events if event.op in ids and _mentions(event, named)}
+    return Blame(named, frozenset(marked or _find(events, ops[0], "commit")), edges)
+
+
+def _names(items: Any) -> Iterator[Hashable]:
+    for item in items:
+        if isinstance(item, tuple | list | frozenset | set | dict):
+            yield from _names(item)
+        elif item is not None and not isinstance(item, Operation):
+            yield item
+
+
+def _first_swap(op: Operation) -> tuple[Hashable, ...]:
+    """The first effect to land out of turn, and the one whose turn it was."""
+    return next(((landed, due) for landed, due in zip(op.co, op.io, strict=False) if landed != due), ())
+
+
+def _mentions(event: Event, named: frozenset[Hashable]) -> bool:
+    return any(line.about in named for line in event.lines)
+
+
+def _find(events: Sequence[Event], op: Operation, kind: Kind, *about: Hashable) -> End:
+    own = [event for event in events if event.op == op.id and event.kind == kind]
+    return [event for event in own if not about or _mentions(event, frozenset(about))]
+
+
+def _edge(sources: End, label: str, targets: End) -> Edge | None:
+    return next((Edge(one, label, other) for one in sources for other in targets if one != other), None)
+
+
+def _between(ops: list[Operation], named: frozenset[Hashable], events: Sequence[Event]) -> list[Candidate]:
+    misses = [
+        (_find(events, i, "read", *cells), "misses", _find(events, j, "commit"))
+        for i, j in permutations(ops, 2)
+        if (cells := [c for c in i.read_set & named if missed(i, j, c) and j.write_time > i.read_time])
+    ]
+    return misses or [_relation(ops[0], j, named, events) for j in ops[1:]]
+
+
+def _relation(i: Operation, j: Operation, named: frozenset[Hashable], events: Sequence[Event]) -> Candidate:
+    commit, theirs = _find(events, i, "commit") + _find(events, i, "abort"), _find(events, j, "commit")
+    if cells := [c for c in i.read_set & j.read_set & named if i.read_values[c] != j.read_values[c]]:
+        return _find(events, i, "read", *cells), "differs from", _find(events, j, "read", *cells)
+    if i.write_set & j.write_set & named and i.write_time > j.write_time:
+        return commit, "overwrites", theirs
+    if j.id in i.preds:
+        reads = _find(events, i, "read", *j.write_set) + _find(events, i, "read")
+        return reads, "builds on", _find(events, j, "draft") + theirs + _find(events, j, "abort")
+    return commit, "conflicts with", theirs + _find(events, j, "abort")
+
+
+def _within(op: Operation, named: frozenset[Hashable], events: Sequence[Event]) -> Iterator[Candidate]:
+    end = _find(events, op, "commit")
+    if (tool := op.planned_tool) in named and tool not in op.write_registry:
+        changes = [event for event in events if event.op is None and _mentions(event, frozenset([tool]))]
+        during = [event for event in changes if end and event.moment < end[0].moment]
+        yield _find(events, op, "read", tool), "loses its tool", during[-1:] + end
+    if (swap := _first_swap(op)) and named == frozenset(swap):
+        early, due = swap
+        late = _find(events, op, "land", due) + _find(events, op, "issue", due)
+        yield _find(events, op, "land", early), "overtakes", late
+        return
+    for effect in dict.fromkeys(each for each in (*op.io, *op.co) if each in named):
+        issued, landed = _find(events, op, "issue", effect), _find(events, op, "land", effect)
+        if op.co.count(effect) > max(1, op.io.count(effect)):
+            yield landed[::-1], "repeats", landed + issued
+        elif effect not in op.co:
+            yield issued, "never lands", end
+        elif op.aborted and effect not in op.compensated:
+            yield landed, "outlives", _find(events, op, "abort")
