@@ -1,0 +1,130 @@
+"""Starts TLC. It writes only to a temporary folder, and finds the modules of spec/tla wherever they are."""
+
+import math
+import os
+import subprocess
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from latticework import spec
+from latticework.proofs.obligation import Outcome
+from latticework.proofs.tlc import tools
+from latticework.proofs.tlc.output import Run, read
+from latticework.proofs.tlc.values import write
+from latticework.spec.immutable import EMPTY
+from latticework.spec.sorts import Bounds
+
+LIBRARY = Path(spec.__file__).parent / "tla"
+
+# A short run is over before the optimising compiler or a parallel collector has paid for itself.
+_SHORT_RUN = ("-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Xmx1g", "-Xmn32m")
+_LONG_RUN = ("-XX:+UseParallelGC",)
+
+
+@dataclass(frozen=True)
+class Config:
+    """What a .cfg file says."""
+
+    specification: str = "Spec"
+    constants: Mapping[str, Any] = EMPTY  # numbers, strings, booleans, model values, and sets of them
+    invariants: Sequence[str] = ()
+    properties: Sequence[str] = ()
+    constraints: Sequence[str] = ()
+
+    def __str__(self) -> str:
+        lines = [
+            f"SPECIFICATION {self.specification}",
+            *(f"CONSTANT {name} = {write(value)}" for name, value in self.constants.items()),
+            *(f"INVARIANT {name}" for name in self.invariants),
+            *(f"PROPERTY {name}" for name in self.properties),
+            *(f"CONSTRAINT {name}" for name in self.constraints),
+        ]
+        return "\n".join(lines) + "\n"
+
+
+@dataclass(frozen=True)
+class Options:
+    seconds: float | None = 150  # after which TLC is stopped
+    workers: int = 1  # with more, the counterexample may differ from run to run
+    deadlock: bool = False  # whether a state without a successor is a violation
+    keep_going: bool = False  # past a violation
+    long: bool = False  # tunes the JVM for minutes rather than seconds
+
+
+USUAL = Options()
+
+
+def check(module: str, config: Config, modules: Mapping[str, str] = EMPTY, options: Options = USUAL) -> Run:
+    """Checks a module of spec/tla or of `modules`: texts by name, which hide the files of those names."""
+    with tempfile.TemporaryDirectory(prefix="latticework-") as folder:
+        for name, text in {module: modules.get(module) or source(module), **modules}.items():
+            Path(folder, f"{name}.tla").write_text(text, encoding="utf-8")
+        Path(folder, f"{module}.cfg").write_text(str(config), encoding="utf-8")
+        return check_file(Path(folder, f"{module}.tla"), Path(folder, f"{module}.cfg"), options)
+
+
+def source(module: str) -> str:
+    return (LIBRARY / f"{module}.tla").read_text(encoding="utf-8")
+
+
+def check_file(module: Path, config: Path, options: Options = USUAL) -> Run:
+    """Raises `tools.Unavailable` without Java or the jar."""
+    with tempfile.TemporaryDirectory(prefix="latticework-") as folder:
+        # Newer releases write a trace module beside the root module, so TLC gets a copy of that.
+        Path(folder, module.name).write_bytes(module.read_bytes())
+        Path(folder, "model.cfg").write_bytes(config.read_bytes())
+        command = _command(module.resolve().parent, Path(folder), options)
+        output = Path(folder, "output")
+        with output.open("wb") as sink:
+            status = _wait([*command, module.name], Path(folder), sink.fileno(), options.seconds)
+        run = read(output.read_text(encoding="utf-8", errors="replace"))
+    if status is None:
+        return replace(run, timed_out=True, finished=False)
+    if run.finished or run.violations or run.error or status == 0:
+        return run
+    return replace(run, error="\n".join([f"TLC ended with status {status}.", *run.printed[-10:]]))
+
+
+def _command(beside: Path, folder: Path, options: Options) -> list[str]:
+    return [
+        str(tools.java()),
+        # Stopping by itself, TLC says how far it got, and does not outlive a caller that is killed.
+        *((f"-Dtlc2.TLC.stopAfter={math.ceil(options.seconds)}",) if options.seconds else ()),
+        *(_LONG_RUN if options.long else _SHORT_RUN),
+        "-XX:-UsePerfData",
+        "-Xss16m",
+        "-Dfile.encoding=UTF-8",
+        "-Dstdout.encoding=UTF-8",
+        # TLC unpacks its standard modules here, and two runs that shared the place would race.
+        f"-Djava.io.tmpdir={folder}",
+        f"-DTLA-Library={beside}{os.pathsep}{LIBRARY}",
+        *("-cp", str(tools.jar()), "tlc2.TLC", "-tool", "-config", "model.cfg", "-metadir", "states"),
+        *("-workers", str(options.workers), "-fp", "0", "-checkpoint", "0"),
+        *(() if options.deadlock else ("-deadlock",)),  # the flag turns the check off
+        *(("-continue",) if options.keep_going else ()),
+    ]
+
+
+def _wait(command: list[str], folder: Path, sink: int, seconds: float | None) -> int | None:
+    """The exit status, or None if the time ran out."""
+    started, patience = time.monotonic(), seconds and seconds + min(seconds, 20)
+    try:
+        done = subprocess.run(
+            command, cwd=folder, stdin=subprocess.DEVNULL, stdout=sink, stderr=sink, timeout=patience
+        )
+    except subprocess.TimeoutExpired:
+        return None
+    return None if seconds and time.monotonic() - started >= seconds else done.returncode
+
+
+def inconclusive(cause: Run | tools.Unavailable, bounds: Bounds = EMPTY) -> Outcome:
+    """The outcome when TLC could not start, or neither finished nor found a violation."""
+    if isinstance(cause, tools.Unavailable):
+        return Outcome("unknown", bounds, str(cause))
+    if cause.error:
+        return Outcome("unknown", bounds, f"TLC failed: {' '.join(cause.error.split())}")
+    return Outcome("unknown", bounds, "TLC did not finish in time. Try smaller bounds.")
