@@ -1,0 +1,37 @@
+---------------------------------------- MODULE Operations -----------------------------------------
+(* The operation record, and the words in which anomalies and guards speak of it.
+   A history is a set of these records: their write_time gives the order.
+   Beside it in Python: spec/operation.py and spec/relations.py. *)
+EXTENDS Integers, Sequences, FiniteSets, TLC
+
+NULL == "NULL"  \* an unwritten cell, no tool, no replica
+Empty == <<>>   \* the function on no keys
+
+\* A map is a function on just the keys that it has. In `new @@ old` the left side wins.
+Get(map, key, default) == IF key \in DOMAIN map THEN map[key] ELSE default
+Only(map, keys) == [key \in keys |-> map[key]]
+Items(sequence) == {sequence[k] : k \in DOMAIN sequence}
+Count(sequence, item) == Cardinality({k \in DOMAIN sequence : sequence[k] = item})
+
+Operation(id, agent, time) ==
+    [id |-> id, agent |-> agent,
+     read_time |-> time, write_time |-> 0,          \* 0 until it is in the history
+     read_values |-> Empty, write_values |-> Empty, \* from cell to value
+     planned_tool |-> NULL,
+     read_registry |-> {}, write_registry |-> {},   \* the tools on offer at the read, and at the commit
+     io |-> <<>>, co |-> <<>>,                      \* effects as issued, and as they reached the world
+     compensated |-> <<>>,
+     aborted |-> FALSE,
+     preds |-> {},                                  \* ids of the operations whose writes it saw
+     replica |-> NULL]
+
+ReadSet(op) == DOMAIN op.read_values
+WriteSet(op) == DOMAIN op.write_values
+Surviving(h) == {op \in h : ~op.aborted}
+
+\* j committed after i read, and before i committed.
+Inside(j, i) == i.read_time < j.write_time /\ j.write_time < i.write_time
+
+\* The cells that i read and j wrote, with different values.
+Missed(i, j) == {cell \in ReadSet(i) \cap WriteSet(j) : i.read_values[cell] /= j.write_values[cell]}
+====================================================================================================

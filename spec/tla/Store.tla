@@ -1,0 +1,26 @@
+------------------------------------------- MODULE Store -------------------------------------------
+(* What every protocol does: it reads committed values from one store. There are no replicas, drafts or
+   compensations, and an effect lands only while its operation is open.
+   Beside it in Python: STORE in models/protocols/unguarded.py. *)
+EXTENDS Base
+
+\* Only a tool on offer can be planned.
+StoreBegin(op, agent, cells, tool) == tool \in Maybe(registry) /\ Begin(op, agent, cells, tool, NULL)
+
+\* Only the operation named is retracted.
+RetractOne(ids) == Cardinality(ids) = 1 /\ Retract(ids)
+
+\* The next-state relation of a protocol, given its own version of each of these actions.
+Protocol(b, OnBegin(_, _, _, _), OnRead(_, _), OnCommit(_, _), OnAbandon(_), OnRetract(_), OnLand(_, _), own) ==
+    \/ \E op \in NextId(b), agent \in b.agents, cells \in SUBSET b.cells, tool \in Maybe(b.tools) :
+           OnBegin(op, agent, cells, tool)
+    \/ \E op \in open :
+           \/ \E writes \in Writes(b) : OnCommit(op, writes)
+           \/ \E cells \in SUBSET b.cells : OnRead(op, cells)
+           \/ OnAbandon(op)
+           \/ \E effect \in Effects(b) :
+                  \/ Issue(op, effect) /\ UNCHANGED own
+                  \/ HasRoom(op, b) /\ OnLand(op, effect)
+    \/ \E ids \in SUBSET log : OnRetract(ids)
+    \/ \E tools \in SUBSET b.tools : Offer(tools) /\ UNCHANGED own
+====================================================================================================
