@@ -44,3 +44,14 @@ def tag(selector: str, /, *content: Content, **attributes: str | float | None) -
 
 def _attribute(value: str | float) -> str:
     return escape(printable(value)) if isinstance(value, str) else f"{round(value, 1):g}"
+
+
+def table(headings: Iterable[Content], rows: Iterable[Iterable[Content]], style: str = "") -> Markup:
+    """It scrolls by itself on a narrow screen."""
+    head = tag("thead", tag("tr", (tag("th", heading) for heading in headings)))
+    body = tag("tbody", (tag("tr", (tag("td", cell) for cell in row)) for row in rows))
+    return tag("div.scroll", tag(f"table.{style}", head, body))
+
+
+def separated(items: Iterable[Content], separator: Content = ", ") -> Markup:
+    return Markup(join(separator).join(map(_escaped, items)))

@@ -1,0 +1,156 @@
+"""The files of each witness: its trace, its diagram, and a page to step through it."""
+
+from latticework.drawing.markup import Content, Markup, join, separated, table, tag
+from latticework.drawing.steps import plain
+from latticework.drawing.svg import Figure, inline
+from latticework.drawing.text import count
+from latticework.drawing.timeline import figure, refused, timeline
+from latticework.gallery import code
+from latticework.gallery.exhibits import Exhibit, trace
+from latticework.gallery.results import listing, scope, verdict
+from latticework.gallery.site import Site, section, titled
+from latticework.gallery.states import states
+from latticework.proofs.witness import Refusal, Witness
+from latticework.spec.operation import History, Operation
+
+MOST_STEPS = 200  # a longer run is drawn in part, and not stepped through
+
+
+def files(site: Site) -> dict[str, str]:
+    written = {}
+    for exhibit in site.exhibits:
+        written[exhibit.diagram] = timeline(exhibit.witness)
+        written[exhibit.path("html")] = _page(site, exhibit)
+        if exhibit.trace:
+            written[exhibit.trace] = trace(exhibit.witness)
+    return written
+
+
+def title(site: Site, exhibit: Exhibit) -> str:
+    obligation, ok = exhibit.results[0].obligation, exhibit.results[0].outcome.ok
+    subject, target = obligation.subject, obligation.object
+    anomaly = site.report.plan.catalogue.anomalies.get(exhibit.witness.anomaly or "")
+    if not ok:
+        return f"Refuted: {obligation.id}"
+    if obligation.kind == "strict":
+        return f"Why {target} is stronger than {subject}"
+    if obligation.kind in ("inhabited", "admits", "prevents"):
+        return f"{subject} admits {titled(anomaly) if anomaly else target}"
+    if obligation.kind == "implies":
+        return f"{subject} without {target}"
+    return f"Mutant {subject} is caught" if obligation.kind == "mutant" else f"{subject}: {target}"
+
+
+def picture(drawn: Figure, label: str, caption: Content = None) -> Markup:
+    """It shrinks a little to fit, and then scrolls, so that its labels can still be read."""
+    sized = tag("div", inline(drawn, label), style=f"min-width:{drawn.width * 0.7:.0f}px")
+    notes = [tag("p.quiet", note) for note in drawn.notes]
+    return tag("figure.picture", caption and tag("figcaption", caption), tag("div.scroll", sized), notes)
+
+
+def _page(site: Site, exhibit: Exhibit) -> str:
+    witness, heading = exhibit.witness, title(site, exhibit)
+    others = exhibit.results[1:]
+    return site.page(
+        heading,
+        tag("h1", heading),
+        tag("p.story", witness.sentence),
+        tag("div.run", _pictures(site, exhibit), _stepper(witness)),
+        witness.refusal and _reason(site, witness.refusal),
+        section("The history", _history(witness.history)) if witness.history else None,
+        section(
+            "Where it comes from",
+            listing(site, exhibit.results[:1], linked=False),
+            tag("p", _links(site, exhibit)),
+            _also(site, exhibit) if others else None,
+        ),
+    )
+
+
+def _pictures(site: Site, exhibit: Exhibit) -> Content:
+    witness, refusal = exhibit.witness, exhibit.witness.refusal
+    drawn = figure(witness)
+    if refusal is None or not witness.frames:
+        return picture(drawn, witness.sentence) if drawn.body else None
+    lower = exhibit.results[0].obligation.subject
+    stopped = f"refuses step {refusal.frame}"
+    return tag(
+        "div.pair" if drawn.width <= 800 else "div",
+        picture(drawn, witness.sentence, [_machine(site, lower), " allows every step"]),
+        picture(
+            refused(witness.frames[: refusal.frame + 1]),
+            f"{refusal.machine} {stopped}",
+            [_machine(site, refusal.machine), f", given the same schedule, {stopped}"],
+        ),
+    )
+
+
+def _machine(site: Site, name: str) -> Markup:
+    return tag("b", site.link(site.machine_pages.get(name), name))
+
+
+def _stepper(witness: Witness) -> Content:
+    if not 1 < len(witness.frames) <= MOST_STEPS:
+        return None
+    controls = tag(
+        "p.controls",
+        tag("button", "← Back", data_move=-1),
+        tag("button", "Next →", data_move=1),
+        tag("output", aria_live="polite"),
+        tag("span.quiet", "Keys: ", separated((tag("kbd", key) for key in ("←", "→", "Home", "End")), " ")),
+        hidden="",
+    )
+    steps = [
+        tag("li", tag("button", frame.text, _aside(witness, index)))
+        for index, frame in enumerate(witness.frames)
+    ]
+    return join(
+        controls, tag("div.stepper", tag("ol.steps", steps, start=0), tag("div", states(witness.frames)))
+    )
+
+
+def _aside(witness: Witness, index: int) -> Content:
+    if witness.refusal and witness.refusal.frame == index:
+        return tag("span.bad", f" ✕ {witness.refusal.machine} refuses this.")
+    if witness.loop is not None and index == len(witness.frames) - 1:
+        return tag("span.bad", f" ↻ Then back to the state after step {witness.loop}, for ever.")
+    return None
+
+
+def _reason(site: Site, refusal: Refusal) -> Markup:
+    guards = [
+        each for each in code.guards(site.report.plan, refusal.machine) if each.__name__ == refusal.guard
+    ]
+    return section(
+        f"Why {refusal.machine} refuses",
+        tag("p", "Its guard ", tag("code", refusal.guard), f" does not hold at step {refusal.frame}."),
+        code.python(*guards) if guards else tag("p", refusal.reason),
+    )
+
+
+def _history(history: History) -> Markup:
+    blank = Operation("", "", -1, -1)
+    used = [
+        f for f in Operation.__struct_fields__ if any(getattr(op, f) != getattr(blank, f) for op in history)
+    ]
+    return table(used, ([plain(getattr(op, field)) for field in used] for op in history), "records")
+
+
+def _links(site: Site, exhibit: Exhibit) -> Markup:
+    name = exhibit.witness.anomaly or ""
+    links = [
+        site.link(site.anomaly_pages[name], f"Definition of {name}") if name in site.anomaly_pages else None,
+        site.link(exhibit.diagram, "Diagram (SVG)"),
+        exhibit.trace and [site.link(exhibit.trace, "Trace"), " for ", tag("code", "latticework check")],
+    ]
+    return separated(filter(None, links), " · ")
+
+
+def _also(site: Site, exhibit: Exhibit) -> Markup:
+    others = exhibit.results[1:]
+    rows = ([tag("code", each.obligation.id), verdict(each.outcome), scope(each.outcome)] for each in others)
+    return tag(
+        "details",
+        tag("summary", f"The same witness serves {count(len(others), 'more obligation')}"),
+        table(["Obligation", "Verdict", "Bounds"], rows),
+    )

@@ -1,0 +1,76 @@
+"""Groups the witnesses of a run, so that those that are the same get one page and one diagram."""
+
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from latticework.drawing.timeline import timeline
+from latticework.proofs.obligation import Result
+from latticework.proofs.witness import Witness
+from latticework.spec.operation import to_json
+
+# Of the obligations that share a witness, the first of these gives it its name.
+_NAMING = ("strict", "inhabited", "admits")
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    name: str
+    witness: Witness
+    results: tuple[Result, ...]  # the one that names it first
+
+    def path(self, suffix: str) -> str:
+        return f"witnesses/{self.name}.{suffix}"
+
+    @property
+    def diagram(self) -> str:
+        return self.path("svg")
+
+    @property
+    def trace(self) -> str | None:
+        return self.path("jsonl") if self.witness.history else None
+
+
+def exhibits(results: Iterable[Result]) -> list[Exhibit]:
+    groups: dict[tuple[str, str], list[tuple[Result, Witness]]] = {}
+    for result in sorted(results, key=_precedence):
+        if witness := result.outcome.witness:
+            looks = timeline(replace(witness, refusal=None)), trace(witness)
+            groups.setdefault(looks, []).append((result, witness))
+    names = file_names(_name(group[0][0]) for group in groups.values())
+    return [
+        Exhibit(name, group[0][1], tuple(result for result, _ in group))
+        for name, group in zip(names, groups.values(), strict=True)
+    ]
+
+
+def trace(witness: Witness) -> str:
+    return "".join(f"{json.dumps(to_json(op))}\n" for op in witness.history)
+
+
+def file_names(names: Iterable[str]) -> list[str]:
+    """Names that are safe in a path and in a URL, and that differ even where case is ignored."""
+    taken: dict[str, str] = {}
+    for name in names:
+        stem = chosen = "-".join(re.findall(r"[A-Za-z0-9_]+", name))[:100] or "unnamed"
+        copies = 1
+        while chosen.lower() in taken:
+            copies += 1
+            chosen = f"{stem}-{copies}"
+        taken[chosen.lower()] = chosen
+    return list(taken.values())
+
+
+def _precedence(result: Result) -> tuple[int, bool]:
+    kind = result.obligation.kind
+    return _NAMING.index(kind) if kind in _NAMING else len(_NAMING), result.obligation.engine != "z3-bmc"
+
+
+def _name(result: Result) -> str:
+    """After the obligation, so that a name means the same witness whatever else was in the run."""
+    obligation = result.obligation
+    if obligation.kind == "mutant":
+        return f"mutant/{obligation.subject}"
+    name = obligation.id.removesuffix("/z3-bmc")
+    return name.replace("prevents", "admits", 1) if obligation.undecided else name

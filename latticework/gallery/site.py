@@ -1,0 +1,104 @@
+"""What every page knows: the report, where the other pages are, and the frame around it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from importlib.resources import files
+
+from latticework.drawing.markup import Content, Markup, tag
+from latticework.drawing.page import shell
+from latticework.drawing.svg import styles
+from latticework.gallery.exhibits import Exhibit, exhibits, file_names
+from latticework.proofs.obligation import Kind, Result
+from latticework.proofs.report import Report
+from latticework.spec.anomaly import Anomaly
+from latticework.spec.levels import GENERATORS
+
+CELL_KINDS = ("prevents", "admits")  # the kinds of obligation that stand behind a cell of the matrix
+PARTIAL = "This run was partial: only some of the obligations were selected, and the rest are not shown."
+
+
+@dataclass(frozen=True)
+class Site:
+    report: Report
+    exhibits: tuple[Exhibit, ...]
+    by_obligation: Mapping[str, Exhibit]
+    machine_pages: Mapping[str, str]  # by name: every row, and whatever else prevents or admits something
+    anomaly_pages: Mapping[str, str]
+    root: str = ""  # the way from the page being written to the top folder
+
+    @staticmethod
+    def of(report: Report) -> "Site":
+        shown = exhibits(report.results)
+        subjects = [each.obligation.subject for each in report.results if each.obligation.kind in CELL_KINDS]
+        return Site(
+            report,
+            tuple(shown),
+            {result.obligation.id: exhibit for exhibit in shown for result in exhibit.results},
+            _pages("machines", [*report.plan.rows, *subjects]),
+            _pages("anomalies", [*GENERATORS, *report.plan.catalogue.anomalies]),
+        )
+
+    @property
+    def below(self) -> "Site":
+        return replace(self, root="../")
+
+    @property
+    def anomalies(self) -> list[Anomaly]:
+        """Those of the chain first."""
+        return [self.report.plan.catalogue.anomalies[name] for name in self.anomaly_pages]
+
+    def results(self, kind: Kind, subject: str | None = None, object: str | None = None) -> list[Result]:
+        return [
+            result
+            for result in self.report.results
+            if result.obligation.kind == kind
+            and subject in (None, result.obligation.subject)
+            and object in (None, result.obligation.object)
+        ]
+
+    def exhibit(self, *results: Result) -> Exhibit | None:
+        """That of the first of the results to have one."""
+        return next(filter(None, (self.by_obligation.get(result.obligation.id) for result in results)), None)
+
+    def link(self, path: str | None, *content: Content, title: str | None = None) -> Content:
+        return tag("a", content, href=self.root + path, title=title) if path else content
+
+    def page(self, title: str, *body: Content) -> str:
+        head = [
+            tag("link", rel="stylesheet", href=f"{self.root}gallery.css"),
+            tag("script", src=f"{self.root}gallery.js", defer=""),
+        ]
+        menu = [
+            self.link("index.html", tag("b", "Latticework")),
+            self.link("index.html#matrix", "Matrix"),
+            self.link("index.html#steps", "Counterexamples"),
+            self.link("index.html#anomalies", "Anomalies"),
+            self.link("index.html#obligations", "Obligations"),
+        ]
+        partial = None if self.report.complete else tag("p.notice", PARTIAL)
+        return shell(f"{title} · Latticework", head, [tag("nav", menu), tag("main", partial, body)])
+
+
+def _pages(folder: str, names: Iterable[str]) -> dict[str, str]:
+    unique = list(dict.fromkeys(names))
+    return {name: f"{folder}/{file}.html" for name, file in zip(unique, file_names(unique), strict=True)}
+
+
+def assets() -> dict[str, str]:
+    own = files(__package__)
+    return {
+        "gallery.css": styles("page.css")
+        + styles("diagram.css")
+        + own.joinpath("gallery.css").read_text("utf-8"),
+        "gallery.js": own.joinpath("gallery.js").read_text("utf-8"),
+    }
+
+
+def section(heading: Content, *content: Content, anchor: str | None = None) -> Markup:
+    return tag("section", tag("h2", heading), content, id=anchor)
+
+
+def titled(anomaly: Anomaly) -> str:
+    """`A1, stale generation`, but just `lost-update`."""
+    plain = anomaly.title == anomaly.name.replace("-", " ")
+    return anomaly.name if plain else f"{anomaly.name}, {anomaly.title}"
