@@ -1,7 +1,10 @@
 """Errors that are the user's to fix. The command line prints them plainly and exits with status 2."""
 
 import difflib
-from collections.abc import Iterable
+import traceback
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
 
 
 class UsageError(ValueError):
@@ -24,3 +27,24 @@ def suggest(word: str, known: Iterable[str]) -> str:
     choices = list(known)
     close = difflib.get_close_matches(word, choices, n=1)
     return f"did you mean `{close[0]}`?" if close else f"choose from {', '.join(choices)}"
+
+
+@contextmanager
+def blaming(function: Callable[..., Any]) -> Iterator[None]:
+    """Reports whatever a user's function raises at its own file and line."""
+    try:
+        yield
+    except UsageError:
+        raise
+    except Exception as error:
+        file = function.__code__.co_filename
+        if not any(frame.filename == file for frame in traceback.extract_tb(error.__traceback__)):
+            raise
+        raise raised_in(file, error) from None
+
+
+def raised_in(file: str, error: BaseException) -> DefinitionError:
+    """The error, placed at the last line of that file that it passed through."""
+    lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
+    hint = "this was raised as the line ran; mend it and run again"
+    return DefinitionError(file, (lines[-1] if lines else 0) or 1, f"{type(error).__name__}: {error}", hint)

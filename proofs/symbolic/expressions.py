@@ -1,0 +1,144 @@
+"""Evaluates a Python expression to a symbolic value."""
+
+import ast
+from collections.abc import Mapping
+from types import ModuleType
+
+from latticework.proofs.symbolic import calls, comprehensions, operations
+from latticework.proofs.symbolic.constructors import dict_of, lift, scalar, sequence_of, set_of
+from latticework.proofs.symbolic.frame import Frame
+from latticework.proofs.symbolic.logic import Formula
+from latticework.proofs.symbolic.operations import contains, equal, less, merge, number, truth, unwrap
+from latticework.proofs.symbolic.values import Bool, Dict, Maybe, Scalar, Seq, Struct, Unsupported, Value, kind
+from latticework.spec.errors import suggest
+from latticework.spec.sorts import VALUE
+
+EXPRESSIONS = "use comparisons, `and`, `or`, `not`, `in`, set operators, `len`, `.count`, `any` and `all`"
+SYMBOLS = {ast.BitOr: "|", ast.BitAnd: "&", ast.Sub: "-", ast.Add: "+"}
+
+
+def evaluate(frame: Frame, node: ast.expr) -> Value:
+    try:
+        return _evaluate(frame, node)
+    except Unsupported as error:
+        raise frame.error(node, error.problem, error.hint) from None
+
+
+def condition(frame: Frame, node: ast.expr) -> Formula:
+    value = evaluate(frame, node)
+    if frame.strict and isinstance(inner := unwrap(value), Scalar) and inner.sort is VALUE:
+        raise frame.error(node, 'a value such as 0 or "" is false too', "write `is not None`")
+    return truth(frame.g, value)
+
+
+def _evaluate(frame: Frame, node: ast.expr) -> Value:
+    g = frame.g
+    match node:
+        case ast.Name(name):
+            return frame.resolve(name)
+        case ast.Attribute(owner, name):
+            return _attribute(frame, evaluate(frame, owner), name)
+        case ast.Subscript(owner, index):
+            return _index(frame, evaluate(frame, owner), evaluate(frame, index))
+        case ast.Call():
+            return calls.call(evaluate, frame, node)
+        case ast.Compare(first, symbols, rest):
+            sides = [evaluate(frame, side) for side in (first, *rest)]
+            return Bool(g.all(*[_compare(frame, *each) for each in zip(symbols, sides, sides[1:], strict=False)]))
+        case ast.BoolOp(symbol, operands):
+            return _logical(frame, isinstance(symbol, ast.And), operands)
+        case ast.UnaryOp(ast.Not(), operand):
+            return Bool(g.negate(condition(frame, operand)))
+        case ast.UnaryOp(ast.USub(), operand):
+            return operations.combine(g, "-", number(g, 0), evaluate(frame, operand))
+        case ast.BinOp(left, symbol, right) if type(symbol) in SYMBOLS:
+            return operations.combine(g, SYMBOLS[type(symbol)], evaluate(frame, left), evaluate(frame, right))
+        case ast.IfExp(test, then, otherwise):
+            return merge(g, condition(frame, test), evaluate(frame, then), evaluate(frame, otherwise))
+        case ast.Constant(None | int() as value):
+            return lift(g, value)
+        case ast.Constant(str() as text):
+            if frame.strict:
+                hint = "a definition holds for any agents, cells, values and tools, so it cannot name one"
+                raise Unsupported(f"the text {text!r} is outside the subset", hint)
+            return text
+        case ast.GeneratorExp() | ast.ListComp():
+            return comprehensions.listed(evaluate, frame, node)
+        case ast.Tuple([ast.Starred(start), *rest]) if not frame.strict:
+            return sequence_of(g, [evaluate(frame, part) for part in rest], unwrap(evaluate(frame, start)))
+        case ast.Tuple(parts):
+            return tuple(evaluate(frame, part) for part in parts) or sequence_of(g, [])
+        case ast.Set(parts) if not frame.strict:
+            return set_of(g, [evaluate(frame, part) for part in parts])
+        case ast.SetComp() if not frame.strict:
+            return comprehensions.gathered(evaluate, frame, node)
+        case ast.Dict(keys, values) if not frame.strict:
+            pairs = zip(filter(None, keys), values, strict=True)
+            return dict_of(g, [(evaluate(frame, key), evaluate(frame, value)) for key, value in pairs])
+        case ast.DictComp() if not frame.strict:
+            return comprehensions.keyed(evaluate, frame, node)
+    raise Unsupported(f"`{ast.unparse(node)}` is outside the subset", EXPRESSIONS)
+
+
+def _attribute(frame: Frame, owner: Value, name: str) -> Value:
+    match unwrap(owner):
+        case Struct(cls, field):
+            if name in cls.__struct_fields__:  # type: ignore[attr-defined]
+                return field(name)
+            derived = {each: found for each in dir(cls) if isinstance(found := getattr(cls, each, 0), property)}
+            if name in derived:
+                return frame.call(frame.relaxed(), derived[name].fget, [unwrap(owner)], {})
+            known = (*cls.__struct_fields__, *derived)  # type: ignore[attr-defined]
+            raise Unsupported(f"{kind(owner)} has no field `{name}`", suggest(name, known))
+        case ModuleType() | type() as namespace if hasattr(namespace, name):
+            return lift(frame.g, getattr(namespace, name))
+    ids = kind(owner) == "an operation's id"
+    hint = "`preds` holds ids: loop over the history and test `other.id in op.preds`"
+    raise Unsupported(f"{kind(owner)} has no field `{name}`", hint if ids else "only an operation has fields")
+
+
+def _index(frame: Frame, owner: Value, index: Value) -> Value:
+    match unwrap(owner):
+        case Dict() as mapping:
+            return operations.lookup(frame.g, mapping, index)
+        case Seq(sort, _, at, _) if sort and not frame.strict:
+            return Scalar(at(scalar(index).term), sort)
+        case Mapping() as bounds if isinstance(index, str):
+            return lift(frame.g, bounds[index])
+    raise Unsupported(f"cannot index {kind(owner)}", "only `read_values` and `write_values` take an index")
+
+
+def _compare(frame: Frame, symbol: ast.cmpop, left: Value, right: Value) -> Formula:
+    g = frame.g
+    match symbol:
+        case ast.In() | ast.NotIn():
+            holds = contains(g, right, left)
+        case ast.Eq() | ast.NotEq():
+            holds = equal(g, left, right)
+        case ast.Is() | ast.IsNot():
+            if not any(unwrap(side) is None or isinstance(side, Struct | Bool) for side in (left, right)):
+                raise Unsupported("`is` compares only with None, or two operations", "write `==` or `!=`")
+            holds = equal(g, left, right)
+        case _:
+            if frame.strict and any(_is_unordered(side) for side in (left, right)):
+                raise Unsupported(f"{kind(left)} has no order", "compare it with `==` or `!=`")
+            low, high = (left, right) if isinstance(symbol, ast.Lt | ast.LtE) else (right, left)
+            holds = less(g, low, high, isinstance(symbol, ast.LtE | ast.GtE))
+    return g.negate(holds) if isinstance(symbol, ast.NotIn | ast.NotEq | ast.IsNot) else holds
+
+
+def _is_unordered(value: Value) -> bool:
+    return isinstance(value, Maybe) or (isinstance(value, Scalar) and value.sort is VALUE)
+
+
+def _logical(frame: Frame, conjunction: bool, operands: list[ast.expr]) -> Bool:
+    g = frame.g
+    formulas, exact = [], True
+    for operand in operands:
+        value = evaluate(frame, operand)
+        is_bool = isinstance(value, Bool)
+        exact = exact and is_bool and value.exact
+        formulas.append(value.formula if is_bool else condition(frame, operand))
+        if formulas[-1] == (g.false if conjunction else g.true):
+            break
+    return Bool(g.all(*formulas) if conjunction else g.any(*formulas), exact)

@@ -1,0 +1,63 @@
+"""One step of a machine, and one step of a refinement, in either logic."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from latticework.models.machine import Action, Machine, parameters
+from latticework.models.shapes import MapOf, RecordOf, Shape, shape_of
+from latticework.proofs.symbolic.interpreter import holds, run
+from latticework.proofs.symbolic.logic import Formula, Logic
+from latticework.proofs.symbolic.operations import equal, items, unwrap
+from latticework.proofs.symbolic.values import Value
+
+Arguments = Mapping[str, Value]
+
+
+def state_shape(machine: Machine) -> Shape:
+    return shape_of(type(machine.initial))
+
+
+def _given(function: Callable[..., Any], scope: Arguments) -> list[Value]:
+    return [scope[name] for name in parameters(function)]
+
+
+def enabled(g: Logic, action: Action, state: Value, args: Arguments, bounds: Any = None) -> Formula:
+    """The action's guards hold, and in a bounded search its limits too."""
+    scope = {**args, "s": state, "bounds": bounds}
+    conditions = (*action.guards, *(action.limits if bounds else ()))
+    return g.all(*[holds(g, condition, *_given(condition, scope)) for condition in conditions])
+
+
+def successor(g: Logic, action: Action, state: Value, args: Arguments) -> Value:
+    after = state
+    for update in (action.update, *action.then):
+        after = run(g, update, *_given(update, {**args, "s": after, "before": state}))
+    return after
+
+
+def simulated(g: Logic, abstract: Machine, action: Action, state: Value, args: Arguments) -> Formula:
+    """The abstract machine takes the step of the same name to the same place, or stays where it is.
+
+    The abstraction keeps the fields that the abstract state has, and forgets the rest.
+    """
+    after, twin = successor(g, action, state, args), abstract.action(action.name)
+    if twin is None:
+        return identical(g, state_shape(abstract), after, state)
+    same_place = identical(g, state_shape(abstract), after, successor(g, twin, state, args))
+    return g.all(enabled(g, twin, state, args), same_place)
+
+
+def identical(g: Logic, shape: Shape, left: Value, right: Value) -> Formula:
+    """Equal in every field, where `equal` would compare two operations by their ids."""
+    if left is right:
+        return g.true
+    match shape:
+        case RecordOf(_, fields):
+            a, b = unwrap(left), unwrap(right)
+            return g.all(*[identical(g, field, a.field(name), b.field(name)) for name, field in fields])
+        case MapOf(_, RecordOf() as record) if left.keys.sort and right.keys.sort:
+            differs = items(g, left).exists(
+                lambda key: g.negate(identical(g, record, left.get(key.term), right.get(key.term)))
+            )
+            return g.all(equal(g, left.keys, right.keys), g.negate(differs))
+    return equal(g, left, right)
