@@ -4,10 +4,14 @@ import json
 from collections.abc import Hashable
 from typing import Any
 
+import msgspec
+
 from latticework.spec.immutable import Record
 
+_encode = msgspec.json.Encoder(order="sorted").encode
 
-class Json(Record, frozen=True):
+
+class Json(Record, frozen=True, gc=False):
     """A boolean, array or object, held as its canonical text."""
 
     text: str
@@ -15,9 +19,24 @@ class Json(Record, frozen=True):
 
 def freeze(value: Any) -> Hashable:
     """The hashable form of a JSON value. Two values are equal as JSON when their frozen forms are."""
-    if isinstance(value, bool | list | tuple | dict):
-        return Json(json.dumps(_canonical(value), sort_keys=True, ensure_ascii=False))
-    return value  # type: ignore[no-any-return]
+    if not isinstance(value, bool | list | tuple | dict) and value == value:  # NaN has to equal itself
+        return value  # type: ignore[no-any-return]
+    canonical = _canonical(value)
+    try:
+        return freeze_canonical(canonical)
+    except (UnicodeEncodeError, TypeError):  # half a surrogate pair, or a key that is not a string
+        return Json(json.dumps(canonical, sort_keys=True, separators=(",", ":"), default=_constant))
+
+
+def freeze_canonical(value: bool | list[Any] | dict[str, Any]) -> Json:
+    """As `freeze`, and faster, for a value whose text is valid and whose floats have been through `number`."""
+    return Json(_encode(value).decode())
+
+
+def number(text: str | float) -> float:
+    """A number in its canonical form, in which 1.0 is 1."""
+    value = float(text)
+    return int(value) if value.is_integer() else value
 
 
 def thaw(value: Hashable) -> Any:
@@ -26,15 +45,22 @@ def thaw(value: Hashable) -> Any:
 
 def show(value: Hashable, width: int = 60) -> str:
     """A frozen value as one short line of JSON, for a sentence or a label."""
-    text = value.text if isinstance(value, Json) else json.dumps(value, ensure_ascii=False)
+    text = json.dumps(thaw(value), ensure_ascii=False)
     return text if len(text) <= width else text[: width - 1] + "…"
 
 
 def _canonical(value: Any) -> Any:
-    if isinstance(value, float) and value.is_integer():
-        return int(value)
+    if isinstance(value, float):
+        # msgspec would write NaN and the infinities as null.
+        return number(value) if value - value == 0 else msgspec.Raw(json.dumps(value))
     if isinstance(value, list | tuple):
         return [_canonical(item) for item in value]
     if isinstance(value, dict):
         return {key: _canonical(item) for key, item in value.items()}
     return value
+
+
+def _constant(value: Any) -> float:
+    if isinstance(value, msgspec.Raw):
+        return float(bytes(value))
+    raise TypeError(f"a {type(value).__name__} is not a JSON value")

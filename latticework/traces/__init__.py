@@ -1,0 +1,1 @@
+"""Reads trace files, and judges them against the catalogue."""

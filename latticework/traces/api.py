@@ -1,0 +1,117 @@
+"""`latticework check`, from Python."""
+
+import gc
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from latticework import extensions
+from latticework.spec.catalogue import Catalogue
+from latticework.spec.errors import UsageError, suggest
+from latticework.traces.errors import TraceError
+from latticework.traces.folders import SUFFIXES, candidates, is_something_else
+from latticework.traces.judge import judge
+from latticework.traces.reader import Progress, Source, read_trace, silent
+from latticework.traces.report import Survey, TraceReport
+from latticework.traces.words import tell_failure
+
+Paths = Iterable[str | os.PathLike[str]]
+
+WITNESSES = 3
+
+
+def check(
+    source: Source,
+    *,
+    level: str | None = None,
+    with_files: Paths = (),
+    witnesses: int = WITNESSES,
+    progress: Progress = silent,
+) -> TraceReport:
+    """Look for every anomaly in one trace: a path, or a history of operations or dicts.
+
+    `with_files` are Python files that declare more anomalies and levels. Raises TraceError on a bad trace.
+    """
+    return _check(source, _catalogue(with_files, level, witnesses), level, witnesses, progress)
+
+
+def check_all(
+    paths: str | os.PathLike[str] | Paths,
+    *,
+    level: str | None = None,
+    with_files: Paths = (),
+    witnesses: int = WITNESSES,
+    progress: Progress = silent,
+) -> Survey:
+    """As `check`, for files and folders. A bad file goes into `errors`, and hides no other."""
+    catalogue = _catalogue(with_files, level, witnesses)
+    named = list(map(os.fspath, _several(paths)))
+    found = [each for path in named for each in _files(path)]
+    files = list(dict.fromkeys(each for each in found if isinstance(each, str)))
+    errors = [each for each in found if isinstance(each, TraceError)]
+    reports, skipped = [], []
+    for number, file in enumerate(files, start=1):
+        told = _about(f"{file} ({number:,} of {len(files):,})" if len(files) > 1 else file, progress)
+        try:
+            reports.append(_check(file, catalogue, level, witnesses, told))
+        except TraceError as error:
+            if file not in named and is_something_else(Path(file)):
+                skipped.append(file)
+            else:
+                errors.append(TraceError(*error.args))  # a copy, as the traceback holds the whole trace
+    if not reports and not errors:
+        errors.append(TraceError(", ".join(named) or "<no paths>", None, None, "no file here is a trace"))
+    return Survey(tuple(reports), tuple(errors), tuple(skipped))
+
+
+def assert_clean(source: Source, *, level: str | None = None, with_files: Paths = ()) -> TraceReport:
+    """Fail, with the explanation, wherever `latticework check` would exit with status 1 or 3."""
+    __tracebackhide__ = True  # pytest then shows the caller's line, not this one
+    report = check(source, level=level, with_files=with_files)
+    if report.status:
+        raise AssertionError(tell_failure(report))
+    return report
+
+
+def _several(paths: str | os.PathLike[str] | Paths) -> Paths:
+    return [paths] if isinstance(paths, str | os.PathLike) else paths
+
+
+def _catalogue(with_files: Paths, level: str | None, witnesses: int) -> Catalogue:
+    catalogue = extensions.load(map(Path, _several(with_files)))
+    if level is not None and level not in catalogue.levels:
+        raise UsageError(f"there is no level `{level}`; {suggest(level, catalogue.levels)}")
+    if witnesses < 0:
+        raise UsageError(f"cannot show {witnesses} witnesses")
+    return catalogue
+
+
+def _files(path: str) -> list[str | TraceError]:
+    if path == "-" or not Path(path).is_dir():
+        return [path]
+    nothing = TraceError(path, None, None, f"holds no trace: no file ends in {', '.join(SUFFIXES)}")
+    return [str(each) if isinstance(each, Path) else each for each in candidates(Path(path))] or [nothing]
+
+
+def _about(file: str, progress: Progress) -> Progress:
+    return lambda doing: progress(f"{file}: {doing}")
+
+
+def _check(
+    source: Source, catalogue: Catalogue, level: str | None, shown: int, progress: Progress
+) -> TraceReport:
+    with _collector_paused():
+        return judge(read_trace(source, progress), catalogue, level, shown, progress)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A trace is millions of objects and no cycles. The collector would walk them again and again."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()

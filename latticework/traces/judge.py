@@ -1,0 +1,118 @@
+"""Runs the catalogue over one trace."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from heapq import nsmallest
+from operator import itemgetter
+
+from latticework.runtimes.detectors.index import Index
+from latticework.spec.anomaly import Anomaly, Finding
+from latticework.spec.catalogue import Catalogue
+from latticework.spec.errors import blaming
+from latticework.spec.operation import Operation
+from latticework.spec.sentence import explain
+from latticework.spec.sorts import OpId
+from latticework.spec.source import error_at
+from latticework.traces.needs import fields_to_log, follows_preds
+from latticework.traces.reader import Progress, Trace
+from latticework.traces.report import AnomalyReport, Example, TraceReport
+
+MOST_INVOLVED = 5
+
+
+def judge(
+    trace: Trace, catalogue: Catalogue, level: str | None, shown: int, progress: Progress
+) -> TraceReport:
+    history = Index(trace.history)
+    reports = {}
+    for name, anomaly in catalogue.anomalies.items():
+        progress(f"looking for {name} in {len(history):,} operations")
+        if needs := fields_to_log(anomaly, trace.missing):
+            reports[name] = _unchecked(anomaly, needs, f"log {listed(f'`{each}`' for each in needs)}")
+        elif findings := _findings(anomaly, catalogue, history):
+            reports[name] = _found(anomaly, findings, trace, shown)
+        elif trace.unknown_preds and follows_preds(anomaly):
+            reports[name] = _unchecked(anomaly, (), "include every operation that `preds` names")
+        else:
+            reports[name] = AnomalyReport(name, anomaly.title, anomaly.advisory, "absent")
+    serious = tuple(name for name, each in reports.items() if not each.advisory)
+    forbidden = catalogue.excluded(level) if level else serious
+    highest = _highest(catalogue, reports)
+    return TraceReport(
+        trace.path, len(history), highest, reports, level, forbidden, trace.warnings, trace.timestamps
+    )
+
+
+def listed(words: Iterable[str]) -> str:
+    *others, last = words
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def _findings(anomaly: Anomaly, catalogue: Catalogue, history: Index) -> list[Finding]:
+    """One finding for each operation to blame."""
+    detector = catalogue.detectors.get(anomaly.name)
+    function = detector.find if detector else anomaly.definition
+    first: dict[OpId, Finding] = {}
+    with blaming(function):
+        for finding in (detector or anomaly)(history):
+            if not finding or not isinstance(finding[0], Operation):
+                problem = f"a finding of `{anomaly.name}` does not begin with an operation"
+                raise error_at(function, problem, "yield the operation to blame first")
+            kept = first.setdefault(finding[0].id, finding)
+            if kept is not finding and _rank(finding) < _rank(kept):
+                first[finding[0].id] = finding
+    return list(first.values())
+
+
+def _rank(finding: Finding) -> list[str]:
+    """A definition iterates over sets, in another order on each run; the report must not change with it."""
+    return [str(item.id if isinstance(item, Operation) else item) for item in finding]
+
+
+def _unchecked(anomaly: Anomaly, needs: tuple[str, ...], remedy: str) -> AnomalyReport:
+    return AnomalyReport(
+        anomaly.name, anomaly.title, anomaly.advisory, "unchecked", needs=needs, remedy=remedy
+    )
+
+
+def _found(anomaly: Anomaly, findings: list[Finding], trace: Trace, shown: int) -> AnomalyReport:
+    earliest = nsmallest(shown, findings, key=lambda finding: finding[0].write_time)
+    return AnomalyReport(
+        anomaly.name,
+        anomaly.title,
+        anomaly.advisory,
+        "found",
+        len(findings),
+        tuple(_example(anomaly, finding, trace) for finding in earliest),
+        _most([finding[0].agent for finding in findings]),
+        _most(_cells(findings)),
+    )
+
+
+def _example(anomaly: Anomaly, finding: Finding, trace: Trace) -> Example:
+    named = tuple({item.id: item for item in finding if isinstance(item, Operation)}.values())
+    return Example(explain(anomaly, finding), tuple(map(trace.line, named)), named, finding)
+
+
+def _cells(findings: list[Finding]) -> Iterator[str]:
+    """The cells that the findings name. A place counts if it always holds a cell of the operation to blame."""
+    for place in range(1, min(map(len, findings))):
+        if all(
+            isinstance(cell := each[place], str)
+            and (cell in each[0].read_values or cell in each[0].write_values)
+            for each in findings
+        ):
+            yield from map(itemgetter(place), findings)
+
+
+def _most(names: Iterable[str]) -> tuple[tuple[str, int], ...]:
+    return tuple(nsmallest(MOST_INVOLVED, Counter(names).items(), key=lambda each: (-each[1], each[0])))
+
+
+def _highest(catalogue: Catalogue, reports: Mapping[str, AnomalyReport]) -> str:
+    met = [
+        level
+        for level in catalogue.levels
+        if all(reports[name].status == "absent" for name in catalogue.excluded(level))
+    ]
+    return max(met, key=lambda level: len(catalogue.excluded(level)))

@@ -1,0 +1,212 @@
+"""Turns the bytes of a file into batches of records as UTF-8 text, whatever form the file was saved in."""
+
+import codecs
+import gzip
+import io
+import json
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate, chain, compress
+from typing import IO
+
+import msgspec
+
+from latticework.traces.errors import Fault
+
+MAX_LINE = 64 << 20  # bytes in a record
+MAX_DEPTH = 200  # arrays and objects inside one another, the record included
+TOO_LONG = f"the record is longer than the limit of {MAX_LINE >> 20} MiB"
+TOO_DEEP = f"the record is nested deeper than the limit of {MAX_DEPTH} levels"
+
+BLOCK = 1 << 16  # small enough that a batch stays in the processor's cache while its columns are converted
+ARRAY_BATCH = 256
+
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
+_STEPS = {ord("["): 1, ord("{"): 1, ord("]"): -1, ord("}"): -1}
+
+
+@dataclass(frozen=True)
+class Batch:
+    texts: list[bytes]  # one record each
+    lines: Sequence[int]  # where each begins
+    last: bool = False  # the file ends in this record
+
+
+def batches(file: IO[bytes]) -> Iterator[Batch]:
+    blocks = text_of(file)
+    start = b""
+    while not start.strip() and (block := next(blocks, None)) is not None:
+        start += block
+    split = _of_array if start.lstrip().startswith(b"[") else _of_lines
+    return map(_within_limits, split(chain([start], blocks)))
+
+
+def text_of(file: IO[bytes]) -> Iterator[bytes]:
+    """The content as blocks of UTF-8."""
+    return _utf8(_uncompressed(file))
+
+
+def _uncompressed(file: IO[bytes]) -> Iterator[bytes]:
+    reader = file if isinstance(file, io.BufferedReader) else io.BufferedReader(file)  # type: ignore[type-var]
+    stream = gzip.GzipFile(fileobj=reader) if reader.peek(1)[:1] == b"\x1f" else reader
+    try:
+        while block := stream.read(BLOCK):
+            yield block
+    except EOFError:
+        raise Fault(None, None, "the gzip data is cut off") from None
+    except (gzip.BadGzipFile, zlib.error) as error:
+        raise Fault(None, None, f"the gzip data is damaged: {error}") from None
+
+
+def _utf8(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    first = next(blocks, b"")
+    encoding = json.detect_encoding(first)
+    if encoding.startswith("utf-8"):
+        yield first.removeprefix(codecs.BOM_UTF8)
+        yield from blocks
+        return
+    line = 1
+    try:
+        for text in codecs.iterdecode(chain([first], blocks), encoding):
+            yield text.encode()
+            line += text.count("\n")
+    except UnicodeDecodeError as error:
+        line += error.object[: error.start].decode(error.encoding, "replace").count("\n")
+        cause = "the last line is cut off" if "truncated" in error.reason else error.reason
+        raise Fault(line, None, f"not valid {encoding.upper()}: {cause}") from None
+
+
+def _of_lines(blocks: Iterable[bytes]) -> Iterator[Batch]:
+    line, newline = 1, b""
+    rest = bytearray()
+    held = None  # a batch waits for the next, which shows that it is not the last
+    for block in chain(blocks, [None]):
+        if block is None:
+            texts = [bytes(rest)]
+        else:
+            newline = newline or (b"\n" if b"\n" in block else b"\r" if b"\r" in block[:-1] else b"")
+            *texts, tail = block.split(newline or b"\n")
+            if texts:
+                texts[0] = bytes(rest) + texts[0]
+                rest.clear()
+            rest += tail
+            if len(rest) > MAX_LINE:
+                raise Fault(line + len(texts), None, TOO_LONG)
+        batch = _without_blanks(texts, range(line, line + len(texts)))
+        line += len(texts)
+        if batch.texts:
+            if held:
+                yield held
+            held = batch
+    if held:
+        yield Batch(held.texts, held.lines, last=True)
+
+
+def _without_blanks(texts: list[bytes], lines: range) -> Batch:
+    if all(texts) and not any(map(bytes.isspace, texts)):
+        return Batch(texts, lines)
+    kept = list(map(bytes.strip, texts))
+    return Batch(list(compress(texts, kept)), list(compress(lines, kept)))
+
+
+def _of_array(blocks: Iterable[bytes]) -> Iterator[Batch]:
+    data = b"".join(blocks)
+    items = _items(data)
+    line, start, end = 1, 0, data.index(b"[") + 1
+    for first in range(0, len(items), ARRAY_BATCH):
+        texts, lines = list(map(bytes, items[first : first + ARRAY_BATCH])), []
+        for text in texts:
+            previous, start = start, data.index(text[:1], end)
+            line += data.count(b"\n", previous, start)
+            end = start + len(text)
+            lines.append(line)
+        yield Batch(texts, lines)
+
+
+def _items(data: bytes) -> list[msgspec.Raw]:
+    """The text of each item of an array, or a text of the same length."""
+    # msgspec refuses these, which Python writes. The stand-ins only serve to find where the items end.
+    masked = data
+    for _ in range(2):
+        try:
+            items = msgspec.json.decode(masked, type=list[msgspec.Raw])
+        except RecursionError:
+            raise Fault(_line_too_deep(data), None, TOO_DEEP) from None
+        except msgspec.DecodeError:
+            masked = data.replace(b"NaN", b"100").replace(b"Infinity", b"10000000")
+            masked = masked.replace(b"\\ud", b"\\u0").replace(b"\\uD", b"\\u0")
+        else:
+            return items if masked is data else list(_unmasked(items, masked, data))
+    raise broken(data, 1, last=True)
+
+
+def _unmasked(items: list[msgspec.Raw], masked: bytes, data: bytes) -> Iterator[msgspec.Raw]:
+    end = masked.index(b"[") + 1
+    for item in items:
+        start = masked.index(bytes(item)[:1], end)
+        end = start + len(item)
+        yield msgspec.Raw(memoryview(data)[start:end])
+
+
+def _within_limits(batch: Batch) -> Batch:
+    if max(map(len, batch.texts)) > MAX_DEPTH:
+        for text, line in zip(batch.texts, batch.lines, strict=True):
+            # Valid JSON closes what it opens, and a line that is not valid is refused anyway.
+            if len(text) > 2 * MAX_DEPTH:
+                if len(text) > MAX_LINE:
+                    raise Fault(line, None, TOO_LONG)
+                if text.count(b"[") + text.count(b"{") > MAX_DEPTH and _is_too_deep(text):
+                    raise Fault(line, None, TOO_DEEP)
+    return batch
+
+
+def _depths(text: bytes, initial: int = 0) -> Iterator[int]:
+    structure = text.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NOT_STRUCTURE)
+    outside_strings = b"".join(structure.split(b'"')[::2])
+    return accumulate(map(_STEPS.__getitem__, outside_strings), initial=initial)
+
+
+def _is_too_deep(text: bytes) -> bool:
+    return MAX_DEPTH + 1 in _depths(text)
+
+
+def _line_too_deep(array: bytes) -> int | None:
+    depth = -1
+    for line, text in enumerate(io.BytesIO(array), start=1):
+        for depth in _depths(text, depth):  # noqa: B020
+            if depth > MAX_DEPTH:
+                return line
+    return None
+
+
+def broken(text: bytes, line: int, *, last: bool) -> Fault:
+    """Why a text that begins on that line is not JSON."""
+    try:
+        decoded = codecs.getincrementaldecoder("utf-8")().decode(text).rstrip()
+        json.loads(decoded)
+    except UnicodeDecodeError as error:
+        cause = f"byte 0x{text[error.start]:02x} is not UTF-8; save the trace as UTF-8 or UTF-16"
+        return Fault(line + text.count(b"\n", 0, error.start), None, cause)
+    except json.JSONDecodeError as error:
+        return Fault(line + error.lineno - 1, None, _cause(decoded, error, last))
+    except RecursionError:
+        return Fault(line, None, TOO_DEEP)
+    except ValueError:
+        return Fault(line, None, "broken JSON: a number has too many digits")
+    return Fault(line, None, "broken JSON")
+
+
+def _cause(text: str, error: json.JSONDecodeError, last: bool) -> str:
+    rest = text[error.pos :]
+    begun = error.msg.startswith("Unterminated string") or ("\\u" in error.msg and len(rest) < 6)
+    unfinished = begun or any(
+        word.startswith(rest) for word in ("true", "false", "null", "-", ".", "e-", "e+")
+    )
+    if unfinished and last:
+        return "the last line is cut off; if its writer was interrupted, remove that line"
+    if text.strip() == "{":
+        return "broken JSON: a record must be on one line, or in an array; `jq -c .` rewrites such a file"
+    if unfinished:
+        return "broken JSON: the line ends before its record does"
+    return f"broken JSON: {error.msg.removesuffix(' at').lower()} at column {error.colno}"

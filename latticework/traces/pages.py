@@ -1,0 +1,127 @@
+"""Writes a survey as a folder: index.html, and a timeline for each witness."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from latticework.drawing.markup import Content, Markup, join, tag
+from latticework.drawing.page import page
+from latticework.drawing.text import count
+from latticework.drawing.timeline import timeline
+from latticework.proofs.witness import Witness
+from latticework.spec.anomaly import Finding
+from latticework.spec.immutable import Map, replace
+from latticework.spec.operation import Operation
+from latticework.traces import words
+from latticework.traces.report import AnomalyReport, Example, Survey, TraceReport
+
+BYSTANDING_CELLS = 2  # of an operation's reads, or of its writes, that are drawn though no finding names them
+
+
+def write_pages(survey: Survey, folder: Path) -> Path:
+    """Returns the path of the index."""
+    folder.mkdir(parents=True, exist_ok=True)
+    several = len(survey.traces) > 1
+    body = join(
+        tag("h1", "Trace check"),
+        [tag("p", tag("span.bad", "Could not be read: "), str(each)) for each in survey.errors],
+        _overview(survey) if several else None,
+        [
+            _trace(report, f"trace-{number}", folder)
+            for number, report in enumerate(survey.traces, start=1)
+            if report.found or report.status or not several
+        ],
+    )
+    index = folder / "index.html"
+    index.write_text(page("Trace check", body), encoding="utf-8")
+    return index
+
+
+def _overview(survey: Survey) -> Iterator[Markup]:
+    yield tag("p", words.survey_headline(survey))
+    yield _table(words.RATE_HEADINGS, words.rates(survey))
+    rows = [
+        (
+            tag("a", each.path, href=f"#trace-{number}") if each.found or each.status else each.path,
+            f"{each.operations:,}",
+            each.level,
+            _conclusion(each),
+        )
+        for number, each in enumerate(survey.traces, start=1)
+    ]
+    yield tag(
+        "details", tag("summary", "Every trace"), _table(("trace", "operations", "level", "result"), rows)
+    )
+
+
+def _trace(report: TraceReport, name: str, folder: Path) -> Iterator[Markup]:
+    yield tag("h2", words.headline(report), id=name)
+    yield tag("p", _conclusion(report))
+    yield join(tag("p.quiet", f"Warning: {each}") for each in report.warnings)
+    sections = {
+        each.name: _file_name(name, number, each) for number, each in enumerate(report.having("found"))
+    }
+    rows = [(words.label(each), *_status(each, sections)) for each in report.anomalies.values()]
+    yield _table(("anomaly", "status", ""), rows)
+    for anomaly in report.having("found"):
+        section = sections[anomaly.name]
+        yield tag("h3", f"{words.label(anomaly)}: {count(anomaly.count, 'operation')}", id=section)
+        yield join(tag("p.quiet", f"Most involved {each}") for each in words.involved(anomaly))
+        for number, example in enumerate(anomaly.witnesses, start=1):
+            file = folder / f"{section}-{number}.svg"
+            file.write_text(timeline(_witness(anomaly.name, example, report.timestamps)), encoding="utf-8")
+            caption = tag("figcaption", tag("code", words.place(report, example)))
+            yield tag(
+                "figure", caption, tag("a", tag("img", src=file.name, alt=example.text), href=file.name)
+            )
+
+
+def _file_name(trace: str, number: int, anomaly: AnomalyReport) -> str:
+    """The number keeps apart two names that differ only in what a file name cannot hold."""
+    return f"{trace}-{number + 1}-{re.sub(r'[^A-Za-z0-9]+', '-', anomaly.name)[:40]}"
+
+
+def _conclusion(report: TraceReport) -> Markup:
+    return tag("span.bad" if report.status else "span.good", words.conclusion(report))
+
+
+def _status(anomaly: AnomalyReport, sections: dict[str, str]) -> tuple[Content, Content]:
+    if anomaly.status == "found":
+        link = tag("a", count(anomaly.count, "operation"), href=f"#{sections[anomaly.name]}")
+        return tag("span.bad", "found"), link
+    if anomaly.status == "absent":
+        return tag("span.good", "absent"), None
+    parts = anomaly.remedy.split("`")
+    return tag("span.quiet", "unchecked"), [
+        tag("code", part) if n % 2 else part for n, part in enumerate(parts)
+    ]
+
+
+def _table(headings: Sequence[str], rows: Iterable[Sequence[Content]]) -> Markup:
+    head = tag("thead", tag("tr", [tag("th", each) for each in headings]))
+    body = tag("tbody", [tag("tr", [tag("td", each) for each in row]) for row in rows])
+    return tag("div.scroll", tag("table", head, body))
+
+
+def _witness(anomaly: str, example: Example, timestamps: bool) -> Witness:
+    drawn = {op.id: _cut_down(op, example.finding) for op in example.operations}
+    if timestamps:  # nanoseconds, which a reader would rather see as seconds
+        drawn = {
+            name: replace(op, read_time=op.read_time / 1e9, write_time=op.write_time / 1e9)
+            for name, op in drawn.items()
+        }
+    finding = tuple(drawn[item.id] if isinstance(item, Operation) else item for item in example.finding)
+    return Witness(
+        example.text, tuple(sorted(drawn.values(), key=lambda op: op.write_time)), anomaly, finding
+    )
+
+
+def _cut_down(op: Operation, finding: Finding) -> Operation:
+    named = [item for item in finding if isinstance(item, str)]
+
+    def few(values: Map[str, Any]) -> Map[str, Any]:
+        others = sorted(values.keys() - named)[:BYSTANDING_CELLS]
+        return Map({cell: values[cell] for cell in (*named, *others) if cell in values})
+
+    return replace(op, read_values=few(op.read_values), write_values=few(op.write_values))

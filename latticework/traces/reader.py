@@ -1,0 +1,156 @@
+"""Reads a trace: from a file, from standard input, or from operations and dicts in memory."""
+
+import io
+import json
+import os
+import sys
+from array import array
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import chain, compress, count, islice
+from operator import attrgetter, lt
+from pathlib import Path
+from typing import IO, Any
+
+from latticework.drawing.text import printable
+from latticework.spec.immutable import replace
+from latticework.spec.operation import Operation, to_json
+from latticework.spec.sorts import OpId
+from latticework.spec.values import show
+from latticework.traces.errors import Fault, TraceError
+from latticework.traces.fields import FIELDS, meant_by
+from latticework.traces.lines import TOO_DEEP, batches
+from latticework.traces.records import Records
+from latticework.traces.times import NUMBER
+
+Source = str | os.PathLike[str] | Iterable[Operation | Mapping[str, Any]]
+Progress = Callable[[str], None]  # told, often, what is being done
+
+OPTIONAL = frozenset(Operation.__struct_fields__[4:])
+
+
+@dataclass(frozen=True, repr=False)
+class Trace:
+    path: str
+    history: tuple[Operation, ...]  # in order of commit
+    lines: Sequence[int]  # where each of those stands in the file
+    missing: frozenset[str]  # the fields that no record carries
+    unknown_preds: int  # how many ids are named as predecessors and are not in the trace
+    timestamps: bool  # the times are nanoseconds since 1970
+    warnings: tuple[str, ...]
+
+    def line(self, op: Operation) -> int:
+        start = bisect_left(self.history, op.write_time, key=attrgetter("write_time"))
+        return self.lines[next(place for place in count(start) if self.history[place].id == op.id)]
+
+
+def silent(doing: str) -> None:
+    pass
+
+
+def read_trace(source: Source, progress: Progress = silent) -> Trace:
+    """Read a file, standard input if the path is `-`, or records in memory. Raises TraceError."""
+    in_memory = not isinstance(source, str | os.PathLike)
+    path = "<history>" if in_memory else "<stdin>" if source == "-" else str(source)
+    try:
+        if not isinstance(source, str | os.PathLike):
+            return _read(path, io.BytesIO(b"\n".join(_encoded(source))), progress)
+        if source == "-":
+            return _read(path, sys.stdin.buffer, progress)
+        with Path(source).open("rb") as file:
+            return _read(path, file, progress)
+    except Fault as fault:
+        raise TraceError(path, fault.line, fault.field, fault.cause) from None
+    except OSError as error:
+        raise TraceError(path, None, None, f"cannot be read: {error.strerror or error}") from None
+
+
+def _encoded(records: Iterable[Operation | Mapping[str, Any]]) -> Iterator[bytes]:
+    """Records in memory go the way of a file, so that they meet the same checks."""
+    for line, record in enumerate(records, start=1):
+        if not isinstance(record, Operation | Mapping):
+            raise Fault(line, None, f"a record must be an Operation or a dict, not a {type(record).__name__}")
+        try:
+            yield json.dumps(record, default=_as_json).encode()
+        except RecursionError:
+            raise Fault(line, None, TOO_DEEP) from None
+        except (TypeError, ValueError) as error:
+            raise Fault(line, None, f"the record is not JSON: {error}") from None
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, Operation):
+        return to_json(value)
+    if isinstance(value, datetime):
+        return value.isoformat()
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, Set):
+        return sorted(value, key=repr)
+    raise TypeError(f"it holds a {type(value).__name__}")
+
+
+def _read(path: str, file: IO[bytes], progress: Progress) -> Trace:
+    records, lines = Records(), array("Q")
+    ops: list[Operation] = []
+    ids: list[OpId] = []
+    for batch in batches(file):
+        fresh = list(records.operations(batch))
+        ops += fresh
+        ids += map(attrgetter("id"), fresh)
+        lines.extend(batch.lines)
+        progress(f"read {len(ops):,} operations")
+    if records.clock is None:
+        raise Fault(None, None, "the trace is empty")
+    known = _distinct(ids, lines)
+    warnings = [
+        f"{path}:{line}: the unknown field `{name}` is ignored; did you mean `{meant}`?"
+        for name, line in records.decoder.met.items()
+        if name not in FIELDS and (meant := meant_by(name))
+    ]
+    unknown = _resolve_preds(ops, known) if "preds" in records.carried else set()
+    if unknown:
+        place = next(place for place, op in enumerate(ops) if not unknown.isdisjoint(op.preds))
+        first = show(min(unknown & ops[place].preds, key=str))
+        more = f", nor are {len(unknown) - 1:,} more" if len(unknown) > 1 else ""
+        warnings.append(f"{path}:{lines[place]}: the predecessor {first} is not in the trace{more}")
+    history, places = _in_commit_order(ops, lines)
+    timestamps, missing = records.clock.kind != NUMBER, OPTIONAL - records.carried
+    return Trace(path, history, places, missing, len(unknown), timestamps, tuple(map(printable, warnings)))
+
+
+def _distinct(ids: list[OpId], lines: Sequence[int]) -> set[OpId]:
+    known = set(ids)
+    if len(known) < len(ids):
+        first: dict[OpId, int] = {}
+        for place, each in enumerate(ids):
+            if (earlier := first.setdefault(each, place)) != place:
+                cause = f"{show(each)} is a duplicate: the operation on line {lines[earlier]} has it too"
+                raise Fault(lines[place], "id", cause)
+    return known
+
+
+def _resolve_preds(ops: list[Operation], known: set[OpId]) -> set[OpId]:
+    """Let the predecessor "7" stand for the operation 7, and the reverse. Returns those that name nothing."""
+    if known.issuperset(chain.from_iterable(map(attrgetter("preds"), ops))):
+        return set()
+    strays = {pred for op in ops for pred in op.preds if pred not in known}
+    by_text = {str(each): each for each in known}
+    meant = {pred: by_text[str(pred)] for pred in strays if str(pred) in by_text}
+    for place in compress(count(), (not op.preds.isdisjoint(strays) for op in ops)) if meant else ():
+        ops[place] = replace(ops[place], preds=frozenset(meant.get(each, each) for each in ops[place].preds))
+    return strays - meant.keys()
+
+
+def _in_commit_order(
+    ops: list[Operation], lines: Sequence[int]
+) -> tuple[tuple[Operation, ...], Sequence[int]]:
+    times = list(map(attrgetter("write_time"), ops))
+    if all(map(lt, times, islice(times, 1, None))):
+        return tuple(ops), lines
+    # Ties are broken by what the records say, so that their order in the file changes no witness.
+    keys = [(op.write_time, op.read_time, op.agent, str(op.id)) for op in ops]
+    order = sorted(range(len(ops)), key=keys.__getitem__)
+    return tuple(map(ops.__getitem__, order)), array("Q", map(lines.__getitem__, order))

@@ -1,0 +1,122 @@
+"""What `check` found, as plain data. A report keeps only the few operations that it shows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from latticework.spec.anomaly import Finding
+from latticework.spec.operation import Operation
+from latticework.traces.errors import TraceError
+
+REPORT_VERSION = 1
+
+Status = Literal["found", "absent", "unchecked"]
+
+
+@dataclass(frozen=True)
+class Example:
+    """One witness of an anomaly."""
+
+    text: str
+    lines: tuple[int, ...]  # of the operations that it names, the one to blame first
+    operations: tuple[Operation, ...] = field(repr=False)
+    finding: Finding = field(repr=False)
+
+
+@dataclass(frozen=True)
+class AnomalyReport:
+    name: str
+    title: str
+    advisory: bool
+    status: Status
+    count: int = 0  # operations to blame
+    witnesses: tuple[Example, ...] = ()
+    agents: tuple[tuple[str, int], ...] = ()  # those most to blame, each with its share of the count
+    cells: tuple[tuple[str, int], ...] = ()
+    needs: tuple[str, ...] = ()  # fields to log, if it is unchecked for want of them
+    remedy: str = ""  # what would have it checked
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "status": self.status,
+            "count": self.count,
+            "advisory": self.advisory,
+            "witnesses": [
+                {"text": each.text, "lines": list(each.lines), "ids": [op.id for op in each.operations]}
+                for each in self.witnesses
+            ],
+            "agents": dict(self.agents),
+            "cells": dict(self.cells),
+            "needs": list(self.needs),
+            "remedy": self.remedy,
+        }
+
+
+@dataclass(frozen=True)
+class TraceReport:
+    path: str
+    operations: int
+    level: str  # the highest whose anomalies are all absent
+    anomalies: Mapping[str, AnomalyReport]
+    required: str | None  # the level that was asked for
+    forbidden: tuple[str, ...]  # the anomalies that fail the trace
+    warnings: tuple[str, ...]
+    timestamps: bool = field(repr=False)  # the times of its operations are nanoseconds since 1970
+
+    def having(self, status: Status) -> list[AnomalyReport]:
+        return [each for each in self.anomalies.values() if each.status == status]
+
+    @property
+    def found(self) -> tuple[str, ...]:
+        return tuple(each.name for each in self.having("found"))
+
+    @property
+    def status(self) -> int:
+        """The exit status: 1 if a forbidden anomaly is found, 3 if the required level is undecided, else 0."""
+        statuses = {self.anomalies[name].status for name in self.forbidden}
+        return 1 if "found" in statuses else 3 if self.required and "unchecked" in statuses else 0
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "path": self.path,
+            "operations": self.operations,
+            "level": self.level,
+            "anomalies": {name: each.to_json() for name, each in self.anomalies.items()},
+            "warnings": list(self.warnings),
+        }
+
+    def __str__(self) -> str:
+        from latticework.traces.words import tell_trace  # which imports this module
+
+        return tell_trace(self)
+
+
+@dataclass(frozen=True)
+class Survey:
+    """The reports of several traces, and the files that gave none."""
+
+    traces: tuple[TraceReport, ...]
+    errors: tuple[TraceError, ...]
+    skipped: tuple[str, ...]  # JSON files of a folder that are something other than traces
+
+    @property
+    def status(self) -> int:
+        """The exit status: 2 if a file is bad, else the worst of the traces'."""
+        statuses = {each.status for each in self.traces}
+        return 2 if self.errors else 1 if 1 in statuses else max(statuses, default=0)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "version": REPORT_VERSION,
+            "traces": [each.to_json() for each in self.traces],
+            "errors": [
+                {"path": each.path, "line": each.line, "field": each.field, "message": str(each)}
+                for each in self.errors
+            ],
+            "skipped": list(self.skipped),
+        }
+
+    def __str__(self) -> str:
+        from latticework.traces.words import tell_survey  # which imports this module
+
+        return tell_survey(self)

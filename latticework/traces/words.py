@@ -1,0 +1,155 @@
+"""Reports as plain text, for a terminal or the message of a failed assertion."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from latticework.drawing.text import columns, count, fit, printable
+from latticework.traces.judge import listed
+from latticework.traces.report import AnomalyReport, Example, Survey, TraceReport
+
+MOST_TRACES = 10  # that a folder's report names as failing
+RATE_HEADINGS = ("anomaly", "found in", "of traces", "to blame", "of operations", "unchecked in")
+
+
+def tell_trace(report: TraceReport) -> str:
+    lines = [headline(report), ""]
+    for each in report.having("found"):
+        lines += [*_found(report, each), ""]
+    if absent := report.having("absent"):
+        lines.append(f"Absent: {', '.join(each.name for each in absent)}")
+    if unchecked := report.having("unchecked"):
+        lines += ["Unchecked:", *_remedies(unchecked)]
+    return _safe([*lines, "", conclusion(report)])
+
+
+def tell_failure(report: TraceReport) -> str:
+    """Only what fails the trace."""
+    forbidden = [report.anomalies[name] for name in report.forbidden]
+    lines = [f"{report.path}: {conclusion(report)}"]
+    for each in forbidden:
+        if each.status == "found":
+            lines += _found(report, each)
+    if report.status == 3:
+        lines += _remedies(each for each in forbidden if each.status == "unchecked")
+    return _safe([*lines, *(f"warning: {each}" for each in report.warnings)])
+
+
+def tell_survey(survey: Survey) -> str:
+    traces = survey.traces
+    if len(traces) <= 1:
+        return "\n\n".join([*map(tell_trace, traces), *_left_out(survey)])
+    lines = [survey_headline(survey), "", *_table([RATE_HEADINGS, *rates(survey)]), ""]
+    for name in traces[0].anomalies:
+        if first := next((each for each in traces if each.anomalies[name].witnesses), None):
+            lines += [f"First {name}:", f"  {_example(first, first.anomalies[name].witnesses[0])}"]
+    if unchecked := [each for trace in traces for each in trace.having("unchecked")]:
+        lines += ["Unchecked:", *_remedies(unchecked)]
+    if failing := [each for each in traces if each.status]:
+        lines += ["", f"{len(failing):,} of {count(len(traces), 'trace')} did not pass:"]
+        lines += [f"  {each.path}: {conclusion(each)}" for each in failing[:MOST_TRACES]]
+        lines += [f"  … and {len(failing) - MOST_TRACES:,} more"] * (len(failing) > MOST_TRACES)
+    else:
+        lines += ["", f"All {len(traces):,} traces passed."]
+    return _safe([*lines, *_left_out(survey)])
+
+
+def headline(report: TraceReport) -> str:
+    return f"{report.path}: {count(report.operations, 'operation')}, level {report.level}"
+
+
+def survey_headline(survey: Survey) -> str:
+    operations = sum(each.operations for each in survey.traces)
+    levels = sorted(Counter(each.level for each in survey.traces).items())
+    spread = ", ".join(f"{traces:,} at {level}" for level, traces in levels)
+    return f"{count(len(survey.traces), 'trace')}, {count(operations, 'operation')}: {spread}"
+
+
+def conclusion(report: TraceReport) -> str:
+    wanted = "found" if report.status == 1 else "unchecked"
+    names = [name for name in report.forbidden if report.anomalies[name].status == wanted]
+    if report.status == 1:
+        return (
+            f"Not {report.required}: found {listed(names)}." if report.required else f"Found {listed(names)}."
+        )
+    if report.status == 3:
+        return f"Cannot tell whether it is {report.required}: {listed(names)} unchecked."
+    if report.required:
+        return f"Meets {report.required}."
+    finding = "Only advisory anomalies found" if report.found else "No anomaly found"
+    return f"{finding}, with {len(names)} unchecked." if names else f"{finding}."
+
+
+def label(anomaly: AnomalyReport) -> str:
+    title = "" if anomaly.title == anomaly.name.replace("-", " ") else f" {anomaly.title}"
+    return f"{anomaly.name}{title}{' (advisory)' if anomaly.advisory else ''}"
+
+
+def involved(anomaly: AnomalyReport) -> list[str]:
+    return [
+        f"{kind}: {', '.join(f'{fit(name, 40)} ({times:,})' for name, times in most)}"
+        for kind, most in (("agents", anomaly.agents), ("cells", anomaly.cells))
+        if most
+    ]
+
+
+def place(report: TraceReport, example: Example) -> str:
+    blamed, *others = example.lines
+    return f"{report.path}:{blamed}" + (f" (with line {listed(map(str, others))})" if others else "")
+
+
+def rates(survey: Survey) -> Iterator[tuple[str, ...]]:
+    """A row for each anomaly. A trace in which it is unchecked counts in neither rate."""
+    for name, anomaly in survey.traces[0].anomalies.items():
+        checked = [each for each in survey.traces if each.anomalies[name].status != "unchecked"]
+        counts = [each.anomalies[name].count for each in checked]
+        found, operations = sum(map(bool, counts)), sum(each.operations for each in checked)
+        figures = (
+            f"{found:,}",
+            _share(found, len(checked)),
+            f"{sum(counts):,}",
+            _share(sum(counts), operations),
+        )
+        yield label(anomaly), *(figures if checked else "----"), f"{len(survey.traces) - len(checked):,}"
+
+
+def _share(part: int, whole: int) -> str:
+    return "<0.1%" if 0 < 1000 * part < whole else f"{part / max(whole, 1):.1%}"
+
+
+def _found(report: TraceReport, anomaly: AnomalyReport) -> list[str]:
+    lines = [_example(report, each) for each in anomaly.witnesses]
+    if lines and anomaly.count > len(lines):
+        lines.append(f"… and {anomaly.count - len(lines):,} more")
+    heading = f"{label(anomaly)}: {count(anomaly.count, 'operation')}"
+    return [heading, *(f"  {line}" for line in (*lines, *involved(anomaly)))]
+
+
+def _example(report: TraceReport, example: Example) -> str:
+    return f"{place(report, example)}: {example.text}"
+
+
+def _remedies(unchecked: Iterable[AnomalyReport]) -> list[str]:
+    """Anomalies with the same remedy share a line. Of several traces, the one that lacks most speaks."""
+    worst = {each.name: each.remedy for each in sorted(unchecked, key=lambda each: len(each.needs))}
+    names = defaultdict(list)
+    for name in sorted(worst):
+        names[worst[name]].append(name)
+    return [f"  {', '.join(names[remedy])}: {remedy}" for remedy in names]
+
+
+def _left_out(survey: Survey) -> list[str]:
+    bad = f"Left out: {count(len(survey.errors), 'file')} that could not be read."
+    other = f"Skipped: {count(len(survey.skipped), 'JSON file')} of another kind."
+    return [bad] * bool(survey.errors and survey.traces) + [other] * bool(survey.skipped)
+
+
+def _table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    widths = [max(map(columns, column)) for column in zip(*rows, strict=True)]
+    for name, *figures in rows:
+        padded = (figure.rjust(width) for figure, width in zip(figures, widths[1:], strict=True))
+        yield "  ".join([name + " " * (widths[0] - columns(name)), *padded])
+
+
+def _safe(lines: Iterable[str]) -> str:
+    """No text of a trace can move the cursor, change the colours or begin a line of its own."""
+    return "\n".join(map(printable, lines))

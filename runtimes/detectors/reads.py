@@ -1,0 +1,69 @@
+"""The anomalies of a value that should not have been there to read."""
+
+from bisect import bisect_right
+from collections.abc import Hashable, Iterator
+from itertools import chain, groupby
+from math import inf
+from operator import attrgetter
+
+from latticework.runtimes.detectors.index import index, indexed, write_time
+from latticework.runtimes.detectors.lane import Lane
+from latticework.spec.anomaly import Finding
+from latticework.spec.operation import History, Operation
+
+read_time = attrgetter("read_time")
+
+
+@indexed("residue")
+def residue(h: History) -> list[Finding]:
+    sweep = index(h).sweep
+    sources: dict[str, dict[Hashable, list[Operation]]] = {}
+    found: list[Finding] = []
+    for i, cell, end in chain(sweep.raced_reads, sweep.odd_reads):
+        seen, writers = i.read_values[cell], sweep.writers.get(cell, [])
+        if seen is None:
+            continue
+        visible = bisect_right(writers, i.read_time, 0, end, key=write_time)
+        if visible and writers[visible - 1].write_values[cell] == seen:
+            continue
+        if cell not in sources:
+            sources[cell] = _first_writers(writers, cell)
+        if not any(j is not i and j.write_time <= i.read_time for j in sources[cell].get(seen, ())):
+            found.append((i, cell, seen))
+    return found
+
+
+def _first_writers(writers: list[Operation], cell: str) -> dict[Hashable, list[Operation]]:
+    """The first two writers of each value: two, as the reader itself may be one."""
+    first: dict[Hashable, list[Operation]] = {}
+    for op in writers:
+        same = first.setdefault(op.write_values[cell], [])
+        if len(same) < 2:
+            same.append(op)
+    return first
+
+
+@indexed("A4")
+def split_view(h: History) -> list[Finding]:
+    named = [op for op in h if op.replica is not None]
+    if len({op.replica for op in named}) < 2:
+        return []
+    found: list[Finding] = []
+    for _, group in groupby(sorted(named, key=read_time), read_time):
+        at_once = list(group)
+        if len(at_once) > 1:
+            readers: dict[str, list[Operation]] = {}
+            for op in at_once:
+                for cell in op.read_values:
+                    readers.setdefault(cell, []).append(op)
+            for cell, ops in readers.items():
+                if len(ops) > 1:
+                    found += _disagreements(ops, cell)
+    return found
+
+
+def _disagreements(readers: list[Operation], cell: str) -> Iterator[Finding]:
+    lane = Lane(readers, lambda op: (("replica", op.replica), ("value", op.read_values[cell])))
+    for i in readers:
+        if j := lane.latest(len(readers), -inf, tuple(lane.marks(i))):
+            yield i, j, cell, i.read_values[cell], j.read_values[cell]
