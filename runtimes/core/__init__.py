@@ -1,0 +1,1 @@
+"""The deciding cores: pure functions, one file per mechanism, the same for every store."""

@@ -1,0 +1,115 @@
+"""What a runtime raises. A `Conflict` is cured by running the operation again; nothing else is."""
+
+from typing import Any
+
+from latticework.spec.errors import UsageError
+from latticework.spec.values import freeze, show
+
+
+def _quote(value: Any) -> str:
+    return show(freeze(value), 200)
+
+
+class Conflict(Exception):
+    """The step was refused and changed nothing. The message can be handed back to a model."""
+
+    attempts = 0  # how many `run` made, once it has given up
+
+
+class StaleRead(Conflict):
+    """A cell changed after the operation read it. `writer` is the agent whose write or retraction did it."""
+
+    def __init__(self, cell: str, seen: Any, current: Any, writer: str, retracted: bool = False) -> None:
+        super().__init__(cell, seen, current, writer, retracted)
+        self.cell, self.seen, self.current = cell, seen, current
+        self.writer, self.retracted = writer, retracted
+
+    def __str__(self) -> str:
+        back = freeze(self.seen) == freeze(self.current)
+        cause = f"a write by {self.writer} was retracted" if self.retracted else f"{self.writer} changed it"
+        return (
+            f"You read {_quote(self.cell)} as {_quote(self.seen)}, but {cause}, and it is "
+            f"{'back at' if back else 'now'} {_quote(self.current)}. Read it again and redo the work."
+        )
+
+
+class RetractedRead(Conflict):
+    """The operation read from one that has been retracted."""
+
+    def __init__(self, cell: str, seen: Any, writer: str, operation: int) -> None:
+        super().__init__(cell, seen, writer, operation)
+        self.cell, self.seen, self.writer, self.operation = cell, seen, writer, operation
+
+    def __str__(self) -> str:
+        return (
+            f"You read {_quote(self.cell)} as {_quote(self.seen)} from operation {self.operation} by "
+            f"{self.writer}, which has been retracted. Read it again and redo the work."
+        )
+
+
+class ToolChanged(Conflict):
+    """A planned tool was removed, or has another signature."""
+
+    def __init__(self, tool: str, current: str | None) -> None:
+        super().__init__(tool, current)
+        self.tool, self.current = tool, current
+
+    def __str__(self) -> str:
+        fate = f"has been replaced by {self.current}" if self.current else "is no longer on offer"
+        return f"You planned to use {self.tool}, which {fate}. Look at the tools again and make a new plan."
+
+
+class Locked(Conflict):
+    """Another operation holds the cell, or is ahead in its queue."""
+
+    def __init__(self, cell: str, holder: str) -> None:
+        super().__init__(cell, holder)
+        self.cell, self.holder = cell, holder
+
+    def __str__(self) -> str:
+        return f"{_quote(self.cell)} is held by {self.holder}. Try again when that operation has finished."
+
+
+class LeaseExpired(Conflict):
+    """The operation outlived its lease, so others may have taken its cells."""
+
+
+class Compacted(Conflict):
+    """The operation is so old that the history which it needs has been compacted away."""
+
+
+class MergeConflict(Exception):
+    """A sandbox cannot be merged. `conflicts` holds one for each cell that is in the way."""
+
+    def __init__(self, conflicts: tuple[StaleRead | RetractedRead, ...]) -> None:
+        super().__init__(conflicts)
+        self.conflicts = conflicts
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.conflicts))
+
+
+class Finished(UsageError):
+    """A transaction or a sandbox was used after its end."""
+
+
+class OutOfTurn(UsageError):
+    """An effect would reach the world out of issue order."""
+
+
+class NotRetractable(UsageError):
+    """The operation cannot be retracted. The message says why."""
+
+
+class StoreError(Exception):
+    """The store failed or was refused. Unless this is an `OutcomeUnknown`, the step changed nothing."""
+
+
+class OutcomeUnknown(StoreError):
+    """The store failed while committing, so the step may or may not have happened.
+
+    For an operation's commit, `Runtime.resolve` finds out which.
+    """
+
+    token: str | None = None
+    read_time = 0

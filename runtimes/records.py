@@ -1,0 +1,58 @@
+"""What a store holds. Values are JSON text, and an operation's id is its write time."""
+
+from collections.abc import Mapping
+
+from latticework.runtimes.values import NULL
+from latticework.spec.immutable import Record
+
+
+class Head(Record, frozen=True):
+    """The store as a whole. While this stays the same, so does the value and the writer of every cell."""
+
+    clock: int = 0  # the number of operations logged
+    horizon: int = 0  # operations up to here have been compacted away
+    retractions: int = 0
+    registry: str = ""  # a digest of the tools on offer; empty for none
+
+
+class Version(Record, frozen=True):
+    """A cell as it is now."""
+
+    value: str = NULL
+    writer: int = 0  # the operation whose value this is; 0 for none
+    changes: int = 0  # how often the value has changed, so that x to y and back shows
+    agent: str = ""  # whose write, or whose retraction, made the last change
+    restored: bool = False  # the last change was a retraction
+    line: tuple[str, ...] = ()  # the tokens of the lock's holder and of those who wait for it
+
+
+class Entry(Record, frozen=True, omit_defaults=True):
+    """An operation in the log."""
+
+    id: int
+    token: str  # known before the commit, and never used twice
+    agent: str
+    read_time: int
+    reads: dict[str, str] = {}  # noqa: RUF012
+    writes: dict[str, str] = {}  # noqa: RUF012
+    replaced: dict[str, int] = {}  # noqa: RUF012  (for each cell written, its writer until then)
+    preds: tuple[int, ...] = ()  # direct only, so that a long chain costs no more than a short one
+    planned_tool: str | None = None
+    read_registry: str = ""
+    write_registry: str = ""
+    io: tuple[str, ...] = ()
+    co: tuple[str, ...] = ()
+    compensated: tuple[str, ...] = ()
+    aborted: bool = False
+
+
+class Claim(Record, frozen=True):
+    """The cells that one operation has locked or is queued for, and when its lease on them ends."""
+
+    agent: str
+    deadline: float
+    cells: tuple[str, ...]
+
+
+Versions = Mapping[str, Version]
+UNWRITTEN = Version()

@@ -1,0 +1,148 @@
+"""`with` and `async with` around a transaction: wait in the queue, begin, and then commit or abandon."""
+
+import asyncio
+import threading
+from collections.abc import Collection, Iterator
+from typing import TYPE_CHECKING
+
+from latticework.runtimes.errors import Conflict, Finished, StoreError
+from latticework.runtimes.leases import Lease
+from latticework.runtimes.tokens import new_token
+from latticework.runtimes.transaction import Transaction
+from latticework.runtimes.waiting import off_loop
+
+if TYPE_CHECKING:
+    from latticework.runtimes.runtime import Runtime
+
+# The thread and the task of each scope that may hold a cell, by token. Neither may wait for itself.
+_OWNERS: dict[str, tuple[int, object]] = {}
+
+
+class Scope:
+    tx: Transaction | None = None
+    _lease: Lease | None = None
+
+    def __init__(self, runtime: "Runtime", agent: str, queue: Collection[str]) -> None:
+        self._runtime, self._agent, self._queue = runtime, agent, queue
+
+    def __enter__(self) -> Transaction:
+        self._require_unused()
+        try:
+            if self._queue:
+                lease = self._join(None)
+                for pause in _pauses():
+                    if lease.ready():
+                        break
+                    self._runtime.sleep(pause)
+            return self._begin(None)
+        except BaseException as error:
+            self._abandon(error)
+            raise
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        tx = self.tx
+        assert tx is not None
+        try:
+            if error is None and tx.status == "open":
+                tx.commit()
+        except BaseException as refusal:
+            error = refusal
+            raise
+        finally:
+            if error is not None:
+                self._abandon(error)
+            _OWNERS.pop(tx.token, None)
+
+    async def __aenter__(self) -> Transaction:
+        self._require_unused()
+        store, task, thread = self._runtime.store, asyncio.current_task(), threading.get_ident()
+        try:
+            if self._queue:
+                lease = await off_loop(store, lambda: self._join(task, thread))
+                for pause in _pauses():
+                    if await off_loop(store, lease.ready):
+                        break
+                    await self._runtime.asleep(pause)
+            return await off_loop(store, lambda: self._begin(task, thread))
+        except BaseException as error:
+            await self._aabandon(error)
+            raise
+
+    async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        tx = self.tx
+        assert tx is not None
+        try:
+            if error is None and tx.status == "open":
+                await tx.acommit()
+        except BaseException as refusal:
+            error = refusal
+            raise
+        finally:
+            _OWNERS.pop(tx.token, None)
+            if error is not None:
+                await self._aabandon(error)
+
+    def again(self, queued_for: str | None = None) -> "Scope":
+        """The scope of a retry. One that met a lock queues for that cell and all that it touched."""
+        queue = {*self._queue}
+        if queued_for is not None:
+            queue |= {queued_for, *(self.tx.touched if self.tx else ())}
+        return Scope(self._runtime, self._agent, sorted(queue))
+
+    def _require_unused(self) -> None:
+        if self.tx is not None:
+            raise Finished("a `transaction()` is entered once; call it again for a new one")
+
+    def _join(self, task: object, thread: int = 0) -> Lease:
+        thread = thread or threading.get_ident()
+        self._lease = lease = self._runtime.new_lease(new_token(), self._agent)
+        lease.join(self._queue)
+        for token, locked in lease.ahead().items():
+            their_thread, their_task = _OWNERS.get(token, (0, None))
+            if their_thread == thread and (task is None or their_task in (None, task)):
+                locked.add_note("Waiting would never end: the holder is in this same thread or task.")
+                locked.attempts = 1
+                raise locked
+        return lease
+
+    def _begin(self, task: object, thread: int = 0) -> Transaction:
+        runtime = self._runtime
+        self.tx = tx = runtime.transaction_class(runtime, self._agent, self._lease)
+        if self._lease or runtime.mechanisms.locks:
+            _OWNERS[tx.token] = (thread or threading.get_ident(), task)
+        return tx
+
+    def _abandon(self, error: BaseException) -> None:
+        try:
+            if self.tx and self.tx.status == "open":
+                self.tx.abandon()
+            elif self._lease and not self.tx:
+                self._lease.release()
+        except StoreError as failure:
+            _note(error, failure)
+
+    async def _aabandon(self, error: BaseException) -> None:
+        if self.tx is None:
+            await off_loop(self._runtime.store, lambda: self._abandon(error))
+            return
+        _OWNERS.pop(self.tx.token, None)
+        try:
+            if self.tx.status == "open":
+                await self.tx.aabandon()
+        except StoreError as failure:
+            _note(error, failure)
+
+
+def _note(error: BaseException, failure: StoreError) -> None:
+    """The first error is the one to report, unless it would only cause a retry that hid this one."""
+    if isinstance(error, Conflict):
+        raise failure
+    error.add_note(f"The store could not be told that the attempt was abandoned: {failure}")
+
+
+def _pauses() -> Iterator[float]:
+    """Between looks at the queue. Short at first, and then a small share of the time already waited."""
+    pause = 0.0005
+    while True:
+        yield pause
+        pause = min(pause * 1.2, 0.05)

@@ -1,0 +1,23 @@
+"""Where a runtime keeps its state: in memory, in SQLite or in PostgreSQL."""
+
+from latticework.runtimes.stores.base import Store
+from latticework.runtimes.stores.memory import MemoryStore
+from latticework.spec.errors import UsageError
+
+
+def open_store(url: str | None) -> Store:
+    if url is None:
+        return MemoryStore()
+    scheme, _, rest = str(url).partition("://")
+    if scheme == "sqlite" and rest.startswith("/") and rest != "/":
+        from latticework.runtimes.stores.sqlite import SqliteStore
+
+        return SqliteStore(rest[1:])
+    if scheme in ("postgresql", "postgres"):
+        try:
+            from latticework.runtimes.stores.postgres import PostgresStore
+        except ImportError as error:
+            raise UsageError("PostgreSQL needs psycopg: pip install 'latticework[postgres]'") from error
+        return PostgresStore(url)
+    # The URL is not repeated, as it may hold a password.
+    raise UsageError("a store's URL is sqlite:///relative.db, sqlite:////absolute.db or postgresql://host/db")

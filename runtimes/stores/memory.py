@@ -1,0 +1,137 @@
+"""The default store. It lasts as long as its process."""
+
+import threading
+from bisect import bisect_left, insort
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from contextlib import AbstractContextManager
+from itertools import takewhile
+from typing import Any
+
+import msgspec
+
+from latticework.runtimes.records import UNWRITTEN, Entry, Head, Version
+from latticework.runtimes.stores.base import Store
+from latticework.spec.immutable import replace
+
+# Packed entries take a fifth of the room, and the garbage collector never has to walk them.
+_pack = msgspec.msgpack.Encoder().encode
+_unpack = msgspec.msgpack.Decoder(Entry).decode
+
+
+class MemoryStore(Store):
+    blocks = False
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._head = Head()
+        self._cells: dict[str, Version] = {}
+        self._log: dict[int, bytes] = {}
+        self._records: dict[tuple[str, str], bytes] = {}
+        self._keys: defaultdict[str, list[str]] = defaultdict(list)  # of each table, sorted
+        self._undo: list[tuple[dict[Any, Any], Any, Any]] = []
+        self._sections: list[tuple[Head, int]] = []
+
+    def atomic(self) -> AbstractContextManager[object]:
+        return self
+
+    def __enter__(self) -> None:
+        self._lock.acquire()
+        self._sections.append((self._head, len(self._undo)))
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        try:
+            head, mark = self._sections.pop()
+            if kind is not None:
+                self._roll_back(head, mark)
+            elif not self._sections:
+                self._undo.clear()
+        finally:
+            self._lock.release()
+
+    def _roll_back(self, head: Head, mark: int) -> None:
+        self._head = head
+        while len(self._undo) > mark:
+            mapping, key, old = self._undo.pop()
+            if mapping is self._records:
+                self._set_record(key, old)
+            elif old is None:
+                mapping.pop(key, None)
+            else:
+                mapping[key] = old
+
+    def snapshot(self) -> AbstractContextManager[object]:
+        return self._lock
+
+    def close(self) -> None:
+        """There is nothing to let go of."""
+
+    def look(self, cells: Collection[str] = ()) -> tuple[Head, dict[str, Version]]:
+        found = {}
+        with self._lock:
+            for cell in cells:
+                found[cell] = self._cells.get(cell, UNWRITTEN)
+            return self._head, found
+
+    def names(self, prefix: str = "") -> list[str]:
+        with self._lock:
+            return sorted(cell for cell in self._cells if cell.startswith(prefix))
+
+    def put_head(self, head: Head) -> None:
+        for id in range(self._head.horizon + 1, head.horizon + 1):
+            self._undo.append((self._log, id, self._log.pop(id)))
+        self._head = replace(head, clock=self._head.clock)
+
+    def put_cell(self, cell: str, version: Version) -> None:
+        self._undo.append((self._cells, cell, self._cells.get(cell)))
+        self._cells[cell] = version
+
+    def entry(self, id: int) -> Entry | None:
+        with self._lock:
+            return _unpack(self._log[id]) if id in self._log else None
+
+    def entries(self, after: int = 0) -> Iterator[Entry]:
+        ids = range(max(after, self._head.horizon) + 1, self._head.clock + 1)
+        return (_unpack(self._log[id]) for id in ids)
+
+    def append(self, entry: Entry) -> None:
+        self._undo.append((self._log, entry.id, None))
+        self._log[entry.id] = _pack(entry)
+        head = self._head
+        self._head = Head(entry.id, head.horizon, head.retractions, head.registry)
+
+    def amend(self, entry: Entry) -> None:
+        self._undo.append((self._log, entry.id, self._log[entry.id]))
+        self._log[entry.id] = _pack(entry)
+
+    def get(self, table: str, key: str, kind: Any = Any) -> Any:
+        with self._lock:
+            text = self._records.get((table, key))
+        return None if text is None else msgspec.json.decode(text, type=kind)
+
+    def put(self, table: str, key: str, record: Any) -> None:
+        self._undo.append((self._records, (table, key), self._records.get((table, key))))
+        self._set_record((table, key), msgspec.json.encode(record))
+
+    def delete(self, table: str, key: str) -> None:
+        self._undo.append((self._records, (table, key), self._records.get((table, key))))
+        self._set_record((table, key), None)
+
+    def _set_record(self, place: tuple[str, str], text: bytes | None) -> None:
+        table, key = place
+        keys = self._keys[table]
+        if text is not None:
+            if place not in self._records:
+                insort(keys, key)
+            self._records[place] = text
+        elif self._records.pop(place, None) is not None:
+            del keys[bisect_left(keys, key)]
+
+    def scan(
+        self, table: str, prefix: str = "", kind: Any = Any, limit: int | None = None
+    ) -> list[tuple[str, Any]]:
+        with self._lock:
+            keys = self._keys[table]
+            places = range(bisect_left(keys, prefix), len(keys))[:limit]
+            found = takewhile(lambda key: key.startswith(prefix), (keys[place] for place in places))
+            return [(key, self.get(table, key, kind)) for key in found]

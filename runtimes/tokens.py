@@ -1,0 +1,20 @@
+"""Names for attempts, unique across processes and machines without a visit to the store."""
+
+import itertools
+import os
+
+_process = os.urandom(8).hex()
+_count = itertools.count()
+
+
+def new_token() -> str:
+    return f"{_process}-{next(_count)}"
+
+
+def _rename_process() -> None:
+    global _process
+    _process = os.urandom(8).hex()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_rename_process)

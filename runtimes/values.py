@@ -1,0 +1,61 @@
+"""Values are held as JSON text, so that no caller ever shares an object with the store."""
+
+import math
+from typing import Any
+
+import msgspec
+
+from latticework.spec.errors import UsageError
+from latticework.spec.values import freeze
+
+NULL = "null"
+LONGEST_NAME = 512  # characters; at four bytes each, this still fits a PostgreSQL index
+
+_encode = msgspec.json.Encoder().encode
+decode = msgspec.json.Decoder().decode
+
+
+def encode(value: Any) -> str:
+    try:
+        text = _encode(value).decode()
+        # The encoder also takes sets, dates and NaN, none of which comes back as it went in.
+        if type(value) in (int, str) or decode(text) == value:
+            return text
+    except RecursionError:
+        raise UsageError("the value is not JSON: it holds itself, or is nested too deeply") from None
+    except (TypeError, ValueError, msgspec.MsgspecError) as error:
+        _require_json(value, "the value")
+        raise UsageError(f"the value is not JSON: {error}") from None
+    _require_json(value, "the value")
+    return text
+
+
+def _require_json(value: Any, place: str) -> None:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            if not isinstance(key, str):
+                raise UsageError(f"{place} is not JSON: its key {key!r} is not a string")
+            _require_json(item, f"{place}[{key!r}]")
+    elif isinstance(value, list | tuple):
+        for index, item in enumerate(value):
+            _require_json(item, f"{place}[{index}]")
+    elif isinstance(value, float) and not math.isfinite(value):
+        raise UsageError(f"{place} is not JSON: it is {value}")
+    elif not isinstance(value, str | int | float | None):
+        raise UsageError(f"{place} is not JSON: it is of type {type(value).__name__}")
+
+
+def same(one: str, other: str) -> bool:
+    """Equal as JSON: key order is irrelevant, 1 equals 1.0, and true does not equal 1."""
+    if one == other:
+        return True
+    left, right = decode(one), decode(other)
+    return bool(left == right and freeze(left) == freeze(right))
+
+
+def require_name(name: str, what: str) -> None:
+    """Refuses what some store could not hold, so that a program behaves alike on all of them."""
+    if not isinstance(name, str) or not 0 < len(name) <= LONGEST_NAME:
+        raise UsageError(f"{what} is named by a string of 1 to {LONGEST_NAME} characters, not {name!r:.60}")
+    if not name.isprintable() and any(char == "\0" or "\ud800" <= char <= "\udfff" for char in name):
+        raise UsageError(f"the name of {what} cannot hold a NUL or a lone surrogate: {name!r:.60}")

@@ -1,0 +1,104 @@
+"""A real PostgreSQL on loopback, for any test: `from postgres import postgres_server, postgres_url`.
+
+`postgres_url` is a new, empty database. One server serves the whole process, and stops when it exits.
+"""
+
+import atexit
+import functools
+import itertools
+import os
+import pwd
+import shutil
+import socket
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+
+def find_binaries():
+    on_path = shutil.which("initdb")
+    installed = sorted(
+        Path("/usr/lib/postgresql").glob("*/bin/initdb"), key=lambda path: float(path.parts[-3])
+    )
+    return Path(on_path).resolve().parent if on_path else installed[-1].parent if installed else None
+
+
+def unavailable(reason):
+    if os.environ.get("CI") == "true":
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
+class Server:
+    """Use `shared_server()`, unless the test stops or restarts it."""
+
+    def __init__(self):
+        self.binaries = find_binaries()
+        if self.binaries is None:
+            unavailable("PostgreSQL is not installed: no initdb on PATH or under /usr/lib/postgresql")
+        try:
+            import psycopg  # noqa: F401
+        except ImportError:
+            unavailable("PostgreSQL needs psycopg: pip install 'latticework[postgres]'")
+        self.folder = Path(tempfile.mkdtemp(prefix="latticework-postgres-"))
+        self._databases = itertools.count()
+        self._user = {}
+        if os.geteuid() == 0:  # PostgreSQL refuses to run as root
+            nobody = pwd.getpwnam("nobody")
+            os.chown(self.folder, nobody.pw_uid, nobody.pw_gid)
+            self._user = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            self.port = probe.getsockname()[1]
+        self._run("initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync")
+        self.start()
+
+    def _run(self, program, *arguments, check=True):
+        command = [self.binaries / program, "-D", self.folder / "data", *arguments]
+        done = subprocess.run(
+            command, cwd=self.folder, capture_output=True, text=True, timeout=120, **self._user
+        )
+        assert not check or done.returncode == 0, f"{program} failed: {done.stdout}{done.stderr}"
+
+    def start(self):
+        options = f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories=''"
+        self._run("pg_ctl", "-w", "-l", self.folder / "log", "-o", options, "start")
+
+    def stop(self):
+        """As in a crash: no checkpoint is made, so the next start recovers from the write-ahead log."""
+        self._run("pg_ctl", "-w", "-m", "immediate", "stop", check=False)
+
+    def destroy(self):
+        self.stop()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def url(self, database="postgres"):
+        return f"postgresql://postgres@127.0.0.1:{self.port}/{database}"
+
+    def new_database(self):
+        """The URL of an empty database."""
+        import psycopg
+
+        name = f"test{next(self._databases)}"
+        with psycopg.connect(self.url(), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return self.url(name)
+
+
+@functools.cache
+def shared_server():
+    server, owner = Server(), os.getpid()
+    atexit.register(lambda: os.getpid() == owner and server.destroy())
+    return server
+
+
+@pytest.fixture
+def postgres_server():
+    return shared_server()
+
+
+@pytest.fixture
+def postgres_url():
+    return shared_server().new_database()
