@@ -1,9 +1,8 @@
 """Lays events out: a lane per agent, a column per moment, and each column as wide as its labels need."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
 from latticework.drawing.blame import Blame, Edge
 from latticework.drawing.events import Event, Line
@@ -14,7 +13,7 @@ from latticework.spec.sorts import OpId
 
 LINE, PADDING, GAP, GUTTER, AXIS = 16, 9, 14, 56, 30
 MOST_LINES = 5
-GENERATING = 84  # room for the word on a window
+GENERATING = 78  # room for the word on a window
 
 
 @dataclass(frozen=True)
@@ -122,7 +121,8 @@ def _columns(
         here = [event for event in events if event.moment == moment]
         for event in here:
             if event.kind == "commit" and event.op in last and last[event.op].kind == "read":
-                x = max(x, spans[last[event.op].moment][1] + GENERATING)
+                read = last[event.op]
+                x = max(x, spans[read.moment][1] + (GENERATING + 1 if read.lines else 2 * GAP))
         width = max([prose_width(ticks.get(moment, ""), 12), *(_width(e, lines[e]) for e in here)])
         spans[moment] = (x, x + width)
         last |= {event.op: event for event in here}
@@ -142,25 +142,18 @@ def _column(
     )
 
 
-def _window(chips: list[Chip], width: float) -> Markup:
+def _window(chips: list[Chip], width: float) -> Iterator[Markup]:
     """A bar from the read to the commit, and a thread to whatever happens to the operation afterwards."""
-    first = chips[0]
-    end = next((chip for chip in chips if chip.event.kind in ("commit", "abort")), None)
-    stop = end.x if end else width - 12
-    aborted = any(chip.event.kind == "abort" for chip in chips)
-    gaps = [
-        (one.x + one.width / 2, other.x - other.width / 2)
-        for one, other in pairwise(chips)
-        if first.x < other.x <= stop
-    ]
-    start, finish = max(gaps, key=lambda gap: gap[1] - gap[0], default=(0, 0))
-    return tag(
-        "g",
-        path("gone", "M", stop, first.y, "H", chips[-1].x) if chips[-1].x > stop else None,
-        box("window.gone" if aborted else "window", first.x, first.y - 4, max(stop - first.x, 0), 8),
-        text("quiet", "generating", start + 12, first.y - 9) if finish - start >= GENERATING else None,
-        data_frame=first.event.frame,
-    )
+    is_open = True
+    for one, other in zip(chips, [*chips[1:], None], strict=True):
+        is_open = is_open and one.event.kind not in ("commit", "abort")
+        start, stop = one.x + one.width / 2, other.x - other.width / 2 if other else width - 12
+        if is_open:
+            generating = one.event.kind == "read" and stop - start >= GENERATING
+            word = text("quiet", "generating", start + 10, one.y - 9) if generating else None
+            yield tag("g", box("window", start, one.y - 4, stop - start, 8), word, data_frame=one.event.frame)
+        elif other:
+            yield tag("g", path("gone", "M", start, one.y, "H", stop), data_frame=other.event.frame)
 
 
 def _chip(chip: Chip, blame: Blame, refused: int | None) -> Markup:

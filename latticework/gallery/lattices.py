@@ -7,7 +7,8 @@ import graphviz
 
 from latticework.drawing.markup import join
 from latticework.gallery.graph import Graph
-from latticework.gallery.site import Site
+from latticework.gallery.site import Site, subtitle
+from latticework.spec.anomaly import Anomaly
 from latticework.spec.levels import CHAIN, GENERATORS
 
 Point = frozenset[str]  # the anomalies that it excludes
@@ -82,15 +83,24 @@ def _chain(site: Site) -> Graph:
         dot.node(nodes[name], _label(*runtimes, bold=name), href=site.machine_pages[name], **style)
         if level.above:
             exhibit = site.exhibit(*site.results("strict", level.above, name))
-            label = _label("excludes", *level.adds)
+            label = _label(
+                *(line for each in level.adds for line in _excludes(plan.catalogue.anomalies[each]))
+            )
             link = exhibit and exhibit.path("html")
             dot.edge(nodes[level.above], nodes[name], label, href=link, **{"class": style["class"]})
     caption = "Each level, with its runtimes. A level excludes all that the one before it does, and more."
     return Graph("lattice", "The chain of levels", caption, dot.source)
 
 
+def _excludes(anomaly: Anomaly) -> list[str]:
+    return [f"  {line}  " for line in (f"excludes {anomaly.name}", subtitle(anomaly)) if line]
+
+
 def _lattice(site: Site, generators: Sequence[str], implies: Implications) -> str:
-    catalogue, dot = site.report.plan.catalogue, _digraph(rankdir="BT", ranksep="0.45", nodesep="0.22")
+    catalogue, dot = (
+        site.report.plan.catalogue,
+        _digraph(rankdir="BT", ranksep="0.6", nodesep="0.22", splines="line"),
+    )
     nodes = {point: f"n{number}" for number, point in enumerate(points(generators, implies))}
     levels = {
         name: closure(catalogue.excluded(name), generators, implies)
@@ -110,7 +120,7 @@ def _lattice(site: Site, generators: Sequence[str], implies: Implications) -> st
     for lower, upper in covers(list(nodes)):
         dot.edge(nodes[lower], nodes[upper], arrowhead="none", **{"class": "point"})
     for lower, upper in pairwise(dict.fromkeys(chain)):
-        dot.edge(nodes[lower], nodes[upper], weight="4", **{"class": "chain"})
+        dot.edge(nodes[lower], nodes[upper], **{"class": "chain"})
     dot.strict = True  # so that a step of the chain replaces the plain edge
     return str(dot.source)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from latticework.drawing.markup import Content, Markup, join, tag
 from latticework.gallery.exhibits import file_names
 from latticework.gallery.results import scope
-from latticework.gallery.site import Site
+from latticework.gallery.site import Site, subtitle
 from latticework.spec.anomaly import Anomaly
 
 LEGEND = {
@@ -84,7 +84,7 @@ def matrix(site: Site, groups: dict[str, Sequence[str]], anomalies: Sequence[Ano
 
 
 def _heading(site: Site, anomaly: Anomaly) -> Markup:
-    gloss = None if anomaly.title == anomaly.name.replace("-", " ") else tag("small", anomaly.title)
+    gloss = tag("small", subtitle(anomaly)) if subtitle(anomaly) else None
     return tag("th", site.link(site.anomaly_pages[anomaly.name], anomaly.name), gloss, scope="col")
 
 

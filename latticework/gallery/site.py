@@ -98,7 +98,10 @@ def section(heading: Content, *content: Content, anchor: str | None = None) -> M
     return tag("section", tag("h2", heading), content, id=anchor)
 
 
+def subtitle(anomaly: Anomaly) -> str:
+    """Its title, unless that only spells its name again."""
+    return "" if anomaly.title == anomaly.name.replace("-", " ") else anomaly.title
+
+
 def titled(anomaly: Anomaly) -> str:
-    """`A1, stale generation`, but just `lost-update`."""
-    plain = anomaly.title == anomaly.name.replace("-", " ")
-    return anomaly.name if plain else f"{anomaly.name}, {anomaly.title}"
+    return ", ".join(filter(None, (anomaly.name, subtitle(anomaly))))

@@ -1,0 +1,1 @@
+"""Measures what each level costs: scripted agents on the real runtimes, in virtual time."""

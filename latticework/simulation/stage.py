@@ -1,0 +1,125 @@
+"""Plays one run of a workload on a real runtime, through `arun`, with its own retries and queues."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from random import Random
+
+from latticework.runtimes.errors import Conflict
+from latticework.runtimes.runtime import Runtime
+from latticework.runtimes.transaction import Transaction
+from latticework.simulation.settings import Settings
+from latticework.simulation.workloads import Task
+from latticework.spec.operation import History
+
+TOOL = "tool"
+LEASE = 4e9  # seconds; no agent crashes here, so no lease should run out
+
+
+@dataclass(frozen=True)
+class Run:
+    history: History
+    tasks: int
+    completed: int  # tasks whose commit stands at the end
+    generations: int
+    seconds: float
+
+
+async def play(runtime: str, tasks: Sequence[Task], settings: Settings, seed: str) -> Run:
+    return await _Stage(runtime, tasks, settings, seed).play()
+
+
+class _Stage:
+    def __init__(self, runtime: str, tasks: Sequence[Task], settings: Settings, seed: str) -> None:
+        self.tasks, self.settings, self.seed = tasks, settings, seed
+        self.now = asyncio.get_running_loop().time
+        # The runtime's jitter cannot be seeded, and is milliseconds beside a generation, so there is none.
+        self.runtime = Runtime(runtime, lease=LEASE, backoff=0, clock=self.now, asleep=self._wait)
+        # Dice of its own give a task the same latencies on every runtime, whatever the others do.
+        self.dice = [Random(f"{seed}/{place}") for place in range(len(tasks))]
+        self.generations = [0] * len(tasks)
+        self.standing: dict[int, int] = {}  # by task, the id of its operation
+        self.jobs: dict[int, asyncio.Task[None]] = {}
+        self.group = asyncio.TaskGroup()
+        self.attempt_ended = asyncio.Event()
+        self.has_tool = any(task.changes_tool for task in tasks)
+
+    async def play(self) -> Run:
+        start = self.now()
+        if self.has_tool:
+            self.runtime.tools.offer(TOOL, signature="first")
+        async with self.group:
+            # Of two agents that start together, either may be first to a lock.
+            for place in Random(self.seed).sample(range(len(self.tasks)), len(self.tasks)):
+                self._start(place)
+            for place, task in enumerate(self.tasks):
+                if task.retracted_after is not None:
+                    self.group.create_task(self._retract(place, self.jobs[task.retracted_after]))
+        history, seconds = self.runtime.history(), self.now() - start
+        return Run(history, len(self.tasks), len(self.standing), sum(self.generations), seconds)
+
+    def _start(self, place: int) -> None:
+        self.jobs[place] = self.group.create_task(self._perform(place))
+
+    async def _perform(self, place: int) -> None:
+        task = self.tasks[place]
+        for earlier in task.after:
+            await self.jobs[earlier]
+        try:
+            tx = await self.runtime.arun(
+                task.agent, partial(self._attempt, place), attempts=self.settings.attempts
+            )
+        except Conflict:
+            return  # given up, which shows in the share of work completed
+        assert tx.id is not None
+        self.standing[place] = tx.id
+
+    async def _attempt(self, place: int, tx: Transaction) -> Transaction:
+        task = self.tasks[place]
+        try:
+            tx.read_many(task.reads)
+            if self.has_tool:
+                tx.plan(TOOL)
+            await self._generate(place)
+            for cell in task.writes:
+                tx.write(cell, f"draft {self.generations[place]} of task {place}")
+            if task.effects:
+                await self._act(place, tx)
+            return tx
+        finally:
+            self.attempt_ended.set()
+            self.attempt_ended = asyncio.Event()
+
+    async def _generate(self, place: int) -> None:
+        self.generations[place] += 1
+        seconds = self._latency(self.dice[place], self.settings.latency)
+        if self.tasks[place].changes_tool and self.generations[place] == 1:
+            await asyncio.sleep(seconds := seconds / 2)
+            self.runtime.tools.offer(TOOL, signature=f"after-{place}")
+        await asyncio.sleep(seconds)
+
+    async def _act(self, place: int, tx: Transaction) -> None:
+        task = self.tasks[place]
+        delays = [self._latency(self.dice[place], self.settings.tool_latency) for _ in range(task.effects)]
+        if task.slowest_first:
+            delays.sort(reverse=True)
+        effects = [tx.issue("effect", partial(asyncio.sleep, delay)) for delay in delays]
+        await asyncio.gather(*(effect.aperform() for effect in effects))
+
+    async def _retract(self, place: int, trigger: asyncio.Task[None]) -> None:
+        await trigger
+        await asyncio.sleep(self._latency(Random(f"{self.seed}/critic/{place}"), self.settings.latency))
+        if place in self.standing:
+            places = {id: each for each, id in self.standing.items()}
+            for operation in self.runtime.retract(self.standing[place]):
+                taken = places[int(operation.id)]
+                del self.standing[taken]
+                self._start(taken)
+
+    async def _wait(self, pause: float) -> None:
+        """A pause is a look at a queue, which moves only when an attempt ends: so sleep until one does."""
+        await (self.attempt_ended.wait() if pause else asyncio.sleep(0))
+
+    def _latency(self, dice: Random, median: float) -> float:
+        return median * dice.lognormvariate(0, self.settings.spread)
