@@ -12,6 +12,10 @@ Get(map, key, default) == IF key \in DOMAIN map THEN map[key] ELSE default
 Only(map, keys) == [key \in keys |-> map[key]]
 Items(sequence) == {sequence[k] : k \in DOMAIN sequence}
 Count(sequence, item) == Cardinality({k \in DOMAIN sequence : sequence[k] = item})
+Sum(map) ==
+    LET total[keys \in SUBSET DOMAIN map] ==
+            IF keys = {} THEN 0 ELSE LET key == CHOOSE key \in keys : TRUE IN map[key] + total[keys \ {key}]
+    IN  total[DOMAIN map]
 
 Operation(id, agent, time) ==
     [id |-> id, agent |-> agent,
