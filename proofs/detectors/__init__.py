@@ -1,0 +1,1 @@
+"""Three engines that hold a detector against its definition, on histories that no machine need reach."""

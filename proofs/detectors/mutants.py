@@ -1,0 +1,131 @@
+"""Plausible bugs in the detectors. Each is an edit to a copy of the text of the code that ships."""
+
+import importlib
+import inspect
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any
+
+from latticework.proofs.detectors.claim import Side
+from latticework.proofs.obligation import Engine
+from latticework.spec.anomaly import Detector
+
+
+@dataclass(frozen=True)
+class Mutant:
+    name: str
+    bug: str
+    caught_by: tuple[Side, str, Engine]
+    module: str  # of runtimes/detectors
+    edits: dict[str, str]
+
+
+MUTANTS = (
+    Mutant(
+        "detector-ignores-agents",
+        "A1 is reported between two operations of one agent",
+        ("sound", "A1", "explore"),
+        "windows",
+        {'unless=("agent", i.agent)': 'unless=("agent", None)'},
+    ),
+    Mutant(
+        "detector-ignores-permutation",
+        "A6 is reported whenever the effects differ from those issued",
+        ("sound", "A6", "crosshair"),
+        "tools",
+        {" if Counter(i.co) == Counter(i.io)": ""},
+    ),
+    Mutant(
+        "detector-visible-too-late",
+        "a write is taken as visible only when `write_time < read_time`",
+        ("sound", "residue", "explore"),
+        "reads",
+        {"j.write_time <= i.read_time": "j.write_time < i.read_time"},
+    ),
+    Mutant(
+        "detector-window-end-included",
+        "`<=` for `<`: a commit at the very end of a window counts as inside it",
+        ("sound", "A1", "crosshair"),
+        "windows",
+        {"writers[end - 1].write_time == i.write_time": "False"},
+    ),
+    Mutant(
+        "detector-visible-write-is-dirty",
+        "`>=` for `>`: a write at the very time of the read counts as uncommitted",
+        ("sound", "dirty-read", "crosshair"),
+        "dependencies",
+        {"j.write_time > i.read_time": "j.write_time >= i.read_time"},
+    ),
+    Mutant(
+        "detector-last-writer-only",
+        "only the last write inside the window is looked at",
+        ("complete", "A1", "explore"),
+        "lane",
+        {"end -= size": "end = 0"},
+    ),
+    Mutant(
+        "detector-forgets-a-reason",
+        "a block that two marks ruled out is skipped by a search that avoids only one",
+        ("complete", "A1", "hypothesis"),
+        "lane",
+        {"all(map(avoid.__contains__, reasons))": "any(map(avoid.__contains__, reasons))"},
+    ),
+    Mutant(
+        "detector-counts-aborted-writer",
+        "an update counts as lost though its writer was aborted",
+        ("sound", "lost-update", "hypothesis"),
+        "windows",
+        {'("aborted", writer.aborted)': '("aborted", False)'},
+    ),
+    Mutant(
+        "detector-blames-one-side",
+        "of the two operations of a write skew, only the later is blamed",
+        ("complete", "write-skew", "explore"),
+        "skew",
+        {"while j := lane": "while j := False and lane"},
+    ),
+    Mutant(
+        "detector-ignores-shared-writes",
+        "write skew is reported for operations whose write sets meet",
+        ("sound", "write-skew", "hypothesis"),
+        "skew",
+        {'[("cell", cell) for cell in i.write_values]': "[]"},
+    ),
+    Mutant(
+        "detector-read-supports-itself",
+        "an operation's own write is taken as the source of what it read",
+        ("complete", "residue", "explore"),
+        "reads",
+        {"j is not i and ": ""},
+    ),
+    Mutant(
+        "detector-blames-retracted",
+        "A3 is reported for an operation that was retracted with its predecessor",
+        ("sound", "A3", "crosshair"),
+        "dependencies",
+        {" and not i.aborted": ""},
+    ),
+)
+
+
+def mutated(detector: Detector, mutant: Mutant) -> Detector:
+    """The detector, built again on the edited module. Nothing that is already imported changes."""
+    original = importlib.import_module(f"latticework.runtimes.detectors.{mutant.module}")
+    home = importlib.import_module(detector.find.__module__)
+    edited = names = _run(original, mutant.edits)
+    if home is not original:
+        names = _run(home, {})
+        names |= {name: edited[name] for name, value in vars(original).items() if names.get(name) is value}
+    rebuilt: Detector = names[detector.find.__name__]
+    return rebuilt
+
+
+def _run(module: ModuleType, edits: dict[str, str]) -> dict[str, Any]:
+    text = inspect.getsource(module)
+    for old, new in edits.items():
+        if text.count(old) != 1:
+            raise LookupError(f"a mutant edits `{old}`, which {module.__name__} no longer has exactly once")
+        text = text.replace(old, new)
+    names: dict[str, Any] = {"__name__": module.__name__}
+    exec(compile(text, inspect.getfile(module), "exec"), names)
+    return names

@@ -1,0 +1,66 @@
+"""Each detector is sound and complete against its definition, by three engines; and the detectors' mutants."""
+
+import importlib
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+
+from latticework.proofs.detectors.claim import SIDES, Claim, Search, Side
+from latticework.proofs.detectors.focus import WIDEST
+from latticework.proofs.detectors.mutants import MUTANTS, mutated
+from latticework.proofs.obligation import Engine, Obligation, Outcome, caught
+from latticework.proofs.plan import Plan
+from latticework.spec.anomaly import Anomaly, Detector
+from latticework.spec.immutable import Map
+
+# For each engine: its module in proofs/detectors, its usual scope and its deep one.
+ENGINES: dict[Engine, tuple[str, dict[str, int], dict[str, int]]] = {
+    "explore": ("exhaustive", {"histories": 20_000}, {"histories": 1_000_000}),
+    "crosshair": ("symbolic", {"shapes": 16}, {"shapes": 200}),
+    "hypothesis": (
+        "sampled",
+        {"ops": 16, "agents": 3, "cells": 3, "values": 3, "effects": 3, "examples": 200},
+        {"ops": 40, "effects": 4, "examples": 3000},
+    ),
+}
+
+CLAIMS = {
+    "sound": "Each finding of the detector for {} is one that the definition yields.",
+    "complete": "The detector for {} blames each operation that the definition blames.",
+}
+
+
+def derive(plan: Plan) -> Iterator[Obligation]:
+    anomalies, detectors = plan.catalogue.anomalies, plan.catalogue.detectors
+    for name in detectors:
+        for engine in ENGINES:
+            for side in SIDES:
+                yield obligation(plan, side, anomalies[name], partial(detectors.__getitem__, name), engine)
+    for mutant in MUTANTS:
+        side, name, engine = mutant.caught_by
+        if name in detectors:
+            broken = partial(mutated, detectors[name], mutant)
+            yield caught(mutant.name, mutant.bug, obligation(plan, side, anomalies[name], broken, engine))
+
+
+def obligation(
+    plan: Plan, side: Side, anomaly: Anomaly, detector: Callable[[], Detector], engine: Engine
+) -> Obligation:
+    module, usual, deep = ENGINES[engine]
+    scope = plan.scope(usual, deep)
+
+    def discharge() -> Outcome:
+        claim = Claim(anomaly, detector(), (side,))
+        # One search settles both sides, unless it stops at a counterexample to the other.
+        search = _search(module, Claim(anomaly, claim.detector), scope)
+        if search.counterexample is not None and not claim.fails(search.counterexample):
+            search = _search(module, claim, scope)
+        return search.concluded(claim, {name: max(size, scope.get(name, 0)) for name, size in WIDEST.items()})
+
+    claim, batch = CLAIMS[side].format(anomaly.name), f"detector/{anomaly.name}"
+    return Obligation(side, anomaly.name, "detector", engine, claim, discharge, batch, cost=0.6)
+
+
+@cache
+def _search(module: str, claim: Claim, scope: Map[str, int]) -> Search:
+    search: Search = importlib.import_module(f"latticework.proofs.detectors.{module}").search(claim, scope)
+    return search
