@@ -10,6 +10,7 @@ from latticework.gallery.exhibits import Exhibit
 from latticework.gallery.matrix import LEGEND, cell, shown
 from latticework.gallery.results import listing, scope
 from latticework.gallery.site import CELL_KINDS, Site, section, titled
+from latticework.proofs.tlc import source
 from latticework.spec.anomaly import Anomaly
 
 
@@ -43,6 +44,7 @@ def _page(site: Site, anomaly: Anomaly) -> str:
         tag("p.quiet", "Advisory: it is reported, but fails no check.") if anomaly.advisory else None,
         _example(site, name),
         section("In Python", tag("p", "This text is the meaning."), code.python(anomaly.definition)),
+        section("In TLA+", _tla(anomaly)),
         _standing(site, name),
         _implications(site, name),
         section("Other obligations", listing(site, others)) if others else None,
@@ -56,6 +58,13 @@ def _example(site: Site, name: str) -> Content:
     sentence = exhibit.witness.sentence
     link = site.link(exhibit.path("html"), "Step through it.")
     return picture(figure(exhibit.witness), sentence, [sentence, " ", link])
+
+
+def _tla(anomaly: Anomaly) -> Content:
+    by_hand, generated = source.written(anomaly.name), code.tla(source.generated(anomaly))
+    if by_hand is None:
+        return generated
+    return [code.tla(by_hand), tag("details", tag("summary", "As generated from the Python"), generated)]
 
 
 def _standing(site: Site, name: str) -> Content:

@@ -71,7 +71,7 @@ def _digraph(**layout: str) -> graphviz.Digraph:
 
 def _label(*lines: str, bold: str = "") -> str:
     heading = [f"<b>{join(bold)}</b>"] * bool(bold)
-    return "<" + "<br/>".join([*heading, *(join(line) for line in lines)]).replace("\\", "&#92;") + ">"
+    return "<" + "<br/>".join([*heading, *(join(line) for line in lines)]).replace("\\", r"\\") + ">"
 
 
 def _chain(site: Site) -> Graph:

@@ -107,8 +107,9 @@ def _panel(metric: Metric, series: list[list[Measurement]], left: float, top: fl
         yield text("quiet.end", _tick(metric, mark), left - 8, y(mark) + 4)
     yield from (text("quiet.middle", str(size), x(size), top + height + 20) for size in sizes)
     yield text("quiet.middle", "agents", left + width / 2, top + height + 36)
-    for own, (colour, marker) in zip(series, SERIES, strict=False):
-        points = [(x(each.agents), metric.of(each)) for each in own]
+    for place, (own, (colour, marker)) in enumerate(zip(series, SERIES, strict=False)):
+        aside = 5 * (place - (len(series) - 1) / 2)  # so that equal points do not hide each other
+        points = [(x(each.agents) + aside, metric.of(each)) for each in own]
         centres = [f"{at:.1f} {y(found.value):.1f}" for at, found in points]
         whiskers = "".join(f"M{at - 3:.1f} {y(e.low):.1f}h6m-3 0V{y(e.high):.1f}m-3 0h6" for at, e in points)
         yield tag("path", d=f"M{'L'.join(centres)}{whiskers}", fill="none", stroke=colour, stroke_width=1.5)

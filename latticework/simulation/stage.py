@@ -14,7 +14,6 @@ from latticework.simulation.workloads import Task
 from latticework.spec.operation import History
 
 TOOL = "tool"
-LEASE = 4e9  # seconds; no agent crashes here, so no lease should run out
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,8 @@ class _Stage:
         self.tasks, self.settings, self.seed = tasks, settings, seed
         self.now = asyncio.get_running_loop().time
         # The runtime's jitter cannot be seeded, and is milliseconds beside a generation, so there is none.
-        self.runtime = Runtime(runtime, lease=LEASE, backoff=0, clock=self.now, asleep=self._wait)
+        # Its own clock only times leases. It stands still, as no agent crashes here.
+        self.runtime = Runtime(runtime, backoff=0, clock=lambda: 0.0, asleep=self._wait)
         # Dice of its own give a task the same latencies on every runtime, whatever the others do.
         self.dice = [Random(f"{seed}/{place}") for place in range(len(tasks))]
         self.generations = [0] * len(tasks)

@@ -1,0 +1,228 @@
+import json
+import os
+import subprocess
+import sys
+from dataclasses import replace
+from html.parser import HTMLParser
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from gallery.runs import ANOMALIES, PLAN, report, result, witness
+
+from latticework import anomaly, level
+from latticework.cli import main
+from latticework.gallery import graph, write
+from latticework.gallery.exhibits import file_names
+from latticework.gallery.lattices import SHIPPED, covers, points
+from latticework.proofs.plan import Plan
+from latticework.proofs.report import Report
+from latticework.spec.levels import GENERATORS
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.elements, self.text = [], ""
+        self.feed(path.read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attrs):
+        self.elements.append({"tag": tag, **dict(attrs)})
+
+    def handle_data(self, data):
+        self.text += data
+
+    def values(self, *names):
+        return [element[name] for element in self.elements for name in names if name in element]
+
+
+def contents(folder):
+    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def with_results(*results, plan=PLAN, complete=True):
+    return Report(plan, results, complete)
+
+
+def assert_links_hold(folder):
+    pages = {path.resolve(): Page(path) for path in folder.rglob("*.html")}
+    reached = {(folder / "index.html").resolve()}
+    for path, page in pages.items():
+        assert len(page.values("id")) == len(set(page.values("id")))
+        for link in page.values("href", "src"):
+            file, _, anchor = link.partition("#")
+            target = (path.parent / file).resolve()
+            assert target.is_file(), f"{path} links to {link}"
+            assert not anchor or anchor in pages[target].values("id"), f"{path} links to {link}"
+            reached.add(target)
+    return set(pages) - reached
+
+
+@pytest.fixture(scope="module")
+def written(tmp_path_factory):
+    out = tmp_path_factory.mktemp("gallery")
+    return out, write(report(), out)
+
+
+def test_every_link_holds_offline_and_every_page_is_linked(written):
+    assert assert_links_hold(written[0]) == set()
+
+
+def test_witnesses_that_are_the_same_share_their_files(written):
+    out, paths = written
+    shared = ("witnesses/strict-L0-L1.jsonl", "witnesses/strict-L0-L1.svg")
+    assert paths["strict/L0/L1/z3-bmc"] == paths["admits/snapshot/A1/z3-bmc"] == shared
+    assert paths["prevents/L1/A1/z3-bmc"] == (None, None)
+    diagrams = [path.read_bytes() for path in out.glob("witnesses/*.svg")]
+    assert len(diagrams) == len(set(diagrams)) == 5
+
+
+def test_check_finds_in_each_trace_the_anomaly_that_it_shows(written, capsys):
+    out, paths = written
+    assert main(["check", str(out), "--json", "-"]) == 1
+    found = {each["path"]: each["anomalies"] for each in json.loads(capsys.readouterr().out)["traces"]}
+    assert len(found) == 5
+    for each in report().results:
+        if shown := each.outcome.witness:
+            assert found[str(out / paths[each.obligation.id][0])][shown.anomaly]["status"] == "found"
+
+
+def test_a_cell_leads_to_its_counterexample_or_its_evidence(written):
+    out, _ = written
+    cells = {
+        e["title"].split(" (")[0]: e
+        for e in Page(out / "index.html").elements
+        if "cell" in e.get("class", "") and "href" in e
+    }
+    assert len(cells) == len(PLAN.rows) * 4
+    assert cells["ssi admits A3"]["href"] == "witnesses/strict-L1-L2.html"
+    assert (cells["L1 prevents A1"]["href"], cells["L1 prevents A1"]["class"]) == (
+        "machines/L1.html#A1",
+        "cell proved",
+    )
+    assert cells["L2 prevents A1"]["class"] == "cell bounded"
+    evidence = Page(out / "machines/L1.html").text
+    assert "prevents/L1/A1/z3-bmc · agents 3, ops 4" in evidence
+    assert "prevents/L1/A1/z3-induction · any size" in evidence
+
+
+def test_an_anomaly_has_its_python_its_helpers_and_its_tla(written):
+    text = Page(written[0] / "anomalies/A1.html").text
+    for part in (
+        "def stale_generation(",
+        "def missed(",
+        "\\* A1: ",
+        "ShowsStaleGeneration(h)",
+        "A1 without A3",
+    ):
+        assert part in text
+
+
+def test_a_failure_is_on_the_first_page_and_never_looks_like_a_pass(tmp_path):
+    results = [
+        result("prevents/L1/A1/z3-induction", "proved"),
+        result("prevents/L1/A1/tlc", "refuted", detail="TLC disagrees."),
+        result("prevents/L2/A3/tlc", "unknown"),
+    ]
+    write(with_results(*results), tmp_path)
+    page = Page(tmp_path / "index.html")
+    assert "3 obligations: 1 refuted and 1 unknown." in page.text
+    assert "latticework verify --only prevents/L1/A1/tlc" in page.text
+    assert {each for each in page.values("class") if each.startswith("cell")} == {
+        "cell refuted",
+        "cell unknown",
+    }
+
+
+def test_a_second_run_changes_no_byte_and_lays_nothing_out(written, monkeypatch):
+    out, _ = written
+    before = contents(out), {path: path.stat().st_mtime_ns for path in out.rglob("*")}
+    monkeypatch.delattr(graph, "pygraphviz")
+    write(replace(report(), results=tuple(replace(each, seconds=9) for each in report().results)), out)
+    assert (contents(out), {path: path.stat().st_mtime_ns for path in out.rglob("*")}) == before
+
+
+def test_another_process_writes_the_same_bytes(written, tmp_path):
+    code = "import gallery.runs as r, latticework.gallery as g, pathlib; g.write(r.report(), pathlib.Path())"
+    environment = {**os.environ, "PYTHONHASHSEED": "7", "PYTHONPATH": str(Path(__file__).parents[1])}
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env=environment, check=True)
+    assert contents(tmp_path) == contents(written[0])
+
+
+def test_only_a_complete_run_prunes_and_only_its_own_files(tmp_path):
+    out = tmp_path / "out"
+    write(report(), out)
+    theirs = [out / "witnesses/notes.svg", out / "README.md", tmp_path / "outside.txt"]
+    for path in theirs:
+        path.write_text("mine")
+    manifest = json.loads((out / ".manifest").read_text())
+    (out / ".manifest").write_text(json.dumps({**manifest, "files": [*manifest["files"], "../outside.txt"]}))
+
+    write(with_results(complete=False), out)
+    assert (out / "witnesses/strict-L0-L1.svg").exists()
+    assert "This run was partial" in Page(out / "index.html").text
+
+    write(with_results(), out)
+    assert [path.name for path in (out / "witnesses").iterdir()] == ["notes.svg"]
+    assert not (out / "obligations").exists()
+    assert [path.read_text() for path in theirs] == ["mine"] * 3
+
+
+@pytest.mark.parametrize("manifest", ["", "{", "[]", '{"version": 2, "files": ["keep.txt"]}'])
+def test_a_manifest_that_is_not_understood_owns_nothing(tmp_path, manifest):
+    (tmp_path / ".manifest").write_text(manifest)
+    (tmp_path / "keep.txt").write_text("mine")
+    write(with_results(), tmp_path)
+    assert (tmp_path / "keep.txt").exists()
+
+
+def test_file_names_are_safe_and_distinct():
+    assert file_names(["guards(A1+A3)", "../x", "X", "部屋", "a/b", "a-b"]) == [
+        "guards-A1-A3", "x", "X-2", "unnamed", "a-b", "a-b-2",
+    ]  # fmt: skip
+
+
+def test_the_lattice_has_16_points_and_an_implication_merges_some():
+    assert (len(points(GENERATORS, ())), len(covers(points(GENERATORS, ())))) == (16, 32)
+    assert len(points((*GENERATORS, "new"), ())) == 32
+    assert len(points((*GENERATORS, "new"), [("new", "A1")])) == 24
+    assert len(points((*GENERATORS, "new"), [("new", "A1"), ("A1", "new")])) == 16
+    assert ANOMALIES.keys() >= SHIPPED
+
+
+NASTY = '<script>"&\\N|[x](y)'
+
+
+@anomaly(NASTY, title="<b>bold</b>")
+def nasty(h):
+    """{op} is <em>odd</em>.
+
+    <img src=x onerror=alert(1)>
+    """
+    for op in h:
+        if op.aborted:
+            yield op
+
+
+def test_a_users_anomaly_and_level_are_drawn_and_their_text_stays_text(tmp_path):
+    above = level("<L5>", above="L4", excludes=[nasty], guards=[])
+    catalogue = replace(
+        PLAN.catalogue, anomalies={**ANOMALIES, NASTY: nasty}, levels={**PLAN.catalogue.levels, "<L5>": above}
+    )
+    shown = replace(witness("A3"), sentence="<script>alert(1)</script>", anomaly=NASTY)
+    results = [
+        result(f"implies/A3/{NASTY}/z3-bmc", "exhausted", detail="<script>"),
+        result(f"inhabited/L0/{NASTY}/z3-bmc", "witnessed", shown),
+    ]
+    write(with_results(*results, plan=Plan(catalogue)), tmp_path)
+    assert_links_hold(tmp_path)
+    for path in tmp_path.rglob("*.html"):
+        tags = Page(path).values("tag")
+        assert (tags.count("script"), tags.count("img"), tags.count("em")) == (1, 0, 0)
+    drawn = {
+        path.stem: " ".join(ElementTree.parse(path).getroot().itertext()) for path in tmp_path.glob("*.svg")
+    }
+    assert all(NASTY in drawn[name] for name in ("lattice", "redrawn", "implications"))
+    assert "<L5>" in drawn["lattice"] and "<L5>" in drawn["redrawn"]
+    assert "32 sets of anomalies make 24 points" in drawn["redrawn"]
+    assert "<script" not in (tmp_path / "README.md").read_text().replace("\\<", "")
