@@ -38,7 +38,7 @@ def blame(finding: Finding, events: Sequence[Event]) -> Blame:
     ops = operations(finding)
     if not ops:
         return Blame()
-    named = frozenset(_names(finding))
+    named = frozenset(names(finding))
     if len(ops) == 1 and not named:
         named = frozenset(_first_swap(ops[0]))
     candidates = _between(ops, named, events) if len(ops) > 1 else _within(ops[0], named, events)
@@ -51,10 +51,11 @@ def blame(finding: Finding, events: Sequence[Event]) -> Blame:
     return Blame(named, frozenset(marked or _find(events, ops[0], "commit")), edges)
 
 
-def _names(items: Any) -> Iterator[Hashable]:
+def names(items: Any) -> Iterator[Hashable]:
+    """Everything in a finding but its operations."""
     for item in items:
         if isinstance(item, tuple | list | frozenset | set | dict):
-            yield from _names(item)
+            yield from names(item)
         elif item is not None and not isinstance(item, Operation):
             yield item
 

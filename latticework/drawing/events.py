@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal
 
-from latticework.drawing.text import fit, fit_apart
+from latticework.drawing.text import count, fit, fit_apart
 from latticework.models.state import State
 from latticework.proofs.witness import Frame
 from latticework.spec.immutable import replace
@@ -40,27 +40,30 @@ class Event:
 Seen = Mapping[str, set[str]]  # for each cell, the text of every value that is drawn
 
 
-def of_history(history: History) -> list[Event]:
+def of_history(history: History, named: frozenset[Hashable] = frozenset()) -> list[Event]:
+    """Effects that went as issued are only counted, unless one of them is `named`."""
     seen: dict[str, set[str]] = defaultdict(set)
     for op in history:
         for cell, value in (*op.read_values.items(), *op.write_values.items()):
             seen[cell].add(show(value, sys.maxsize))
-    return [event for op in history for event in _of_operation(op, seen)]
+    return [event for op in history for event in _of_operation(op, seen, named)]
 
 
-def _of_operation(op: Operation, seen: Seen) -> Iterator[Event]:
+def _of_operation(op: Operation, seen: Seen, named: frozenset[Hashable]) -> Iterator[Event]:
     # A write is visible to a read at the same time, so commits come first, bar that of an instant operation.
     end = (op.write_time, 0 if op.read_time < op.write_time else 2)
     yield Event((op.read_time, 1), op.id, "read", *_beginning(op, seen), time=op.read_time)
+    routine = op.io == op.co and not op.aborted and named.isdisjoint(op.io)
     # A history does not say when these happened.
-    if op.io:
+    if op.io and not routine:
         yield Event((*end, 0), op.id, "issue", "issues", _effects(op.io))
-    if op.co:
+    if op.co and not routine:
         yield Event((*end, 1), op.id, "land", "lands", _effects(op.co))
     if op.aborted and not op.read_values and not op.write_values:
         yield Event((*end, 2), op.id, "abort", "is aborted", time=op.write_time)
     else:
-        yield Event((*end, 2), op.id, "commit", "commits", _ending(op, seen), time=op.write_time)
+        counted = (Line(f"+ {count(len(op.io), 'effect')}"),) if op.io and routine else ()
+        yield Event((*end, 2), op.id, "commit", "commits", _ending(op, seen) + counted, time=op.write_time)
         if op.aborted:
             yield Event((float("inf"), 0), op.id, "abort", "is retracted")
     if op.compensated:
@@ -127,7 +130,7 @@ def _beginning(op: Operation, seen: Seen) -> tuple[str, tuple[Line, ...]]:
 def _ending(op: Operation, seen: Seen) -> tuple[Line, ...]:
     lines = _cells(op.write_values, "←", seen)
     if op.planned_tool is not None and op.planned_tool not in op.write_registry:
-        lines += (Line(f"no {fit(op.planned_tool, VALUE_ROOM)}", op.planned_tool),)
+        lines += (Line(f"{fit(op.planned_tool, VALUE_ROOM)} is gone", op.planned_tool),)
     return lines
 
 

@@ -26,6 +26,7 @@ class Chip:
     y: float
     width: float
     height: float
+    row: float  # the height of the tallest chip beside it
 
 
 def lanes(
@@ -52,7 +53,9 @@ def lanes(
             drawn.append(text("quiet" if agent is None else "name", _name(agent), MARGIN, y + height / 2 + 4))
         for event in row:
             x, own = sum(spans[event.moment]) / 2, lines[event]
-            chips[event] = Chip(event, own, x, y + height / 2, _width(event, own), _height(own))
+            chips[event] = Chip(
+                event, own, x, y + height / 2, _width(event, own), _height(own), height - GUTTER
+            )
         y += height
     body = join(
         drawn,
@@ -182,7 +185,7 @@ def _edge(edge: Edge, chips: Mapping[Event, Chip]) -> Markup:
     out = -1 if target.y < source.y else 1
     into = -1 if target.y == source.y else out
     start, tip = source.y + out * source.height / 2, target.y - into * (target.height / 2 + 1)
-    track = start + out * 18
+    track = source.y + out * (source.row / 2 + 18)
     frames = [end.frame for end in (edge.source, edge.target) if end.frame is not None]
     return tag(
         "g.blame",

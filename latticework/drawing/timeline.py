@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from latticework.drawing.blame import Blame, blame, operations
+from latticework.drawing.blame import Blame, blame, names, operations
 from latticework.drawing.events import Event, of_frames, of_history
 from latticework.drawing.lanes import lanes
 from latticework.drawing.markup import Markup
@@ -55,7 +55,7 @@ def _of_run(frames: Sequence[Frame], events: list[Event], marks: Blame, stop: in
 
 def _of_history(witness: Witness) -> Figure:
     shown = _worth_showing(witness.history, operations(witness.finding))
-    events = of_history(shown)
+    events = of_history(shown, frozenset(names(witness.finding)))
     times = {event.moment: event.time for event in events if event.time is not None}
     origin = min(times.values())
     origin = origin if origin >= 1e6 else 0  # a date: only the differences mean anything to a reader

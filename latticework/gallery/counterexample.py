@@ -1,5 +1,8 @@
 """The files of each witness: its trace, its diagram, and a page to step through it."""
 
+import json
+from dataclasses import replace
+
 from latticework.drawing.markup import Content, Markup, join, separated, table, tag
 from latticework.drawing.steps import plain
 from latticework.drawing.svg import Figure, inline
@@ -10,19 +13,25 @@ from latticework.gallery.exhibits import Exhibit, trace
 from latticework.gallery.results import listing, scope, verdict
 from latticework.gallery.site import Site, section, titled
 from latticework.gallery.states import states
+from latticework.proofs import itf
 from latticework.proofs.witness import Refusal, Witness
 from latticework.spec.operation import History, Operation
 
+ITF = "itf.json"
 MOST_STEPS = 200  # a longer run is drawn in part, and not stepped through
 
 
 def files(site: Site) -> dict[str, str]:
     written = {}
     for exhibit in site.exhibits:
-        written[exhibit.diagram] = timeline(exhibit.witness)
+        witness = exhibit.witness
+        anomaly = site.report.plan.catalogue.anomalies.get(witness.anomaly or "")
+        written[exhibit.diagram] = timeline(replace(witness, anomaly=titled(anomaly)) if anomaly else witness)
         written[exhibit.path("html")] = _page(site, exhibit)
         if exhibit.trace:
-            written[exhibit.trace] = trace(exhibit.witness)
+            written[exhibit.trace] = trace(witness)
+        if witness.frames:
+            written[exhibit.path(ITF)] = json.dumps(itf.of_witness(witness), separators=(",", ":")) + "\n"
     return written
 
 
@@ -142,6 +151,7 @@ def _links(site: Site, exhibit: Exhibit) -> Markup:
         site.link(site.anomaly_pages[name], f"Definition of {name}") if name in site.anomaly_pages else None,
         site.link(exhibit.diagram, "Diagram (SVG)"),
         exhibit.trace and [site.link(exhibit.trace, "Trace"), " for ", tag("code", "latticework check")],
+        [site.link(exhibit.path(ITF), "ITF"), " for Quint and Apalache"] if exhibit.witness.frames else None,
     ]
     return separated(filter(None, links), " · ")
 

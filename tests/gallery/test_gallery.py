@@ -87,6 +87,11 @@ def test_check_finds_in_each_trace_the_anomaly_that_it_shows(written, capsys):
             assert found[str(out / paths[each.obligation.id][0])][shown.anomaly]["status"] == "found"
 
 
+def test_a_run_can_be_downloaded_as_itf(written):
+    states = json.loads((written[0] / "witnesses/strict-L0-L1.itf.json").read_text())["states"]
+    assert [state["#meta"]["action"] for state in states] == ["", "begin", "begin", "commit", "commit"]
+
+
 def test_a_cell_leads_to_its_counterexample_or_its_evidence(written):
     out, _ = written
     cells = {

@@ -125,6 +125,11 @@ def test_of_hundreds_of_cells_and_operations_those_that_matter_are_drawn():
     assert {"the-cell = 1", "… 497 more", "Not shown: 300 other operations."} <= set(drawn)
 
 
+def test_effects_that_went_as_issued_are_only_counted():
+    drawn = texts(timeline(Witness("", (Operation(0, "a", 0, 1, io=("mail", "pay"), co=("mail", "pay")),))))
+    assert drawn[-2:] == ["op 0 commits", "+ 2 effects"]
+
+
 def test_dates_are_shown_as_differences_that_stay_apart():
     start = 1.78e9
     history = (Operation(0, "a", start, start + 2.5), Operation(1, "b", start + 0.00002, start + 1))
