@@ -65,7 +65,7 @@ def _page(site: Site, exhibit: Exhibit) -> str:
         tag("h1", heading),
         tag("p.story", witness.sentence),
         tag("div.run", _pictures(site, exhibit), _stepper(witness)),
-        witness.refusal and _reason(site, witness.refusal),
+        _reason(site, witness.refusal) if witness.refusal else None,
         section("The history", _history(witness.history)) if witness.history else None,
         section(
             "Where it comes from",

@@ -52,7 +52,7 @@ def _cell(site: Site, name: str, target: str) -> Content:
     anomaly = site.report.plan.catalogue.anomalies.get(target)
     heading = [site.link(site.anomaly_pages[target], titled(anomaly)), " "] if anomaly else target
     return section(
-        [heading, anomaly and shown(site, cell(site, name, target))],
+        [heading, shown(site, cell(site, name, target)) if anomaly else None],
         listing(site, site.report.evidence(name, target)),
         anchor=anchor(target),
     )

@@ -57,7 +57,9 @@ def _entry(site: Site, result: Result, linked: bool) -> Markup:
         tag("div", verdict(outcome), tag("br"), obligation.engine),
         tag(
             "div",
-            tag("p", obligation.claim, exhibit and [" ", site.link(exhibit.path("html"), "See it.")]),
+            tag(
+                "p", obligation.claim, [" ", site.link(exhibit.path("html"), "See it.")] if exhibit else None
+            ),
             tag("p.detail", outcome.detail) if outcome.detail else None,
             tag("p.quiet", separated(filter(None, small), " · ")),
             None if outcome.ok else tag("pre", f"latticework verify --only {shlex.quote(obligation.id)}"),
