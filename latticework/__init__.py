@@ -1,7 +1,44 @@
-"""A verification workbench for concurrency anomalies in multi-agent LLM systems."""
+"""A verification workbench for concurrency anomalies in multi-agent LLM systems.
+
+The names in `__all__`, and those that the manual shows, are the public interface.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
 
 from latticework.spec.anomaly import anomaly, detector
 from latticework.spec.levels import guard, level
 from latticework.spec.operation import History, Operation
 
-__all__ = ["History", "Operation", "anomaly", "detector", "guard", "level"]
+if TYPE_CHECKING:
+    from latticework.runtimes.errors import Conflict, MergeConflict, OutcomeUnknown, StoreError
+    from latticework.runtimes.runtime import Runtime
+    from latticework.runtimes.transaction import Transaction
+    from latticework.traces.api import assert_clean, check, check_all
+    from latticework.traces.errors import TraceError
+    from latticework.traces.reader import read_trace
+    from latticework.traces.report import TraceReport
+
+# Imported on first use, so that each part starts without the others.
+_LAZY = {
+    "runtimes.errors": ("Conflict", "MergeConflict", "OutcomeUnknown", "StoreError"),
+    "runtimes.runtime": ("Runtime",),
+    "runtimes.transaction": ("Transaction",),
+    "traces.api": ("assert_clean", "check", "check_all"),
+    "traces.errors": ("TraceError",),
+    "traces.reader": ("read_trace",),
+    "traces.report": ("TraceReport",),
+}
+
+__all__ = [
+    "Conflict", "History", "MergeConflict", "Operation", "OutcomeUnknown", "Runtime", "StoreError", "TraceError",
+    "TraceReport", "Transaction", "anomaly", "assert_clean", "check", "check_all", "detector", "guard", "level",
+    "read_trace",
+]  # fmt: skip
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _LAZY.items():
+        if name in names:
+            return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,19 +1,168 @@
-"""Loads the catalogue."""
+"""Loads the catalogue: the files of `spec/anomalies/`, and the user's own, by one path."""
 
-from collections.abc import Iterable
+import ast
+import importlib
+import linecache
+import pkgutil
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from types import FunctionType, ModuleType
+from typing import Any
 
 from latticework.runtimes import detectors
 from latticework.spec import anomalies
 from latticework.spec.anomaly import Anomaly, Detector
 from latticework.spec.catalogue import Catalogue
-from latticework.spec.discovery import declared
-from latticework.spec.levels import CHAIN
+from latticework.spec.discovery import declared, declared_in
+from latticework.spec.errors import DefinitionError, UsageError, raised_in, suggest
+from latticework.spec.levels import CHAIN, Guard, Level
+from latticework.spec.source import error_at
+
+NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,47}")
+NAME_HINT = "use up to 48 letters, digits, `-` and `_`, starting with a letter"
 
 
 def load(files: Iterable[str | Path] = ()) -> Catalogue:
-    return Catalogue(
-        {each.name: each for each in declared(anomalies, Anomaly)},
-        {each.anomaly: each for each in declared(detectors, Detector)},
-        {each.name: each for each in CHAIN},
+    """Raises `DefinitionError`, with file and line, for any fault in a declaration."""
+    loaded = {Path(module.__file__ or "").resolve(): module for module in _built_in()}
+    for file in map(Path, files):
+        if file.resolve() not in loaded:
+            loaded[file.resolve()] = _run(file)
+    modules = list(loaded.values())
+    shipped = declared(detectors, Detector)
+    known = _anomalies(declared_in(modules, Anomaly), already_tested={each.anomaly for each in shipped})
+    levels = _levels(declared_in(modules, Level), declared_in(modules, Guard), known)
+    return Catalogue(known, _detectors([*shipped, *declared_in(modules, Detector)], known), levels)
+
+
+@contextmanager
+def _loading(file: str) -> Iterator[None]:
+    try:
+        yield
+    except SyntaxError as error:
+        raise DefinitionError(
+            error.filename or file, error.lineno or 1, error.msg, "this is not valid Python"
+        ) from None
+    except (Exception, SystemExit) as error:
+        raise raised_in(file, error) from None
+
+
+def _built_in() -> Iterator[ModuleType]:
+    for found in pkgutil.iter_modules(anomalies.__path__):
+        with _loading(str(Path(anomalies.__path__[0], f"{found.name}.py"))):
+            module = importlib.import_module(f"{anomalies.__name__}.{found.name}")
+        yield module
+
+
+def _run(file: Path) -> ModuleType:
+    if not file.is_file():
+        raise UsageError(f"{file}: no such file")
+    module = ModuleType(f"latticework_extension_{len(sys.modules)}")
+    module.__file__ = str(file)
+    sys.modules[module.__name__] = module
+    linecache.checkcache(str(file))
+    sys.path.insert(0, str(file.parent))  # as for a script: it can import what lies beside it
+    try:
+        with _loading(str(file)):
+            tree = ast.parse(file.read_bytes(), str(file))
+            exec(compile(tree, str(file), "exec"), vars(module))
+    finally:
+        sys.path.remove(str(file.parent))
+    _refuse_shadowing(file, tree)
+    if not any(declared_in([module], kind) for kind in (Anomaly, Detector, Level, Guard)):
+        hint = (
+            'put @anomaly("its-name") on the definition; a level needs a name too, as in `mine = level(...)`'
+        )
+        raise DefinitionError(str(file), 1, "the file declares nothing", hint)
+    return module
+
+
+def _refuse_shadowing(file: Path, tree: ast.Module) -> None:
+    """A declaration is found through its name in the file, so one without a name of its own would be lost."""
+    seen = set()
+    for node in tree.body:
+        match node:
+            case ast.FunctionDef(name, decorator_list=[_, *_]):
+                if name in seen:
+                    raise DefinitionError(
+                        str(file), node.lineno, f"`{name}` is defined twice", "rename one of them"
+                    )
+                seen.add(name)
+            case ast.Expr(ast.Call(ast.Name("level") | ast.Attribute(attr="level"))):
+                raise DefinitionError(
+                    str(file), node.lineno, "this level is not kept", "write `mine = level(...)`"
+                )
+
+
+def _anomalies(found: list[Anomaly], already_tested: set[str]) -> dict[str, Anomaly]:
+    known: dict[str, Anomaly] = {}
+    for each in found:
+        if not NAME.fullmatch(each.name):
+            raise error_at(each.definition, f"{each.name!r} cannot be the name of an anomaly", NAME_HINT)
+        # Names become file names, which some systems compare without case.
+        if twin := next((other for other in known.values() if other.name.lower() == each.name.lower()), None):
+            hint = f"choose another name; the first is in {twin.definition.__code__.co_filename}"
+            raise error_at(each.definition, f"there is already an anomaly named `{twin.name}`", hint)
+        if each.name not in already_tested:
+            from latticework.proofs.symbolic.definitions import anomaly_formula
+            from latticework.spec.sentence import placeholders
+
+            anomaly_formula(each)
+            placeholders(each)
+        known[each.name] = each
+    return known
+
+
+def _detectors(found: list[Detector], known: dict[str, Anomaly]) -> dict[str, Detector]:
+    by_name: dict[str, Detector] = {}
+    for each in found:
+        if each.anomaly not in known:
+            raise error_at(each.find, f"there is no anomaly `{each.anomaly}`", suggest(each.anomaly, known))
+        if by_name.setdefault(each.anomaly, each) is not each:
+            raise error_at(
+                each.find, f"`{each.anomaly}` already has a detector", "an anomaly has one at most"
+            )
+    return by_name
+
+
+def _levels(found: list[Level], guards: list[Guard], known: dict[str, Anomaly]) -> dict[str, Level]:
+    levels = {level.name: level for level in CHAIN}
+    for level in found:
+        _check_level(level, levels, known)
+        levels[level.name] = level
+    for guard in guards:
+        if not any(guard in level.guards for level in found):
+            hint = 'add `mine = level("my-level", above="L0", excludes=[...], guards=[...])`'
+            raise error_at(guard.allows, f"no level uses the guard `{guard.allows.__name__}`", hint)
+    return levels
+
+
+def _check_level(level: Level, levels: dict[str, Level], known: dict[str, Anomaly]) -> None:
+    from latticework.models import protocols
+    from latticework.models.protocol import Protocol
+    from latticework.proofs.symbolic.definitions import guard_formula, lemma_formula
+
+    def require(holds: Any, problem: str, hint: str) -> None:
+        if not holds:
+            raise DefinitionError(*level.where, problem, hint)
+
+    taken = [*levels, *(each.machine.name for each in declared(protocols, Protocol))]
+    require(NAME.fullmatch(str(level.name)), f"{level.name!r} cannot be the name of a level", NAME_HINT)
+    require(
+        level.name.lower() not in map(str.lower, taken), f"the name `{level.name}` is taken", "choose another"
     )
+    require(level.above in levels, f"there is no level `{level.above}`", suggest(str(level.above), levels))
+    require(level.adds, "the level excludes nothing new", "list an anomaly in `excludes`")
+    for name in level.adds:
+        require(name in known, f"there is no anomaly `{name}`", suggest(str(name), known))
+    for guard in level.guards:
+        require(isinstance(guard, Guard), "one of `guards` is not a guard", 'put @guard("commit") on it')
+        guard_formula(guard)
+    for lemma in level.lemmas or ():
+        require(
+            isinstance(lemma, FunctionType), "one of `lemmas` is not a function", "write `def name(h): ...`"
+        )
+        lemma_formula(lemma)

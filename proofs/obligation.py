@@ -1,7 +1,7 @@
 """An obligation is a claim and a way to discharge it. An outcome is what the engine found."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from latticework.proofs.witness import Witness
@@ -45,6 +45,18 @@ class Obligation:
     @property
     def id(self) -> str:
         return f"{self.kind}/{self.subject}/{self.object}/{self.engine}"
+
+    @property
+    def possible_ids(self) -> tuple[str, ...]:
+        kinds = ("admits", "prevents") if self.undecided else (self.kind,)
+        return tuple(f"{kind}/{self.subject}/{self.object}/{self.engine}" for kind in kinds)
+
+    def decided(self, outcome: Outcome) -> "Obligation":
+        if not self.undecided:
+            return self
+        admits = outcome.verdict == "witnessed"
+        claim = f"{self.subject} {'admits' if admits else 'prevents'} {self.object}."
+        return replace(self, kind="admits" if admits else "prevents", claim=claim, undecided=False)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """What a run is asked to verify. Every family of obligations is derived from this."""
 
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from functools import cached_property
 
 from latticework.models import protocols
@@ -20,6 +21,10 @@ BOUND_NAMES = ("agents", "cells", "values", "ops", "tools", "effects", "replicas
 def bounds(**given: int) -> Map[str, int]:
     """Bounds for the base machine: one agent, cell, value and operation unless more are given."""
     return Map(zip(BOUND_NAMES, (1, 1, 1, 1, 0, 0, 0, 0), strict=True)) | given
+
+
+# Every feature of the base machine is on.
+Z3_BOUNDS = bounds(agents=3, cells=2, values=2, ops=4, tools=2, effects=2, replicas=2, drafts=1, steps=10)
 
 
 @dataclass(frozen=True)
@@ -42,11 +47,21 @@ class Plan:
     catalogue: Catalogue
     overrides: Bounds = EMPTY  # from --bounds
     deep: bool = False
+    only: tuple[str, ...] = ()  # globs over ids; none selects everything
+
+    def selects(self, obligation_id: str) -> bool:
+        return not self.only or any(fnmatchcase(obligation_id, glob) for glob in self.only)
 
     def scope(self, usual: Bounds, deep: Bounds = EMPTY) -> Map[str, int]:
         """The usual bounds of an obligation, changed by `deep` in a deep run, and then by the user's."""
         chosen = Map(usual) | (deep if self.deep else {})
         return chosen | {name: size for name, size in self.overrides.items() if name in chosen}
+
+    @cached_property
+    def z3_bounds(self) -> Map[str, int]:
+        """Unless the user says otherwise, a run has room to begin and commit every operation, and two steps more."""
+        sizes = self.scope(Z3_BOUNDS, {"cells": 3, "values": 3, "ops": 6, "tools": 3, "effects": 3})
+        return sizes | {"steps": self.overrides.get("steps", 2 * sizes["ops"] + 2)}
 
     @cached_property
     def rows(self) -> dict[str, Row]:

@@ -2,7 +2,7 @@
 
 import importlib
 import pkgutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from types import ModuleType
 from typing import TypeVar
 
@@ -14,7 +14,11 @@ def modules(package: ModuleType) -> Iterator[ModuleType]:
         yield importlib.import_module(found.name)
 
 
-def declared(package: ModuleType, kind: type[T]) -> list[T]:
-    """Each object of that kind that a module of the package has a name for, once."""
-    values = (value for module in modules(package) for value in vars(module).values())
+def declared_in(found: Iterable[ModuleType], kind: type[T]) -> list[T]:
+    """Each object of that kind that one of the modules has a name for, once."""
+    values = (value for module in found for value in vars(module).values())
     return list({id(value): value for value in values if isinstance(value, kind)}.values())
+
+
+def declared(package: ModuleType, kind: type[T]) -> list[T]:
+    return declared_in(modules(package), kind)

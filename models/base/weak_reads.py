@@ -39,6 +39,11 @@ def is_drafted(s: State, op: OpId, source: OpId, cell: Cell) -> bool:
     return source != op and source in s.open and cell in s.ops[source].write_set - s.ops[op].read_set
 
 
+def is_on_the_store(s: State, op: OpId) -> bool:
+    """Drafts do not reach replicas."""
+    return s.ops[op].replica is None
+
+
 def drafts_are_on(bounds: Bounds) -> bool:
     """A search with `drafts=0` leaves early reads out."""
     return bounds["drafts"] > 0
@@ -47,5 +52,5 @@ def drafts_are_on(bounds: Bounds) -> bool:
 ACTIONS = (
     Action(sync, (lags,)),
     Action(draft, (is_open, is_undrafted), limits=(drafts_are_on,)),
-    Action(peek, (is_open, is_drafted), limits=(drafts_are_on,)),
+    Action(peek, (is_open, is_on_the_store, is_drafted), limits=(drafts_are_on,)),
 )

@@ -1,6 +1,5 @@
 """Validation, and a retraction that takes along exactly what depends on it."""
 
-from latticework.models.guards import preds_are_logged
 from latticework.models.protocol import Protocol
 from latticework.models.protocols.validation import VALIDATING
 from latticework.models.state import State
@@ -23,13 +22,6 @@ def takes_only_dependents(s: State, ids: frozenset[OpId]) -> bool:
     return all(one == other for one in roots for other in roots)
 
 
-def reads_are_committed(s: State) -> bool:
-    """Every value in memory, and so every value read, comes from a committed operation."""
-    return all(s.writer[cell] in s.log for cell in s.writer) and all(
-        s.ops[op].preds <= s.log for op in s.open
-    )
-
-
 CAUSAL = Protocol(
     VALIDATING.extended(
         "causal",
@@ -38,7 +30,6 @@ CAUSAL = Protocol(
             ("retract", takes_all_dependents),
             ("retract", takes_only_dependents),
         ],
-        lemmas=[reads_are_committed, preds_are_logged],
     ),
     "L2",
     "also tracks predecessors, and retracts dependents",

@@ -4,7 +4,7 @@ from latticework.models.base.operations import is_open
 from latticework.models.machine import Action
 from latticework.models.protocol import Protocol
 from latticework.models.protocols.unguarded import STORE, retracts_one
-from latticework.models.protocols.validation import missed_nothing, one_copy
+from latticework.models.protocols.validation import missed_nothing
 from latticework.models.state import State, is_current
 from latticework.spec.immutable import EMPTY, Map, replace
 from latticework.spec.sorts import Cell, OpId, Value
@@ -77,7 +77,7 @@ LOCKING = Protocol(
         ],
         then=[("begin", acquire), ("read", acquire), ("commit", release), ("abandon", release)],
         actions=[Action(expire, (is_open, holds_a_lock))],
-        lemmas=[one_copy, leases_cover_reads],
+        lemmas=[leases_cover_reads],
     ),
     "L1",
     "locks a cell from its read to the commit, under a lease",

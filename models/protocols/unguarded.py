@@ -27,12 +27,42 @@ def writes_wait_for_commit(s: State) -> bool:
     return all(not s.ops[op].write_set for op in s.open)
 
 
+def one_copy(s: State) -> bool:
+    """No operation names a replica."""
+    return all(op.replica is None for op in s.ops.values())
+
+
+def memory_is_committed(s: State) -> bool:
+    """Each cell holds what its writer, a committed operation, wrote there."""
+    return s.memory.keys() == s.writer.keys() and all(
+        s.writer[cell] in s.log and s.ops[s.writer[cell]].write_values[cell] == s.memory[cell]
+        for cell in s.writer
+    )
+
+
+def reads_are_committed(s: State) -> bool:
+    """Every predecessor had committed by the time of the read."""
+    return all(
+        pred in s.log and s.ops[pred].write_time <= op.read_time for op in s.ops.values() for pred in op.preds
+    )
+
+
+def reads_have_writers(s: State) -> bool:
+    """Every value read was written by a predecessor."""
+    return all(
+        op.read_values[cell] is None
+        or any(s.ops[pred].write_values[cell] == op.read_values[cell] for pred in op.preds)
+        for op in s.ops.values()
+        for cell in op.read_set
+    )
+
+
 # The part that all protocols share. Each says for itself what a retraction takes with it.
 STORE = BASE.extended(
     "store",
     without=("sync", "draft", "peek", "compensate"),
     guards=[("begin", plans_an_offered_tool), ("begin", reads_the_store), ("land", is_open)],
-    lemmas=[writes_wait_for_commit],
+    lemmas=[writes_wait_for_commit, one_copy, memory_is_committed, reads_are_committed, reads_have_writers],
 )
 
 UNGUARDED = Protocol(

@@ -46,16 +46,11 @@ def fresh_means_unchanged(s: Validating) -> bool:
     return all(is_current(s, s.ops[op]) and missed_nothing(s, s.ops[op]) for op in s.open - s.stale)
 
 
-def one_copy(s: State) -> bool:
-    """No operation names a replica."""
-    return all(op.replica is None for op in s.ops.values())
-
-
 TRACKING = STORE.extended(
     "tracking",
     initial=Validating(),
     then=[("commit", mark_stale), ("abandon", mark_stale), ("retract", mark_stale)],
-    lemmas=[one_copy, fresh_means_unchanged],
+    lemmas=[fresh_means_unchanged],
 )
 
 # A stale operation can never commit, so its next read is refused, which saves the rest of its work.

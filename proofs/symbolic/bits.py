@@ -21,7 +21,9 @@ Address = tuple[Path, Keys, Any]
 Entry = tuple[Path, Keys, Sort | None, Any, int]
 
 
-def entries(g: Circuit, shape: Shape, value: Value, path: Path, keys: Keys = (), used: int = 1) -> Iterator[Entry]:
+def entries(
+    g: Circuit, shape: Shape, value: Value, path: Path, keys: Keys = (), used: int = 1
+) -> Iterator[Entry]:
     """Every leaf of the value, laid out as in `variables.py`. Where the value is None its leaves are unused."""
     inner = unwrap(value)
     match shape:
@@ -50,9 +52,9 @@ def entries(g: Circuit, shape: Shape, value: Value, path: Path, keys: Keys = (),
             if is_keyed_by_id(shape) and isinstance(content, RecordOf):
                 content = RecordOf(content.type, tuple(field for field in content.fields if field[0] != "id"))
             for x in sort.elements(g.bounds):
-                has = g.all(used, inner.keys.has(g.constant(x))) if inner else g.false
+                has = inner.keys.has(g.constant(x)) if inner else g.false
                 item = None if has == g.false else inner.get(g.constant(x))
-                yield from entries(g, content, item, (*path, "get"), (*keys, x), has)
+                yield from entries(g, content, item, (*path, "get"), (*keys, x), g.all(used, has))
 
 
 class Bits:
@@ -70,30 +72,40 @@ class Bits:
     def _leaf(self, path: Path, keys: tuple[Cases, ...], sort: Sort | None) -> Any:
         g = self.g
         rows = [
-            (tuple(key for key, _ in row), g.all(*[has for _, has in row])) for row in itertools.product(*keys)
+            (tuple(key for key, _ in row), g.all(*[has for _, has in row]))
+            for row in itertools.product(*keys)
         ]
 
         def bit(case: Any) -> int:
-            return g.any(*[g.all(chosen, self.inputs.get((path, row, case), g.false)) for row, chosen in rows])
+            return g.any(
+                *[g.all(chosen, self.inputs.get((path, row, case), g.false)) for row, chosen in rows]
+            )
 
         return g.cases((case, bit(case)) for case in sort.elements(g.bounds)) if sort else bit(True)
+
+    def simplest_last(self) -> list[int]:
+        """The inputs, in the order in which a simple value would rather leave them unset."""
+        inputs = list(reversed(self.inputs.items()))
+        return [bit for _, bit in sorted(inputs, key=lambda each: each[0][0][-2:] != ("keys", "has"))]
 
     def well_formed(self) -> int:
         """Each term that is part of the value has exactly one of its bits set."""
         g = self.g
         terms = [
-            ([has for _, has in term], used) for _, _, sort, term, used in entries(g, self.shape, self.value, ()) if sort
+            ([has for _, has in term], used)
+            for _, _, sort, term, used in entries(g, self.shape, self.value, ())
+            if sort
         ]
         return g.all(*[g.all(g.at_most_one(bits), g.any(-used, *bits)) for bits, used in terms])
 
     def store(self, value: Value) -> tuple[dict[Address, int], int]:
-        """The bits that would hold another value, with unused ones cleared, and whether it fits the bounds."""
+        """The bits that would hold another value, and whether it fits the bounds. Unused bits are arbitrary."""
         g = self.g
         stored, overflows = {}, []
         for path, keys, sort, leaf, used in entries(g, self.shape, value, ()):
             cases = dict(leaf) if sort else {True: leaf}
             for case in sort.elements(g.bounds) if sort else (True,):
-                stored[path, keys, case] = g.all(used, cases.pop(case, g.false))
+                stored[path, keys, case] = cases.pop(case, g.false)
             overflows += [g.all(used, has) for has in cases.values()]
         return stored, -g.any(*overflows)
 
@@ -121,7 +133,9 @@ def _plain(g: Circuit, shape: Shape, value: Value) -> Any:
         case SetOf(sort):
             return frozenset(x for x in sort.elements(g.bounds) if value.has(g.constant(x)) == g.true)
         case SequenceOf(sort):
-            return tuple(_plain(g, sort, Scalar(value.at(g.constant(k)), sort)) for k in range(value.length[0][0]))
+            return tuple(
+                _plain(g, sort, Scalar(value.at(g.constant(k)), sort)) for k in range(value.length[0][0])
+            )
         case RecordOf(cls, fields):
             return cls(*[_plain(g, field, value.field(name)) for name, field in fields])
         case MapOf(sort, inner):

@@ -12,7 +12,17 @@ from latticework.proofs.symbolic.constructors import dict_of, lift, scalar, set_
 from latticework.proofs.symbolic.frame import Frame
 from latticework.proofs.symbolic.logic import NUMBER, Between, Term
 from latticework.proofs.symbolic.operations import items, lookup, mapped, merge, truth, unwrap
-from latticework.proofs.symbolic.values import Bool, Dict, Items, Scalar, Seq, Struct, Unsupported, Value, kind
+from latticework.proofs.symbolic.values import (
+    Bool,
+    Dict,
+    Items,
+    Scalar,
+    Seq,
+    Struct,
+    Unsupported,
+    Value,
+    kind,
+)
 from latticework.spec.anomaly import Anomaly
 from latticework.spec.immutable import Map, Record, replace
 

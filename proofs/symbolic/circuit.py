@@ -8,7 +8,7 @@ import operator
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any
 
-from latticework.proofs.symbolic.logic import Between, Domain
+from latticework.proofs.symbolic.logic import NUMBER, Between, Domain
 from latticework.spec.sorts import Bounds, Sort
 
 Cases = tuple[tuple[Any, int], ...]
@@ -52,7 +52,7 @@ class Circuit:
     def at_most_one(self, formulas: Sequence[int]) -> int:
         return self.all(*[-self.all(one, other) for n, one in enumerate(formulas) for other in formulas[:n]])
 
-    def constant(self, value: Hashable) -> Cases:
+    def constant(self, value: Hashable, sort: Sort = NUMBER) -> Cases:
         return ((value, 1),)
 
     def cases(self, pairs: Iterable[tuple[Any, int]]) -> Cases:
@@ -109,6 +109,8 @@ class Circuit:
         members = [(x, member(x), key(x)) for x, _ in self._members(sort)]
         chosen: Cases = ()
         for x, inside, mine in reversed(members):
-            beaten = self.any(*[self.all(also, self.less(mine, theirs)) for y, also, theirs in members if y != x])
+            beaten = self.any(
+                *[self.all(also, self.less(mine, theirs)) for y, also, theirs in members if y != x]
+            )
             chosen = self.pick(self.all(inside, -beaten), x, chosen)
         return chosen

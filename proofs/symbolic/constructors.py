@@ -33,7 +33,7 @@ def lift(g: Logic, value: Any, shape: Shape | None = None) -> Value:
         case bool(), _:
             return Bool(g.true if value else g.false)
         case _, Sort():
-            return Scalar(g.constant(value), shape)
+            return Scalar(g.constant(value, shape), shape)
         case int(), _:
             return Scalar(g.constant(value), NUMBER)
         case Record(), _:

@@ -22,7 +22,12 @@ from latticework.spec.operation import Operation
 from latticework.spec.sorts import OpId, Position
 from latticework.spec.source import error_at
 
-UNKNOWNS: dict[str, Any] = {"h": Map[OpId, Operation], "op": Operation, "ids": frozenset[OpId], "effect": Position}
+UNKNOWNS: dict[str, Any] = {
+    "h": Map[OpId, Operation],
+    "op": Operation,
+    "ids": frozenset[OpId],
+    "effect": Position,
+}
 
 
 def _arguments(g: FirstOrder, function: Callable[..., Any], names: tuple[str, ...]) -> list[Value]:
@@ -45,7 +50,9 @@ def anomaly_formula(anomaly: Anomaly) -> Node:
     def blames_an_operation(finding: Value) -> Node:
         first = finding[0] if isinstance(finding, tuple) else finding
         if kind(first) != "an operation":
-            raise Unsupported(f"the first thing yielded is {kind(first)}", "yield the operation to blame first")
+            raise Unsupported(
+                f"the first thing yielded is {kind(first)}", "yield the operation to blame first"
+            )
         return g.true
 
     findings = run(g, definition, *_arguments(g, definition, ("h",)), strict=True)

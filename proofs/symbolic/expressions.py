@@ -9,9 +9,19 @@ from latticework.proofs.symbolic.constructors import dict_of, lift, scalar, sequ
 from latticework.proofs.symbolic.frame import Frame
 from latticework.proofs.symbolic.logic import Formula
 from latticework.proofs.symbolic.operations import contains, equal, less, merge, number, truth, unwrap
-from latticework.proofs.symbolic.values import Bool, Dict, Maybe, Scalar, Seq, Struct, Unsupported, Value, kind
+from latticework.proofs.symbolic.values import (
+    Bool,
+    Dict,
+    Maybe,
+    Scalar,
+    Seq,
+    Struct,
+    Unsupported,
+    Value,
+    kind,
+)
 from latticework.spec.errors import suggest
-from latticework.spec.sorts import VALUE
+from latticework.spec.sorts import OP, VALUE
 
 EXPRESSIONS = "use comparisons, `and`, `or`, `not`, `in`, set operators, `len`, `.count`, `any` and `all`"
 SYMBOLS = {ast.BitOr: "|", ast.BitAnd: "&", ast.Sub: "-", ast.Add: "+"}
@@ -44,7 +54,9 @@ def _evaluate(frame: Frame, node: ast.expr) -> Value:
             return calls.call(evaluate, frame, node)
         case ast.Compare(first, symbols, rest):
             sides = [evaluate(frame, side) for side in (first, *rest)]
-            return Bool(g.all(*[_compare(frame, *each) for each in zip(symbols, sides, sides[1:], strict=False)]))
+            return Bool(
+                g.all(*[_compare(frame, *each) for each in zip(symbols, sides, sides[1:], strict=False)])
+            )
         case ast.BoolOp(symbol, operands):
             return _logical(frame, isinstance(symbol, ast.And), operands)
         case ast.UnaryOp(ast.Not(), operand):
@@ -85,7 +97,9 @@ def _attribute(frame: Frame, owner: Value, name: str) -> Value:
         case Struct(cls, field):
             if name in cls.__struct_fields__:  # type: ignore[attr-defined]
                 return field(name)
-            derived = {each: found for each in dir(cls) if isinstance(found := getattr(cls, each, 0), property)}
+            derived = {
+                each: found for each in dir(cls) if isinstance(found := getattr(cls, each, 0), property)
+            }
             if name in derived:
                 return frame.call(frame.relaxed(), derived[name].fget, [unwrap(owner)], {})
             known = (*cls.__struct_fields__, *derived)  # type: ignore[attr-defined]
@@ -128,7 +142,9 @@ def _compare(frame: Frame, symbol: ast.cmpop, left: Value, right: Value) -> Form
 
 
 def _is_unordered(value: Value) -> bool:
-    return isinstance(value, Maybe) or (isinstance(value, Scalar) and value.sort is VALUE)
+    return isinstance(value, Maybe) or (
+        isinstance(value, Scalar) and not value.sort.numeric and value.sort is not OP
+    )
 
 
 def _logical(frame: Frame, conjunction: bool, operands: list[ast.expr]) -> Bool:

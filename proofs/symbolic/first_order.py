@@ -82,9 +82,9 @@ class FirstOrder:
             return self.false if formula.label else self.true
         return formula.args[0] if formula.kind == "not" else self._node("not", (formula,), None)
 
-    def constant(self, value: Hashable) -> Node:
-        if not isinstance(value, int):
-            raise TypeError(f"a proof at any size cannot name the element {value!r}")
+    def constant(self, value: Hashable, sort: Sort = NUMBER) -> Node:
+        if not (sort.numeric and isinstance(value, int)):
+            return self.leaf(("element", sort.name, str(value)), (), sort)
         return self._node("constant", (), NUMBER, int(value))
 
     def pick(self, condition: Node, then: Node, otherwise: Node) -> Node:

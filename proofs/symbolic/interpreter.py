@@ -43,7 +43,9 @@ def _body(function: Any) -> Block:
 
 def _call(caller: Frame, function: Any, args: list[Value], named: dict[str, Value]) -> Value:
     if function in caller.callers:
-        raise Unsupported(f"`{function.__name__}` calls itself", "recursion is outside the subset; use nested loops")
+        raise Unsupported(
+            f"`{function.__name__}` calls itself", "recursion is outside the subset; use nested loops"
+        )
     signature = _signature(function)
     names = dict(zip(signature.parameters, map(reusable, args), strict=False))
     if named or len(args) != len(signature.parameters):
@@ -86,7 +88,9 @@ def _returned(frame: Frame, block: Block) -> Value:
                     taken = condition(frame, test)
                     if taken in (g.true, g.false):
                         return _returned(frame, [*(then if taken == g.true else otherwise), *rest])
-                    return merge(g, taken, _returned(frame, [*then, *rest]), _returned(frame, [*otherwise, *rest]))
+                    return merge(
+                        g, taken, _returned(frame, [*then, *rest]), _returned(frame, [*otherwise, *rest])
+                    )
                 case ast.For(orelse=[]):
                     early = _reaches(frame, [statement], ast.Return, lambda _: g.true)
                     return merge(g, early, _early_answer(g, statement), _returned(frame, rest))
@@ -100,7 +104,9 @@ def _early_answer(g: Logic, loop: ast.For) -> Bool:
     """Which item a loop meets first is not known, so it must give the same answer for all of them."""
     answers = {ast.unparse(node) for node in ast.walk(loop) if isinstance(node, ast.Return)}
     if answers not in ({"return True"}, {"return False"}):
-        raise Unsupported("a loop in a helper can only `return True`, or only `return False`", "use `any` or `all`")
+        raise Unsupported(
+            "a loop in a helper can only `return True`, or only `return False`", "use `any` or `all`"
+        )
     return Bool(g.true if answers == {"return True"} else g.false)
 
 
@@ -127,10 +133,16 @@ def _reaches(frame: Frame, block: Block, goal: type, accept: Callable[[Value], F
     return g.false
 
 
-def _branches(frame: Frame, choice: ast.If, rest: Block, goal: type, accept: Callable[[Value], Formula]) -> Formula:
+def _branches(
+    frame: Frame, choice: ast.If, rest: Block, goal: type, accept: Callable[[Value], Formula]
+) -> Formula:
     g, taken = frame.g, condition(frame, choice.test)
     then = both(g, taken, lambda: _reaches(frame, [*choice.body, *rest], goal, accept))
-    return either(g, taken, then, _reaches(frame, [*choice.orelse, *rest], goal, accept)) if rest or choice.orelse else then
+    return (
+        either(g, taken, then, _reaches(frame, [*choice.orelse, *rest], goal, accept))
+        if rest or choice.orelse
+        else then
+    )
 
 
 def _loop(frame: Frame, loop: ast.For, goal: type, accept: Callable[[Value], Formula]) -> Formula:

@@ -28,7 +28,11 @@ def number(g: Logic, value: int) -> Scalar:
 def optional(g: Logic, value: Value, present: Formula = None) -> Maybe:
     """The value as one that may be None, and is None unless `present` holds."""
     present = g.true if present is None else present
-    return Maybe(g.all(present, value.present), value.value) if isinstance(value, Maybe) else Maybe(present, value)
+    return (
+        Maybe(g.all(present, value.present), value.value)
+        if isinstance(value, Maybe)
+        else Maybe(present, value)
+    )
 
 
 def unwrap(value: Value) -> Value:
@@ -83,7 +87,9 @@ def items(g: Logic, value: Value) -> Items:
             )
         case tuple(parts):
             return Items(lambda body: g.any(*map(body, parts)), lambda body: _sum(g, [*map(body, parts)]))
-    raise Unsupported(f"cannot loop over {kind(value)}", "loop over the history, or a field that is a collection")
+    raise Unsupported(
+        f"cannot loop over {kind(value)}", "loop over the history, or a field that is a collection"
+    )
 
 
 def _sum(g: Logic, terms: list[Term]) -> Term:
@@ -124,7 +130,9 @@ def truth(g: Logic, value: Value) -> Formula:
 
 def size(g: Logic, value: Value) -> Scalar:
     value = unwrap(reusable(value))
-    return Scalar(value.length if isinstance(value, Seq) else items(g, value).total(lambda _: g.constant(1)), NUMBER)
+    return Scalar(
+        value.length if isinstance(value, Seq) else items(g, value).total(lambda _: g.constant(1)), NUMBER
+    )
 
 
 def contains(g: Logic, container: Value, item: Value) -> Formula:
@@ -174,7 +182,9 @@ def equal(g: Logic, left: Value, right: Value) -> Formula:
         case Set(), Set():
             return g.all(subset(g, left, right), subset(g, right, left))
         case Dict(), Dict():
-            differ = items(g, left).exists(lambda k: g.negate(equal(g, lookup(g, left, k), lookup(g, right, k))))
+            differ = items(g, left).exists(
+                lambda k: g.negate(equal(g, lookup(g, left, k), lookup(g, right, k)))
+            )
             return g.all(equal(g, left.keys, right.keys), g.negate(differ))
         case Seq(), Seq():
             lengths = g.equal(left.length, right.length)
@@ -252,16 +262,22 @@ def merge(g: Logic, condition: Formula, then: Value, otherwise: Value) -> Value:
         case Set(), Set():
             return Set(common_sort(a.sort, b.sort), lambda x: either(g, condition, a.has(x), b.has(x)))
         case Dict(), Dict():
-            return Dict(merge(g, condition, a.keys, b.keys), lambda k: merge(g, condition, a.get(k), b.get(k)))
+            return Dict(
+                merge(g, condition, a.keys, b.keys), lambda k: merge(g, condition, a.get(k), b.get(k))
+            )
         case Seq(), Seq():
             return Seq(
                 common_sort(a.sort, b.sort),
                 g.pick(condition, a.length, b.length),
-                lambda k: g.pick(condition, a.at(k), b.at(k)) if a.sort and b.sort else (a if a.sort else b).at(k),
+                lambda k: (
+                    g.pick(condition, a.at(k), b.at(k)) if a.sort and b.sort else (a if a.sort else b).at(k)
+                ),
                 lambda x: g.pick(condition, a.count(x), b.count(x)),
             )
         case Struct(), Struct() if a.type is b.type:
             return Struct(a.type, cache(lambda name: merge(g, condition, a.field(name), b.field(name))))
         case tuple(), tuple() if len(a) == len(b):
             return tuple(merge(g, condition, x, y) for x, y in zip(a, b, strict=True))
-    raise Unsupported(f"one branch gives {kind(a)} and the other {kind(b)}", "give the same kind of thing in both")
+    raise Unsupported(
+        f"one branch gives {kind(a)} and the other {kind(b)}", "give the same kind of thing in both"
+    )

@@ -60,7 +60,9 @@ def variable(g: Logic, leaf: Leaves, shape: Shape, path: Path, keys: tuple[Term,
                 value = variable(g, leaf, inner, (*path, "get"), (*keys, key))
                 if not is_keyed_by_id(shape):
                     return value
-                return Struct(value.type, lambda name: Scalar(key, sort) if name == "id" else value.field(name))
+                return Struct(
+                    value.type, lambda name: Scalar(key, sort) if name == "id" else value.field(name)
+                )
 
             return Dict(variable(g, leaf, SetOf(sort), (*path, "keys"), keys), cache(get))
 
@@ -77,5 +79,7 @@ def _sequence(g: Logic, leaf: Leaves, sort: Sort, path: Path, keys: tuple[Term, 
 
     # First-order logic cannot count, so there the counts are unknowns of their own, which `append` keeps
     # up to date. That allows more states than there are, and so loses no counterexample.
-    count: Callable[[Term], Term] = cache(counted) if g.finite else lambda x: leaf((*path, "count"), (*keys, x), places(sort))
+    count: Callable[[Term], Term] = (
+        cache(counted) if g.finite else lambda x: leaf((*path, "count"), (*keys, x), places(sort))
+    )
     return Seq(sort, length, at, count)

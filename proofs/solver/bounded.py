@@ -1,0 +1,85 @@
+"""Outcomes of the `z3-bmc` engine."""
+
+from dataclasses import replace
+from functools import cache
+
+from latticework.models.base import BASE
+from latticework.models.machine import Machine
+from latticework.proofs import witness
+from latticework.proofs.goals import exhibits
+from latticework.proofs.obligation import Outcome
+from latticework.proofs.solver import bmc
+from latticework.proofs.solver.unbounded import starts_alike
+from latticework.proofs.solver.unrolling import Run
+from latticework.spec.anomaly import Anomaly
+from latticework.spec.immutable import Map
+from latticework.spec.sorts import Bounds
+
+ONE_STEP = "No step from any state within the bounds can be the first to go wrong, so runs of any length are covered."
+UNROLLED = "Every run of up to that many steps was searched."
+NOTHING = "Nothing within the bounds exhibits it. If it needs more room, raise them with --bounds."
+
+
+def _of_any_length(bounds: Bounds) -> Outcome:
+    return Outcome(
+        "exhausted", Map({name: size for name, size in bounds.items() if name != "steps"}), ONE_STEP
+    )
+
+
+def never(machine: Machine, bounds: Bounds, goal: bmc.Goal, shows: Anomaly | str) -> Outcome:
+    """No run meets the goal. `shows` tells the story of one that does."""
+    if bmc.excluded(machine, bounds, goal):
+        return _of_any_length(bounds)
+    run = bmc.unroll(machine, bounds, goal)
+    if run is None:
+        return Outcome("exhausted", bounds, UNROLLED)
+    return Outcome("refuted", bounds, witness=witness.of_run(machine, run, shows))
+
+
+def sometimes(
+    machine: Machine, bounds: Bounds, goal: bmc.Goal, shows: Anomaly | str, hint: Run | None = None
+) -> Outcome:
+    """Some run meets the goal. `hint` is a shortest such run of a machine that this one refines."""
+    run = hint if hint is not None and meets(machine, hint, goal) else bmc.search(machine, bounds, goal)
+    if run is None:
+        return Outcome("refuted", bounds, NOTHING)
+    return Outcome("witnessed", bounds, witness=witness.of_run(machine, run, shows))
+
+
+def meets(machine: Machine, run: Run, goal: bmc.Goal) -> bool:
+    return witness.refusal(machine, run) is None and goal(machine.replay(run)[-1])
+
+
+def refines(concrete: Machine, abstract: Machine, bounds: Bounds) -> Outcome:
+    """Every step of the concrete machine is the abstract machine's step of that name, or changes nothing there."""
+    if not starts_alike(concrete, abstract):
+        return Outcome("refuted", bounds, f"{concrete.name} does not start where {abstract.name} does.")
+    view, bad = bmc.unmatched_step(concrete, abstract, bounds)
+    if view.excludes_step(bad):
+        return _of_any_length(bounds)
+    run = bmc.ending_with(view, bad, bounds["steps"])
+    if run is None:
+        return Outcome("exhausted", bounds, UNROLLED)
+    found = witness.of_run(
+        concrete, run, f"{concrete.name} takes a last step that {abstract.name} cannot match."
+    )
+    return Outcome("refuted", bounds, witness=replace(found, refusal=witness.refusal(abstract, run)))
+
+
+def every_action_happens(machine: Machine, bounds: Bounds, invariants: tuple[bmc.Goal, ...]) -> Outcome:
+    """For each action there is a reachable state where it is enabled and the invariants hold."""
+    for action in machine.actions:
+        view = bmc.window(machine, bounds)
+        run = bmc.ending_with(view, view.t.chosen[action.name], bounds["steps"], simplest=False)
+        if run is None:
+            return Outcome("refuted", bounds, f"`{action.name}` is never enabled.")
+        if broken := [each.__name__ for each in invariants if not each(machine.replay(run)[-2])]:
+            return Outcome("refuted", bounds, f"`{broken[0]}` is false in a reachable state.")
+    names = ", ".join(action.name for action in machine.actions)
+    return Outcome("witnessed", bounds, f"Z3 found a run to each action, and CPython replayed it: {names}.")
+
+
+@cache
+def shortest(anomaly: Anomaly, bounds: Bounds) -> Run | None:
+    """The base machine's shortest run with the anomaly. Every machine that can take it has no shorter one."""
+    return bmc.search(BASE, bounds, exhibits(BASE, anomaly))

@@ -1,0 +1,75 @@
+"""Induction: a claim holds at first, and every action keeps it, given the machine's lemmas.
+
+There is one query for each action and claim, so that a failure has an address.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from latticework.models.machine import Action, Condition, Invariant, Machine
+from latticework.proofs.solver.quantified import Translation, contradictory
+from latticework.proofs.symbolic import steps
+from latticework.proofs.symbolic.first_order import FirstOrder, Node
+from latticework.proofs.symbolic.interpreter import holds
+from latticework.proofs.symbolic.variables import variable
+
+# Z3 finds these proofs at once or wanders off, so several short tries beat one long one.
+QUICK = (300_000, 300_000, 300_000)
+PATIENT = (3_000_000, 3_000_000, 10_000_000)
+
+
+@dataclass(frozen=True)
+class Query:
+    """Formulas that must be contradictory."""
+
+    action: Action
+    formulas: tuple[Node, ...]
+
+
+class Induction:
+    def __init__(self, machine: Machine) -> None:
+        self.machine = machine
+        self.g = g = FirstOrder()
+        self.translation = Translation()
+        self.state = variable(g, g.leaf, steps.state_shape(machine), ("s",))
+        self.lemmas = [holds(g, lemma, self.state) for lemma in machine.lemmas]
+        self.args = {
+            action: {
+                name: variable(g, g.leaf, shape, (action.name, name))
+                for name, shape in action.arguments.items()
+            }
+            for action in machine.actions
+        }
+        self.enabled = {
+            action: steps.enabled(g, action, self.state, args) for action, args in self.args.items()
+        }
+        self.after = {
+            action: steps.successor(g, action, self.state, args) for action, args in self.args.items()
+        }
+
+    def keeping(self, claim: Invariant) -> Iterator[Query]:
+        """No action breaks the claim."""
+        before = holds(self.g, claim, self.state)
+        for action, after in self.after.items():
+            yield Query(action, (before, self.enabled[action], self.g.negate(holds(self.g, claim, after))))
+
+    def matching(self, abstract: Machine) -> Iterator[Query]:
+        """The abstract machine matches every action."""
+        for action, args in self.args.items():
+            matched = steps.simulated(self.g, abstract, action, self.state, args)
+            yield Query(action, (self.enabled[action], self.g.negate(matched)))
+
+    def enabling(self, action: Action, when: Condition) -> Query:
+        """The action is enabled whenever the condition holds."""
+        given = steps.enabled(self.g, Action(action.update, (when,)), self.state, self.args[action])
+        return Query(action, (given, self.g.negate(self.enabled[action])))
+
+    def closes(self, query: Query, efforts: Sequence[int]) -> bool:
+        formulas = (*self.lemmas, *query.formulas)
+        return any(
+            contradictory(self.translation, formulas, effort, seed) for seed, effort in enumerate(efforts)
+        )
+
+
+induction = lru_cache(maxsize=4)(Induction)

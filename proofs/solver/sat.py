@@ -1,0 +1,118 @@
+"""Hands a circuit to Z3, as many copies of it as there are steps."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import z3
+
+from latticework.proofs.symbolic.circuit import Circuit
+
+Literal = Any  # a Z3 Boolean
+
+
+class Undecided(Exception):
+    """Z3 gave up."""
+
+
+class Gates:
+    """The circuit's gates as Z3 expressions, each made once."""
+
+    def __init__(self, circuit: Circuit) -> None:
+        self.circuit = circuit
+        self._made: dict[int, Literal] = {1: z3.BoolVal(True), -1: z3.BoolVal(False)}
+
+    def __getitem__(self, literal: int) -> Literal:
+        # The C calls are several times faster than z3.And and z3.Not, which check every operand's sort.
+        if literal not in self._made:
+            context = z3.main_ctx()
+            if literal < 0:
+                made = z3.Z3_mk_not(context.ref(), self[-literal].ast)
+            elif (parts := self.circuit.gates[literal]) is None:
+                self._made[literal] = z3.FreshBool()
+                return self._made[literal]
+            else:
+                made = z3.Z3_mk_and(context.ref(), len(parts), _array([self[part] for part in parts]))
+            self._made[literal] = z3.BoolRef(made, context)
+        return self._made[literal]
+
+    def same(self, left: int, right: int) -> Literal:
+        context = z3.main_ctx()
+        return z3.BoolRef(z3.Z3_mk_eq(context.ref(), self[left].ast, self[right].ast), context)
+
+    @staticmethod
+    def all(parts: Sequence[Literal]) -> Literal:
+        context = z3.main_ctx()
+        return z3.BoolRef(z3.Z3_mk_and(context.ref(), len(parts), _array(parts)), context)
+
+
+class Copy:
+    """The circuit with other expressions in the place of its inputs."""
+
+    def __init__(self, gates: Gates, inputs: Mapping[int, Literal]) -> None:
+        self.gates, self.inputs = gates, inputs
+        self._old, self._new = _array([gates[each] for each in inputs]), _array(list(inputs.values()))
+
+    def __getitem__(self, literal: int) -> Literal:
+        return self.inputs[literal] if literal in self.inputs else self.of(self.gates[literal])
+
+    def of(self, expression: Literal) -> Literal:
+        context = z3.main_ctx()
+        made = z3.Z3_substitute(context.ref(), expression.ast, len(self.inputs), self._old, self._new)
+        return z3.BoolRef(made, context)
+
+
+class Solver:
+    def __init__(self) -> None:
+        # On these circuits the general core, propagating eagerly, is several times faster than `QF_FD`.
+        self._solver = z3.SimpleSolver()
+        self._solver.set(relevancy=0)
+
+    def add(self, fact: Literal) -> None:
+        self._solver.add(fact)
+
+    def name(self, expression: Literal) -> Literal:
+        """A variable that stands for the expression, so that it can be assumed."""
+        variable = z3.FreshBool()
+        self.add(variable == expression)
+        return variable
+
+    def satisfiable(self, assumptions: Sequence[Literal]) -> bool:
+        answer = self._solver.check(*assumptions)
+        if answer == z3.unknown:
+            raise Undecided(self._solver.reason_unknown())
+        return bool(answer == z3.sat)
+
+    def possible(self, expression: Literal) -> bool:
+        """Whether the expression can hold. It leaves nothing behind to slow later queries."""
+        self._solver.push()
+        try:
+            self.add(expression)
+            return self.satisfiable([])
+        finally:
+            self._solver.pop()
+
+    def assignment(self) -> Callable[[Literal], bool]:
+        """The values that satisfied the last query."""
+        model = self._solver.model()
+        return lambda variable: bool(z3.is_true(model.eval(variable, model_completion=True)))
+
+    def settle(self, assumptions: list[Literal], variables: Iterable[Literal]) -> list[bool]:
+        """Makes each variable in turn false if it can be, and adds the choice to the assumptions.
+
+        The result depends only on what is satisfiable, not on how the solver searches, so it is the same
+        on every run and in every release of Z3.
+        """
+        satisfiable = self.satisfiable(assumptions)
+        assert satisfiable
+        value_of, values = self.assignment(), []
+        for variable in variables:
+            is_set = value_of(variable)
+            if is_set and self.satisfiable([*assumptions, z3.Not(variable)]):
+                value_of, is_set = self.assignment(), False
+            assumptions.append(variable if is_set else z3.Not(variable))
+            values.append(is_set)
+        return values
+
+
+def _array(expressions: Sequence[Literal]) -> Any:
+    return (z3.Ast * len(expressions))(*[expression.ast for expression in expressions])
