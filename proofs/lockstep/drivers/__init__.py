@@ -1,0 +1,1 @@
+"""Each `Refinement` declared in this folder gets its `refines` obligations."""

@@ -1,0 +1,82 @@
+"""Real reducers and sandboxes against their machines, at L4."""
+
+from copy import copy
+from functools import partial
+
+from latticework.models.machine import Machine, Step
+from latticework.models.remedies.reducer import REDUCER, Lists, Reducing
+from latticework.models.remedies.sandbox import SANDBOX, Sandboxing
+from latticework.proofs.lockstep.driver import Driver, Refinement, Search
+from latticework.runtimes.errors import Finished, MergeConflict
+from latticework.runtimes.reducers import merge_appends
+from latticework.runtimes.runtime import Runtime
+from latticework.runtimes.sandbox import Sandbox
+from latticework.runtimes.transaction import Transaction
+from latticework.spec.immutable import Map, replace
+from latticework.spec.sorts import Cell, OpId
+
+
+class MergeDriver(Driver):
+    refusals = (MergeConflict, Finished)  # a `Conflict` would mean a retry, so it counts as a fault
+
+    def __init__(self, machine: Machine, url: str | None) -> None:
+        self.runtime = Runtime("L4", url)
+        self.initial: Reducing = machine.initial
+        self.cells: dict[OpId, frozenset[Cell]] = {}
+        self.txs: dict[OpId, Transaction] = {}
+        self.sandboxes: dict[OpId, Sandbox] = {}
+
+    def close(self) -> None:
+        self.runtime.close()
+
+    def can_try(self, step: Step, guard: str) -> bool:
+        owners = self.sandboxes if step.action == "merge" else self.txs
+        return guard != "is_a_contribution" and step.args["op"] in owners
+
+    def contribute(self, op: OpId, cells: frozenset[Cell]) -> None:
+        self.cells[op], self.txs[op] = cells, self.runtime.begin(str(op))
+        for cell in cells:
+            self.txs[op].append(cell, op)
+
+    def commit(self, op: OpId) -> None:
+        self.txs[op].commit()
+
+    def abandon(self, op: OpId) -> None:
+        self.txs[op].abandon()
+
+    def fork(self, op: OpId, cells: frozenset[Cell]) -> None:
+        self.cells[op], self.sandboxes[op] = cells, self.runtime.fork(str(op))
+        for cell in cells:
+            self.sandboxes[op].write(cell, [*(self.sandboxes[op].read(cell) or []), op])
+
+    def merge(self, op: OpId, reduced: frozenset[Cell]) -> None:
+        self.sandboxes[op].merge(dict.fromkeys(reduced, merge_appends))
+
+    def abstract(self) -> Reducing:
+        memory = Map({cell: tuple(items) for cell, items in self.runtime.state().items()})
+        committed = frozenset[OpId](int(operation.agent) for operation in self.runtime.history())
+        running = frozenset(op for op, tx in self.txs.items() if tx.status == "open")
+        state = replace(self.initial, memory=memory, cells=Map(self.cells), open=running, committed=committed)
+        if not isinstance(state, Sandboxing):
+            return state
+        return replace(
+            state, base=Map({op: self._base(op, memory) for op in self.sandboxes.keys() - committed})
+        )
+
+    def _base(self, op: OpId, cells: Lists) -> Lists:
+        """What the sandbox sees, less its own items. A read marks a cell as touched, so a copy does it."""
+        sandbox = copy(self.sandboxes[op])
+        sandbox._base = dict(sandbox._base)
+        lists = {cell: tuple(item for item in sandbox.read(cell) or () if item != op) for cell in cells}
+        return Map({cell: items for cell, items in lists.items() if items})
+
+
+def _refinement(machine: Machine, *explored: Search) -> Refinement:
+    deep = (Search({"cells": 2, "ops": 4}),)
+    return Refinement(
+        machine, "machine", partial(MergeDriver, machine), {"cells": 2, "ops": 10}, explored, deep
+    )
+
+
+REAL_REDUCER = _refinement(REDUCER, Search({"cells": 2, "ops": 2}), Search({"cells": 1, "ops": 3}))
+REAL_SANDBOX = _refinement(SANDBOX, Search({"cells": 2, "ops": 2}), Search({"cells": 1, "ops": 3}))

@@ -1,0 +1,86 @@
+"""The real queue against its machine, under `locking`, where running operations also take locks."""
+
+from latticework.models.machine import Step
+from latticework.models.remedies.queue import QUEUE, Queue
+from latticework.proofs.lockstep.driver import Driver, Refinement, Search
+from latticework.proofs.lockstep.timekeeper import LEASE, Timekeeper
+from latticework.runtimes.errors import Conflict, Finished
+from latticework.runtimes.leases import Lease
+from latticework.runtimes.runtime import Runtime
+from latticework.runtimes.transaction import Transaction
+from latticework.spec.immutable import Map
+from latticework.spec.sorts import Cell, OpId
+
+
+class QueueDriver(Driver):
+    refusals = (Conflict, Finished)
+
+    def __init__(self, url: str | None) -> None:
+        self.clock = Timekeeper()
+        self.runtime = Runtime("locking", url, lease=LEASE, clock=self.clock)
+        self.places: dict[OpId, Lease] = {}
+        self.waiting: set[OpId] = set()
+        self.txs: dict[OpId, Transaction] = {}
+
+    def close(self) -> None:
+        self.runtime.close()
+
+    def can_try(self, step: Step, guard: str) -> bool:
+        return step.action != "expire" and guard in ("has_its_lease", "is_first", "is_free")
+
+    def enqueue(self, op: OpId, cells: frozenset[Cell]) -> None:
+        self.places[op] = self.runtime.enqueue("agent", cells)
+        self.waiting.add(op)
+
+    def start(self, op: OpId) -> None:
+        self.txs[op] = self.runtime.begin("agent", place=self.places[op])
+        self.waiting.remove(op)
+
+    def lock(self, op: OpId, cell: Cell) -> None:
+        self.txs[op]._reads.clear()  # a read that is repeated asks for no lock, and values play no part here
+        self.txs[op].read(cell)
+
+    def commit(self, op: OpId, cell: Cell) -> None:
+        try:
+            self.txs[op].write(cell, op)
+            self.txs[op].commit()
+        finally:
+            self.txs[op]._writes.clear()  # in the machine, the write belongs to the step
+
+    def leave(self, op: OpId) -> None:
+        if op in self.txs:
+            self.txs[op].abandon()
+        else:
+            self.places[op].release()
+            self.waiting.remove(op)
+
+    def expire(self, op: OpId) -> None:
+        live = self.clock.live(self.runtime.store) - {self.places[op].token}
+        self.clock.outlast(place for place in self.places.values() if place.token in live)
+
+    def abstract(self) -> Queue:
+        store = self.runtime.store
+        ops = {place.token: op for op, place in self.places.items()}
+        running = frozenset(op for op, tx in self.txs.items() if tx.status == "open")
+        with store.snapshot():
+            committed = frozenset(ops[entry.token] for entry in store.entries())
+        return Queue(
+            arrivals=tuple(self.places),
+            lines=Map(
+                {cell: tuple(map(ops.__getitem__, line)) for cell, line in self.clock.lines(store).items()}
+            ),
+            waiting=frozenset(self.waiting),
+            running=running,
+            expired=(running | self.waiting) - {ops[token] for token in self.clock.live(store)},
+            committed=committed,
+        )
+
+
+REAL_QUEUE = Refinement(
+    QUEUE,
+    "machine",
+    QueueDriver,
+    sampled={"cells": 3, "ops": 10},
+    explored=(Search({"cells": 2, "ops": 2}), Search({"cells": 1, "ops": 3})),
+    deep=(Search({"cells": 2, "ops": 4}),),
+)

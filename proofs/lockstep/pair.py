@@ -1,0 +1,135 @@
+"""A machine and the real thing, side by side. After every step they must agree on result and state."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from functools import cache
+from typing import Any
+
+from latticework.models.machine import Action, Step, call
+from latticework.models.shapes import choices
+from latticework.proofs.lockstep import drivers
+from latticework.proofs.lockstep.driver import Refinement
+from latticework.proofs.witness import Frame, Witness, refusal, tell
+from latticework.spec.discovery import declared
+from latticework.spec.immutable import Map
+from latticework.spec.operation import History
+from latticework.spec.sorts import Bounds
+
+
+class Divergence(AssertionError):
+    """The real thing and its machine disagree at the last of these steps."""
+
+    def __init__(self, problem: str, steps: tuple[Step, ...]) -> None:
+        super().__init__(problem, steps)
+        self.problem, self.steps = problem, steps
+
+    def __str__(self) -> str:
+        return self.problem
+
+
+class Pair:
+    def __init__(self, refinement: Refinement, url: str | None = None) -> None:
+        self.machine = refinement.machine
+        self.driver = refinement.driver(url)
+        self.state = self.machine.initial
+        self.steps: tuple[Step, ...] = ()
+
+    def close(self) -> None:
+        self.driver.close()
+
+    def take(self, step: Step) -> bool:
+        """Tries the step on both, and says whether they accepted it."""
+        guard = self.machine.refusal(self.state, step)
+        self.steps += (step,)
+        try:
+            self.driver.perform(step)
+        except self.driver.refusals as error:
+            if guard is None:
+                raise self._divergence(f"refuses ({type(error).__name__}) what its machine allows") from error
+        except Exception as error:
+            raise self._divergence(f"fails with {type(error).__name__}") from error
+        else:
+            if guard is not None:
+                raise self._divergence(f"allows what its machine refuses by `{guard.__name__}`")
+            self.state = self.machine.take(self.state, step)
+        real = self.driver.abstract()
+        if real != self.state:
+            fields = [
+                name for name in real.__struct_fields__ if getattr(real, name) != getattr(self.state, name)
+            ]
+            error = self._divergence(f"differs from its machine in `{'`, `'.join(fields)}`")
+            error.add_note(f"real:    {real}\nmachine: {self.state}")
+            raise error
+        return guard is None
+
+    def candidates(self, action: Action, bounds: Bounds) -> Iterator[tuple[Step, bool]]:
+        """Each step within the bounds that can be tried, and whether the machine allows it."""
+        for step in _steps(action, Map(bounds)):
+            scope = {**step.args, "s": self.state, "bounds": bounds}
+            guard = next((guard for guard in action.guards if not call(guard, scope)), None)
+            if guard is None or self.driver.can_try(step, guard.__name__):
+                if all(call(limit, scope) for limit in action.limits):
+                    yield step, guard is None
+
+    def applies(self, step: Step) -> bool:
+        guard = self.machine.refusal(self.state, step)
+        return guard is None or self.driver.can_try(step, guard.__name__)
+
+    def _divergence(self, what: str) -> Divergence:
+        told = tell(self.machine, self.steps[-1])
+        return Divergence(f"The real {self.machine.name} {what}, at this step: {told}", self.steps)
+
+
+@cache
+def _steps(action: Action, bounds: Bounds) -> list[Step]:
+    values = itertools.product(*(choices(shape, bounds) for shape in action.arguments.values()))
+    return [Step(action.name, Map(zip(action.arguments, each, strict=True))) for each in values]
+
+
+def refinements() -> dict[str, Refinement]:
+    return {each.machine.name: each for each in declared(drivers, Refinement)}
+
+
+def perform(name: str, steps: Iterable[Step], url: str | None = None) -> History:
+    """Replays a run of the named machine on the real runtime, and returns the real history in its names."""
+    with closing(Pair(refinements()[name], url)) as pair:
+        steps = tuple(steps)
+        pair.machine.replay(steps)
+        for step in steps:
+            pair.take(step)
+        return _history(pair, pair.driver.abstract())
+
+
+def diverges(refinement: Refinement, steps: Iterable[Step], url: str | None = None) -> Divergence | None:
+    """Replays the steps, leaving out those that have lost their meaning."""
+    with closing(Pair(refinement, url)) as pair:
+        try:
+            for step in steps:
+                if pair.applies(step):
+                    pair.take(step)
+        except Divergence as divergence:
+            return divergence
+    return None
+
+
+def witness(refinement: Refinement, divergence: Divergence) -> Witness:
+    """The run as the real thing made it, through the abstraction function."""
+    machine = refinement.machine
+    frames = [Frame(None, "Nothing has happened yet.", machine.initial)]
+    with closing(Pair(refinement)) as pair:
+        for step in divergence.steps:
+            text = tell(machine, step)
+            try:
+                pair.driver.perform(step)
+            except Exception as error:
+                text = f"Refused with {type(error).__name__}: {text}"
+            frames.append(Frame(step, text, pair.driver.abstract()))
+        history = tuple(_history(pair, frames[-1].state))
+    return Witness(
+        divergence.problem, history, frames=tuple(frames), refusal=refusal(machine, divergence.steps)
+    )
+
+
+def _history(pair: Pair, state: Any) -> History:
+    return pair.machine.history(state) if pair.machine.history else ()
