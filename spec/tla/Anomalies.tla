@@ -1,4 +1,4 @@
------------------------------------------ MODULE Anomalies -----------------------------------------
+---------------------------------------------- MODULE Anomalies ----------------------------------------------
 (* Each anomaly as a predicate on a history h. The operation to blame is i.
    These are written apart from the Python definitions in spec/anomalies, and TLC holds the two together.
    The comment above each starts with the anomaly's name, which is how it is found. *)
@@ -70,4 +70,4 @@ PartialBatch(h) ==
 \* leaked-effect: i is aborted, and an effect that reached the world was never undone.
 LeakedEffect(h) ==
     \E i \in h : i.aborted /\ Items(i.co) \ Items(i.compensated) /= {}
-====================================================================================================
+==============================================================================================================

@@ -1,4 +1,4 @@
-------------------------------------------- MODULE Base --------------------------------------------
+------------------------------------------------ MODULE Base -------------------------------------------------
 (* The base machine, which can do everything wrong. Levels and protocols only remove behaviour from it.
    Beside it in Python, under the same names: models/state.py and models/base. *)
 EXTENDS Operations
@@ -28,12 +28,13 @@ IsCurrent(record) == \A cell \in ReadSet(record) : record.read_values[cell] = Ge
 WritersAsOf(records, time) ==
     LET standing == {op \in log : ~records[op].aborted /\ records[op].write_time <= time}
         Wrote(cell) == {op \in standing : cell \in WriteSet(records[op])}
-        Last(ids) == CHOOSE op \in ids : \A other \in ids : records[other].write_time <= records[op].write_time
+        Last(ids) ==
+            CHOOSE op \in ids : \A other \in ids : records[other].write_time <= records[op].write_time
     IN  [cell \in UNION {WriteSet(records[op]) : op \in standing} |-> Last(Wrote(cell))]
 
 ValuesOf(writers) == [cell \in DOMAIN writers |-> ops[writers[cell]].write_values[cell]]
 
-----------------------------------------------------------------------------------------------------
+--------------------------------------------------------------------------------------------------------------
 (* The life of an operation: begin, read, and then commit or be abandoned; perhaps be retracted later. *)
 
 AfterSeeing(record, cells, values, writers) ==
@@ -100,7 +101,7 @@ Retract(ids) ==
     /\ writer' = WritersAsOf(ops', clock)
     /\ memory' = ValuesOf(writer')
 
-----------------------------------------------------------------------------------------------------
+--------------------------------------------------------------------------------------------------------------
 (* The world outside the memory: tools come and go, and effects land in any order, twice or never. *)
 
 Offer(tools) ==
@@ -125,7 +126,7 @@ Compensate(op, effect) ==
     /\ op \notin open => ops[op].aborted
     /\ Becomes(op, [ops[op] EXCEPT !.compensated = Append(@, effect)])
 
-----------------------------------------------------------------------------------------------------
+--------------------------------------------------------------------------------------------------------------
 (* Two more ways to read the wrong thing: from a replica that lags, and from an uncommitted draft. *)
 
 Sync(replica) ==
@@ -143,9 +144,9 @@ Peek(op, source, cell) ==
     /\ Becomes(op, [ops[op] EXCEPT !.read_values = cell :> ops[source].write_values[cell] @@ @,
                                    !.preds = @ \cup {source}])
 
-----------------------------------------------------------------------------------------------------
-(* No action above knows of any bound. A machine's NextWithin(b) draws the arguments from bounds b, so
-   that one run of TLC can explore it at several. Its Spec takes them from these constants. *)
+--------------------------------------------------------------------------------------------------------------
+(* No action above knows of any bound. A machine's Next(b) draws the arguments from bounds b, so that
+   one run of TLC can explore it at several. Its Spec takes them from these constants. *)
 
 CONSTANTS
     Agents, Cells, Values, Tools, Replicas,  \* sets of strings; the last two may be empty
@@ -163,4 +164,4 @@ Effects(b) == 0 .. b.effects - 1
 
 \* An operation is allowed one landing more than it can have effects.
 HasRoom(op, b) == Len(ops[op].co) <= b.effects
-====================================================================================================
+==============================================================================================================

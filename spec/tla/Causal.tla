@@ -1,9 +1,7 @@
------------------------------------------- MODULE Causal -------------------------------------------
+----------------------------------------------- MODULE Causal ------------------------------------------------
 (* Ssi, and a retraction that takes along exactly what depends on it. Refines L2.
    Beside it in Python: models/protocols/causal.py. *)
-EXTENDS Tracking
-
-Ssi == INSTANCE Ssi
+EXTENDS Ssi
 
 \* No predecessor has been retracted.
 PredsStand(op) == \A pred \in ops[op].preds : ~ops[pred].aborted
@@ -14,12 +12,11 @@ TakesAllDependents(ids) == \A op \in log \ ids : ~ops[op].aborted => ops[op].pre
 \* Besides the operation named, only its dependents are retracted.
 TakesOnlyDependents(ids) == Cardinality({op \in ids : ops[op].preds \cap ids = {}}) <= 1
 
-OnCommit(op, writes) == PredsStand(op) /\ Ssi!OnCommit(op, writes)
-OnRetract(ids) == TakesAllDependents(ids) /\ TakesOnlyDependents(ids) /\ Retract(ids) /\ MarkStale
+CausalCommit(op, writes) == PredsStand(op) /\ SsiCommit(op, writes)
+CausalRetract(ids) == TakesAllDependents(ids) /\ TakesOnlyDependents(ids) /\ Retract(ids) /\ MarkStale
 
-NextWithin(b) == Protocol(b, OnBegin, Ssi!OnRead, OnCommit, OnAbandon, OnRetract, OnLand, stale)
+CausalNext(b) ==
+    Protocol(b, TrackingBegin, SsiRead, CausalCommit, TrackingAbandon, CausalRetract, TrackingLand, stale)
 
-vars == <<base, stale>>
-Init == TrackingInit
-Spec == Init /\ [][NextWithin(Bounds)]_vars
-====================================================================================================
+CausalSpec == TrackingInit /\ [][CausalNext(Bounds)]_<<base, stale>>
+==============================================================================================================

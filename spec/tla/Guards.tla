@@ -1,4 +1,4 @@
------------------------------------------- MODULE Guards -------------------------------------------
+----------------------------------------------- MODULE Guards ------------------------------------------------
 (* The mechanisms of the chain. Each looks only at what a runtime could know: the history so far, and the
    step that is asked for. Beside them in Python, under the same names: models/guards.py. *)
 EXTENDS Operations
@@ -22,4 +22,4 @@ InIssueOrder(op, effect) ==
 \* On a commit, against A2: the planned tool is still on offer, with the same signature.
 ValidateTool(h, op) ==
     op.planned_tool \in {NULL} \cup op.write_registry
-====================================================================================================
+==============================================================================================================

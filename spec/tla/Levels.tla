@@ -1,4 +1,4 @@
------------------------------------------- MODULE Levels -------------------------------------------
+----------------------------------------------- MODULE Levels ------------------------------------------------
 (* A level is the base machine with a condition on each of three actions.
    Beside it in Python: models/levels.py. *)
 EXTENDS Base, Guards
@@ -22,4 +22,29 @@ Guarded(b, MayCommit(_, _), MayRetract(_, _), MayLand(_, _)) ==
     \/ b.drafts /\ \E op \in open, cell \in b.cells :
            \/ \E value \in b.values : Draft(op, cell, value)
            \/ \E source \in open : Peek(op, source, cell)
-====================================================================================================
+
+--------------------------------------------------------------------------------------------------------------
+
+\* No guard: the last writer wins.
+L0Next(b) == Guarded(b, Always, Always, Always)
+
+\* Excludes A1, stale generation.
+L1Next(b) == Guarded(b, ValidateReads, Always, Always)
+
+\* Also excludes A3, the causal cascade.
+L2MayCommit(h, op) == ValidateReads(h, op) /\ ValidatePreds(h, op)
+L2Next(b) == Guarded(b, L2MayCommit, Cascade, Always)
+
+\* Also excludes A6, tool-effect reordering.
+L3Next(b) == Guarded(b, L2MayCommit, Cascade, InIssueOrder)
+
+\* Also excludes A2, the phantom tool.
+L4MayCommit(h, op) == L2MayCommit(h, op) /\ ValidateTool(h, op)
+L4Next(b) == Guarded(b, L4MayCommit, Cascade, InIssueOrder)
+
+L0Spec == BaseInit /\ [][L0Next(Bounds)]_base
+L1Spec == BaseInit /\ [][L1Next(Bounds)]_base
+L2Spec == BaseInit /\ [][L2Next(Bounds)]_base
+L3Spec == BaseInit /\ [][L3Next(Bounds)]_base
+L4Spec == BaseInit /\ [][L4Next(Bounds)]_base
+==============================================================================================================

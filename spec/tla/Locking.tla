@@ -1,4 +1,4 @@
------------------------------------------- MODULE Locking ------------------------------------------
+----------------------------------------------- MODULE Locking -----------------------------------------------
 (* Locks with leases: a cell is locked from its read to the commit, and a writer needs the lock too.
    Refines L1. Beside it in Python: models/protocols/locking.py. *)
 EXTENDS Store
@@ -17,22 +17,22 @@ Acquire(op, cells) == holder' = [cell \in cells |-> op] @@ holder /\ UNCHANGED e
 Unlock(op) == holder' = Only(holder, {cell \in DOMAIN holder : holder[cell] /= op})
 Release(op) == Unlock(op) /\ expired' = expired \ {op}
 
-OnBegin(op, agent, cells, tool) ==
+LockingBegin(op, agent, cells, tool) ==
     /\ AreFree(op, cells)
     /\ StoreBegin(op, agent, cells, tool) /\ Acquire(op, cells)
 
-OnRead(op, cells) ==
+LockingRead(op, cells) ==
     /\ HasItsLease(op) /\ AreFree(op, cells)
     /\ IsCurrent(ops[op])  \* a retraction takes no locks, so it may have changed what was read
     /\ Read(op, cells) /\ Acquire(op, cells)
 
-OnCommit(op, writes) ==
+LockingCommit(op, writes) ==
     /\ HasItsLease(op) /\ AreFree(op, DOMAIN writes)
     /\ Commit(op, writes) /\ Release(op)
 
-OnAbandon(op) == Abandon(op) /\ Release(op)
-OnRetract(ids) == RetractOne(ids) /\ UNCHANGED locks
-OnLand(op, effect) == Land(op, effect) /\ UNCHANGED locks
+LockingAbandon(op) == Abandon(op) /\ Release(op)
+LockingRetract(ids) == RetractOne(ids) /\ UNCHANGED locks
+LockingLand(op, effect) == Land(op, effect) /\ UNCHANGED locks
 
 \* The lease runs out, and the operation's locks are free again.
 Expire(op) ==
@@ -40,11 +40,11 @@ Expire(op) ==
     /\ Unlock(op) /\ expired' = expired \cup {op}
     /\ UNCHANGED base
 
-NextWithin(b) ==
-    \/ Protocol(b, OnBegin, OnRead, OnCommit, OnAbandon, OnRetract, OnLand, locks)
+LockingNext(b) ==
+    \/ Protocol(b, LockingBegin, LockingRead, LockingCommit, LockingAbandon, LockingRetract, LockingLand,
+                locks)
     \/ \E op \in open : Expire(op)
 
-vars == <<base, locks>>
-Init == BaseInit /\ holder = Empty /\ expired = {}
-Spec == Init /\ [][NextWithin(Bounds)]_vars
-====================================================================================================
+LockingInit == BaseInit /\ holder = Empty /\ expired = {}
+LockingSpec == LockingInit /\ [][LockingNext(Bounds)]_<<base, locks>>
+==============================================================================================================

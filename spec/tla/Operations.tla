@@ -1,4 +1,4 @@
----------------------------------------- MODULE Operations -----------------------------------------
+--------------------------------------------- MODULE Operations ----------------------------------------------
 (* The operation record, and the words in which anomalies and guards speak of it.
    A history is a set of these records: their write_time gives the order.
    Beside it in Python: spec/operation.py and spec/relations.py. *)
@@ -38,4 +38,4 @@ Inside(j, i) == i.read_time < j.write_time /\ j.write_time < i.write_time
 
 \* The cells that i read and j wrote, with different values.
 Missed(i, j) == {cell \in ReadSet(i) \cap WriteSet(j) : i.read_values[cell] /= j.write_values[cell]}
-====================================================================================================
+==============================================================================================================

@@ -1,4 +1,4 @@
-------------------------------------------- MODULE Store -------------------------------------------
+------------------------------------------------ MODULE Store ------------------------------------------------
 (* What every protocol does: it reads committed values from one store. There are no replicas, drafts or
    compensations, and an effect lands only while its operation is open.
    Beside it in Python: STORE in models/protocols/unguarded.py. *)
@@ -10,8 +10,9 @@ StoreBegin(op, agent, cells, tool) == tool \in Maybe(registry) /\ Begin(op, agen
 \* Only the operation named is retracted.
 RetractOne(ids) == Cardinality(ids) = 1 /\ Retract(ids)
 
-\* The next-state relation of a protocol, given its own version of each of these actions.
-Protocol(b, OnBegin(_, _, _, _), OnRead(_, _), OnCommit(_, _), OnAbandon(_), OnRetract(_), OnLand(_, _), own) ==
+\* The next-state relation of a protocol, given its own version of each action, and its own variables.
+Protocol(b, OnBegin(_, _, _, _), OnRead(_, _), OnCommit(_, _), OnAbandon(_), OnRetract(_), OnLand(_, _),
+         own) ==
     \/ \E op \in NextId(b), agent \in b.agents, cells \in SUBSET b.cells, tool \in Maybe(b.tools) :
            OnBegin(op, agent, cells, tool)
     \/ \E op \in open :
@@ -23,4 +24,4 @@ Protocol(b, OnBegin(_, _, _, _), OnRead(_, _), OnCommit(_, _), OnAbandon(_), OnR
                   \/ HasRoom(op, b) /\ OnLand(op, effect)
     \/ \E ids \in SUBSET log : OnRetract(ids)
     \/ \E tools \in SUBSET b.tools : Offer(tools) /\ UNCHANGED own
-====================================================================================================
+==============================================================================================================

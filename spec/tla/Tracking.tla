@@ -1,4 +1,4 @@
------------------------------------------ MODULE Tracking ------------------------------------------
+---------------------------------------------- MODULE Tracking -----------------------------------------------
 (* Optimistic validation: an operation goes stale when a cell that it has read changes. Stale is for good,
    so a change from x to y and back is caught. Each protocol says what a stale operation may still do.
    Beside it in Python: TRACKING in models/protocols/validation.py. *)
@@ -12,9 +12,9 @@ MarkStale ==
     LET Changed(cell) == Get(memory', cell, NULL) /= Get(memory, cell, NULL)
     IN  stale' = {op \in open' : op \in stale \/ \E cell \in ReadSet(ops[op]) : Changed(cell)}
 
-OnBegin(op, agent, cells, tool) == StoreBegin(op, agent, cells, tool) /\ UNCHANGED stale
-OnAbandon(op) == Abandon(op) /\ MarkStale
-OnLand(op, effect) == Land(op, effect) /\ UNCHANGED stale
+TrackingBegin(op, agent, cells, tool) == StoreBegin(op, agent, cells, tool) /\ UNCHANGED stale
+TrackingAbandon(op) == Abandon(op) /\ MarkStale
+TrackingLand(op, effect) == Land(op, effect) /\ UNCHANGED stale
 
 TrackingInit == BaseInit /\ stale = {}
-====================================================================================================
+==============================================================================================================
