@@ -11,7 +11,7 @@ from latticework.models.protocol import Protocol
 from latticework.spec.catalogue import Catalogue
 from latticework.spec.discovery import declared
 from latticework.spec.immutable import EMPTY, Map
-from latticework.spec.levels import ALSO_PREVENTED
+from latticework.spec.levels import ALSO_PREVENTED, CHAIN, Level
 from latticework.spec.sorts import Bounds
 
 # Every bound of the base machine. The last four are off at 0.
@@ -36,6 +36,8 @@ class Row:
     prevents: tuple[str, ...]  # claimed
     is_runtime: bool
     summary: str
+    is_built_in: bool = True
+    is_provable: bool = True  # it comes with the lemmas for a proof at any size
 
     @property
     def name(self) -> str:
@@ -63,19 +65,17 @@ class Plan:
         sizes = self.scope(Z3_BOUNDS, {"cells": 3, "values": 3, "ops": 6, "tools": 3, "effects": 3})
         return sizes | {"steps": self.overrides.get("steps", 2 * sizes["ops"] + 2)}
 
+    def near(self, shortest: int) -> Map[str, int]:
+        """The bounds of a search for a variant of a run of that many steps. Each step more triples its cost."""
+        bounds = self.z3_bounds
+        if self.deep or "steps" in self.overrides:
+            return bounds
+        return bounds | {"steps": max(2 * bounds["ops"], shortest + 2)}
+
     @cached_property
     def rows(self) -> dict[str, Row]:
         """The levels, and then the runtimes from the weakest up."""
-        levels = [
-            Row(
-                level_machine(name, self.catalogue.levels),
-                name,
-                self._claims(name),
-                False,
-                self._summary(name),
-            )
-            for name in self.catalogue.levels
-        ]
+        levels = [self._level_row(level) for level in self.catalogue.levels.values()]
         runtimes = [
             Row(
                 each.machine, each.level, (*self._claims(each.level), *each.also_prevents), True, each.summary
@@ -88,5 +88,12 @@ class Plan:
         excluded = self.catalogue.excluded(level)
         return (*excluded, *(also for name in excluded for also in ALSO_PREVENTED.get(name, ())))
 
-    def _summary(self, level: str) -> str:
-        return f"excludes {', '.join(self.catalogue.excluded(level)) or 'nothing'}"
+    def _level_row(self, level: Level) -> Row:
+        name, machine = level.name, level_machine(level.name, self.catalogue.levels)
+        summary = f"excludes {', '.join(self.catalogue.excluded(name)) or 'nothing'}"
+        if level in CHAIN:
+            return Row(machine, name, self._claims(name), False, summary)
+        # A user's own guard against A1 need not prevent all that the built-in one does.
+        inherited = self._level_row(self.catalogue.levels[level.above or "L0"]).prevents
+        prevents = tuple(dict.fromkeys((*inherited, *level.adds)))
+        return Row(machine, name, prevents, False, summary, False, level.lemmas is not None)

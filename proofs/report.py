@@ -1,9 +1,16 @@
 """The results of a run, and the tables that follow from them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from latticework.proofs.obligation import Result
 from latticework.proofs.plan import Plan
+
+JSON_VERSION = 1
+
+# By the id of an obligation, its trace and its diagram, as paths under the output folder.
+Paths = Mapping[str, tuple[str | None, str | None]]
 
 
 @dataclass(frozen=True)
@@ -56,3 +63,32 @@ class Report:
         """The exit status: 1 if a claim is refuted, else 3 if one is unknown, else 0."""
         verdicts = {result.outcome.verdict for result in self.results}
         return 1 if "refuted" in verdicts else 3 if "unknown" in verdicts else 0
+
+
+def to_json(report: Report, paths: Paths) -> dict[str, Any]:
+    def entry(result: Result) -> dict[str, Any]:
+        obligation, outcome = result.obligation, result.outcome
+        trace, diagram = paths[obligation.id]
+        return {
+            "id": obligation.id,
+            "kind": obligation.kind,
+            "subject": obligation.subject,
+            "object": obligation.object,
+            "engine": obligation.engine,
+            "verdict": outcome.verdict,
+            "ok": outcome.ok,
+            "bounds": dict(outcome.bounds),
+            "seconds": round(result.seconds, 3),
+            "trace": trace,
+            "diagram": diagram,
+            "claim": obligation.claim,
+            "detail": outcome.detail,
+            "witness": outcome.witness and outcome.witness.sentence,
+        }
+
+    return {
+        "version": JSON_VERSION,
+        "obligations": [entry(result) for result in report.results],
+        "matrix": report.matrix,
+        "implies": [list(pair) for pair in report.implies],
+    }

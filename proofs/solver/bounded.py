@@ -46,6 +46,20 @@ def sometimes(
     return Outcome("witnessed", bounds, witness=witness.of_run(machine, run, shows))
 
 
+def either_way(machine: Machine, bounds: Bounds, goal: bmc.Goal, shows: Anomaly | str) -> Outcome:
+    """An open question: `witnessed` if some run meets the goal, and `exhausted` if none does."""
+    found = never(machine, bounds, goal, shows)
+    return replace(found, verdict="witnessed") if found.witness else found
+
+
+def vacuous(anomaly: Anomaly, bounds: Bounds) -> Outcome:
+    return Outcome(
+        "unknown",
+        bounds,
+        f"Nothing within the bounds exhibits {anomaly.name}, so there is nothing to decide.",
+    )
+
+
 def meets(machine: Machine, run: Run, goal: bmc.Goal) -> bool:
     return witness.refusal(machine, run) is None and goal(machine.replay(run)[-1])
 

@@ -1,0 +1,137 @@
+"""`latticework verify`: discharge the obligations."""
+
+import argparse
+import json
+import os
+import re
+import signal
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+# Contracts are chosen as the cores and detectors are imported, and every proof runs with them on.
+os.environ["LATTICEWORK_CONTRACTS"] = "1"
+
+from latticework import gallery
+from latticework.console import Display
+from latticework.extensions import load
+from latticework.proofs import runner, selection
+from latticework.proofs.obligation import Obligation, Result
+from latticework.proofs.plan import BOUND_NAMES, Plan, bounds
+from latticework.proofs.report import Report, to_json
+from latticework.spec.errors import UsageError, suggest
+from latticework.spec.immutable import Map
+
+LARGEST_BOUND = 32
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--only", action="append", default=[], metavar="GLOB", help="only the obligations whose id matches")
+    add("--with", dest="files", action="append", default=[], metavar="FILE.py", help="also load this file")
+    add("--bounds", default="", metavar="agents=3,ops=9", help=f"any of {', '.join(BOUND_NAMES)}, steps")
+    add(
+        "--out",
+        type=Path,
+        metavar="DIR",
+        help="default: counterexamples, or latticework-out for any other than the plain run",
+    )
+    add("--json", type=Path, metavar="FILE", help="write the results as JSON")
+    add("--list", action="store_true", help="print the ids, and discharge nothing")
+    add("--deep", action="store_true", help="the same obligations at larger bounds")
+    add("--shard", metavar="2/8", help="only this part of the run")
+    add("--jobs", type=int, metavar="N", help="worker processes (default: one a core)")
+    add(
+        "--timeout", type=float, metavar="SECONDS", help="for each obligation (default: 180, or 3600 if deep)"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    if any(number is not None and not 0 < number < 1e6 for number in (args.jobs, args.timeout)):
+        raise UsageError("--jobs and --timeout take a positive number")
+    plan = Plan(load(args.files), parse_bounds(args.bounds), args.deep, tuple(args.only))
+    selected = selection.derive(plan)
+    if args.shard:
+        selected = selection.shard(selected, *parse_shard(args.shard))
+    if args.list:
+        return _list(plan, selected, args.json)
+
+    is_plain = not (args.only or args.shard or args.files or args.bounds or args.deep)
+    out = args.out or Path("counterexamples" if is_plain else "latticework-out")
+    out.mkdir(parents=True, exist_ok=True)  # fail now, not after the run
+    _write_json(args.json, None)
+    display, started = Display(), time.monotonic()
+    report = Report(plan, _discharge(plan, selected, args, display), complete=not (args.only or args.shard))
+    paths = gallery.write(report, out)
+    _write_json(args.json, to_json(report, paths))
+    display.conclusion(report, paths, out, _same_run(args), time.monotonic() - started)
+    return report.status
+
+
+def _discharge(
+    plan: Plan, selected: Sequence[Obligation], args: argparse.Namespace, display: Display
+) -> tuple[Result, ...]:
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that the workers are ended too
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    results: dict[int, Result] = {}
+    with display.progress(len(selected)) as show:
+        for index, result in runner.discharge(
+            selected, args.jobs or cores, args.timeout or (3600 if args.deep else 180)
+        ):
+            results[index] = result
+            show(result)
+    # A glob such as `prevents/*` had to run the cells that were open, and some were not what it asked for.
+    ordered = [results[index] for index in sorted(results)]
+    wanted = tuple(each for each in ordered if plan.selects(each.obligation.id) or not each.outcome.ok)
+    if ordered and not wanted:
+        raise UsageError(f"--only matches no obligation: the run found {ordered[0].obligation.id} instead")
+    return wanted
+
+
+def parse_bounds(text: str) -> Map[str, int]:
+    least, parsed = bounds(steps=1), {}
+    for part in filter(None, text.replace(" ", "").split(",")):
+        name, _, size = part.partition("=")
+        if name not in least:
+            raise UsageError(f"--bounds: there is no bound `{name}`; {suggest(name, least)}")
+        most = 4 * LARGEST_BOUND if name == "steps" else LARGEST_BOUND
+        if not re.fullmatch(r"[0-9]{1,4}", size) or not least[name] <= int(size) <= most:
+            raise UsageError(
+                f"--bounds: `{name}` takes a whole number from {least[name]} to {most}, as in {name}=3"
+            )
+        parsed[name] = int(size)
+    return Map(parsed)
+
+
+def parse_shard(text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"([0-9]{1,4})/([0-9]{1,4})", text)
+    if not found or not 1 <= int(found[1]) <= int(found[2]):
+        raise UsageError(f"--shard takes a part and a number of parts, from 1/8 to 8/8 say, and not {text!r}")
+    return int(found[1]), int(found[2])
+
+
+def _list(plan: Plan, selected: Sequence[Obligation], file: Path | None) -> int:
+    """A cell of the matrix that the run will decide is listed under both of its possible ids."""
+    ids = [each for obligation in selected for each in obligation.possible_ids if plan.selects(each)]
+    print("\n".join(ids))
+    parts = ("kind", "subject", "object", "engine")
+    _write_json(
+        file,
+        {"obligations": [{"id": each, **dict(zip(parts, each.split("/"), strict=True))} for each in ids]},
+    )
+    return 0
+
+
+def _write_json(file: Path | None, content: dict[str, Any] | None) -> None:
+    """With no content, only makes sure that the file can be written."""
+    if file:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text("" if content is None else json.dumps(content, indent=2) + "\n", encoding="utf-8")
+
+
+def _same_run(args: argparse.Namespace) -> list[str]:
+    """The arguments that give an obligation the same meaning again."""
+    words = [word for file in args.files for word in ("--with", file)]
+    return [*words, *(("--bounds", args.bounds) if args.bounds else ()), *(("--deep",) if args.deep else ())]

@@ -1,0 +1,60 @@
+"""Every anomaly can happen, and every level and runtime either prevents it or admits it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+from latticework.models.base import BASE
+from latticework.proofs import claims
+from latticework.proofs.goals import exhibits, free_of
+from latticework.proofs.obligation import Obligation, Outcome
+from latticework.proofs.plan import Plan, Row
+from latticework.proofs.solver import bounded
+from latticework.spec.anomaly import Anomaly
+from latticework.spec.levels import GENERATORS
+
+
+def derive(plan: Plan) -> Iterator[Obligation]:
+    bounds = plan.z3_bounds
+    for anomaly in plan.catalogue.anomalies.values():
+        claim = f"The base machine can exhibit {anomaly.name}."
+        yield replace(claims.admits(BASE, anomaly, bounds), kind="inhabited", claim=claim, cost=1)
+    for row in plan.rows.values():
+        for anomaly in plan.catalogue.anomalies.values():
+            yield from _cell(plan, row, anomaly)
+        if row.is_provable:
+            yield _invariant_is_inhabited(plan, row)
+
+
+def _cell(plan: Plan, row: Row, anomaly: Anomaly) -> Iterator[Obligation]:
+    admits = claims.admits(row.machine, anomaly, plan.z3_bounds, for_real=row.is_runtime)
+    if anomaly.name in row.prevents:
+        yield claims.prevents(row.machine, anomaly, plan.z3_bounds)
+        if row.is_provable:
+            yield claims.prevents(row.machine, anomaly, None)
+    elif row.machine is BASE or (anomaly.name in GENERATORS and row.is_built_in):
+        yield admits
+    else:
+        claim = f"{row.name} prevents {anomaly.name}, or a witness shows that it does not."
+        yield replace(admits, claim=claim, discharge=partial(_decide, plan, row, anomaly), undecided=True)
+
+
+def _decide(plan: Plan, row: Row, anomaly: Anomaly) -> Outcome:
+    run = bounded.shortest(anomaly, plan.z3_bounds)
+    if run is None:
+        return bounded.vacuous(anomaly, plan.z3_bounds)
+    goal = exhibits(row.machine, anomaly)
+    if bounded.meets(row.machine, run, goal):
+        found = bounded.sometimes(row.machine, plan.z3_bounds, goal, anomaly, run)
+    else:
+        found = bounded.either_way(row.machine, plan.near(len(run)), goal, anomaly)
+    return claims.reproduced(row.name, anomaly, found) if row.is_runtime else found
+
+
+def _invariant_is_inhabited(plan: Plan, row: Row) -> Obligation:
+    """An induction over lemmas that contradict each other, or that rule an action out, would prove nothing."""
+    prevented = (free_of(row.machine, plan.catalogue.anomalies[name]) for name in row.prevents)
+    invariants = (*row.machine.lemmas, *prevented)
+    claim = f"The invariant of {row.name} can hold, and each of its actions is enabled somewhere under it."
+    discharge = partial(bounded.every_action_happens, row.machine, plan.z3_bounds, invariants)
+    return Obligation("inhabited", row.name, "invariant", "z3-bmc", claim, discharge, row.name, 2)
