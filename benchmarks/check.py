@@ -69,6 +69,22 @@ def timestamps(size: int) -> Iterator[Record]:
         yield record | {name: moment.isoformat() for name, moment in times.items()}
 
 
+def paper(size: int) -> Iterator[Record]:
+    """The records that the paper's authors publish: sets beside the values, and effects that are pairs."""
+    for record in mixed(size):
+        effects = list(record["write_values"].items())
+        sets = {"read_set": [*record["read_values"]], "write_set": [*record["write_values"]]}
+        tools = {"planned_tool": None, "tools_visible_at_read": ["code", "search"], "tools_used": []}
+        yield {"txn": record.pop("id"), **record, **sets, **tools, "io": effects, "co": effects}
+
+
+def shuffled(size: int) -> Iterator[Record]:
+    """Every field, and the lines in random order."""
+    records = list(every_field(size))
+    Random(0).shuffle(records)
+    return iter(records)
+
+
 def _one_cell(n: int, began: int, seen: Any, written: Any) -> Record:
     return {
         "id": n,
@@ -104,7 +120,7 @@ def chain(size: int) -> Iterator[Record]:
 
 SHAPES: dict[str, Callable[[int], Iterator[Record]]] = {
     shape.__name__.replace("_", "-"): shape
-    for shape in (every_field, mixed, timestamps, chain, hot_cell, long_windows, rewrites)
+    for shape in (every_field, mixed, timestamps, paper, shuffled, chain, hot_cell, long_windows, rewrites)
 }
 
 
@@ -154,8 +170,8 @@ def main() -> None:
             write(path, SHAPES[name](args.operations // 10))
             tenth = min(check_cost(path)[0] for _ in repeats)
             write(path, SHAPES[name](args.operations))
-            baseline = min(loads_seconds(path) for _ in repeats)
-            seconds, gigabytes = min(check_cost(path) for _ in repeats)
+            runs = [(loads_seconds(path), check_cost(path)) for _ in repeats]
+            baseline, (seconds, gigabytes) = min(run[0] for run in runs), min(run[1] for run in runs)
             figures = f"{baseline:.1f} s | {seconds:.1f} s | {seconds / baseline:.1f} | {gigabytes:.2f} GB"
             print(f"| {name} | {figures} | {seconds / tenth:.1f} times |", flush=True)
 

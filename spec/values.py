@@ -29,7 +29,7 @@ def freeze(value: Any) -> Hashable:
 
 
 def freeze_canonical(value: bool | list[Any] | dict[str, Any]) -> Json:
-    """As `freeze`, and faster, for a value whose text is valid and whose floats have been through `number`."""
+    """As `freeze`, and faster, for a value whose text is valid and whose floats came from `number`."""
     return Json(_encode(value).decode())
 
 

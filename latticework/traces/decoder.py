@@ -4,18 +4,19 @@ import codecs
 import json
 from dataclasses import dataclass
 from functools import lru_cache
-from operator import attrgetter
 from typing import Any
 
 import msgspec
+from msgspec.structs import asdict, astuple
 
 from latticework.spec.operation import TRACE_VERSION
 from latticework.spec.values import freeze, number, show
 from latticework.traces.errors import Fault
-from latticework.traces.fields import FIELDS
+from latticework.traces.fields import FIELDS, REGISTRIES
 from latticework.traces.lines import Batch, broken
 
 MOST_UNKNOWN = 256  # names of unknown fields that are remembered. A line with a further one is only slower
+_NULL = msgspec.Raw(b"null")
 _REFUSED = (msgspec.DecodeError, UnicodeError, RecursionError)
 
 
@@ -38,11 +39,16 @@ class Decoder:
 
     def columns(self, batch: Batch) -> Columns:
         try:
-            records = list(map(_decoder(tuple(self.met)).decode, batch.texts))
+            records = map(_decoder(tuple(self.met), quick=True).decode, batch.texts)
+            columns = dict(
+                zip(self._known(), map(list, zip(*map(astuple, records), strict=True)), strict=False)
+            )
+            for name in columns.keys() & REGISTRIES:
+                columns[name] = list(map(_registry, map(bytes, columns[name])))
         except _REFUSED:
             rows = [self._row(batch, place) for place in range(len(batch.texts))]
             return Columns({name: [row.get(name) for row in rows] for name in self._known()}, False)
-        return Columns({name: list(map(attrgetter(name), records)) for name in self._known()}, True)
+        return Columns(columns, True)
 
     def _known(self) -> list[str]:
         return [name for name in self.met if name in FIELDS]
@@ -50,7 +56,7 @@ class Decoder:
     def _row(self, batch: Batch, place: int) -> dict[str, Any]:
         text, line = batch.texts[place], batch.lines[place]
         try:
-            return msgspec.structs.asdict(_decoder(tuple(self.met)).decode(text))
+            return asdict(_decoder(tuple(self.met), quick=False).decode(text))
         except _REFUSED:
             text = text.removeprefix(codecs.BOM_UTF8)  # left by joining files
         try:
@@ -80,14 +86,25 @@ def _checked(name: str, value: Any, line: int) -> Any:
         raise Fault(line, name, f"must be {FIELDS[name].expected}, not {show(freeze(value))}") from None
 
 
+@lru_cache(maxsize=1024)
+def _registry(text: bytes) -> Any:
+    """Registries seldom change, so each is decoded once, and operations share it."""
+    return msgspec.json.decode(text, type=frozenset[str] | None)
+
+
 @lru_cache(maxsize=64)
-def _decoder(names: tuple[str, ...]) -> msgspec.json.Decoder[Any]:
+def _decoder(names: tuple[str, ...], *, quick: bool) -> msgspec.json.Decoder[Any]:
+    """The known fields come first in its struct. A quick one leaves the registries as text."""
     unknown = {
         f"unknown_{place}": name
         for place, name in enumerate(names)
         if name not in FIELDS and name.isprintable() and not {'"', "\\"} & set(name)  # msgspec takes no other
     }
-    fields = [(name, FIELDS[name].type | None, None) for name in names if name in FIELDS]
+    fields = [
+        (name, msgspec.Raw, _NULL) if quick and name in REGISTRIES else (name, FIELDS[name].type | None, None)
+        for name in names
+        if name in FIELDS
+    ]
     fields += [(slot, msgspec.Raw, None) for slot in unknown]
     record = msgspec.defstruct("Record", fields, rename=unknown, forbid_unknown_fields=True, gc=False)
     return msgspec.json.Decoder(record, float_hook=number)

@@ -18,7 +18,7 @@ _AGENT = Field(str | int, "a string or an integer")
 _TIME = Field(int | float | str, "a number or an ISO 8601 timestamp")
 _VALUES = Field(dict[str, Any], "an object from cells to values")
 _CELLS = Field(list[str], "a list of cells, each a string")
-_TOOLS = Field(tuple[str, ...], "a list of tools, each a string")
+_TOOLS = Field(frozenset[str], "a list of tools, each a string")
 _EFFECTS = Field(tuple[Any, ...], "a list of effects")
 
 FIELDS = {
@@ -46,6 +46,7 @@ FIELDS = {
 }
 
 ALIASES = {"txn": "id", "agent_id": "agent", "tools_visible_at_read": "read_registry"}
+REGISTRIES = tuple(name for name, field in FIELDS.items() if field is _TOOLS)
 REQUIRED = ("agent", "read_time", "write_time")
 NULL_MEANS_NONE = ("planned_tool", "replica")  # a record that says null here does carry the field
 

@@ -10,7 +10,7 @@ from latticework.spec.anomaly import Anomaly, Finding
 from latticework.spec.catalogue import Catalogue
 from latticework.spec.errors import blaming
 from latticework.spec.operation import Operation
-from latticework.spec.sentence import explain
+from latticework.spec.sentence import explain, placeholders
 from latticework.spec.sorts import OpId
 from latticework.spec.source import error_at
 from latticework.traces.needs import fields_to_log, follows_preds
@@ -53,20 +53,26 @@ def _findings(anomaly: Anomaly, catalogue: Catalogue, history: Index) -> list[Fi
     detector = catalogue.detectors.get(anomaly.name)
     function = detector.find if detector else anomaly.definition
     first: dict[OpId, Finding] = {}
+    least = 1 + max(placeholders(anomaly).values(), default=0)
     with blaming(function):
         for finding in (detector or anomaly)(history):
-            if not finding or not isinstance(finding[0], Operation):
-                problem = f"a finding of `{anomaly.name}` does not begin with an operation"
-                raise error_at(function, problem, "yield the operation to blame first")
+            if len(finding) < least or not isinstance(finding[0], Operation):
+                problem = f"a finding of `{anomaly.name}` does not fill the sentence of its docstring"
+                raise error_at(
+                    function, problem, "yield what the definition does, the operation to blame first"
+                )
             kept = first.setdefault(finding[0].id, finding)
-            if kept is not finding and _rank(finding) < _rank(kept):
+            if kept is not finding and _precedes(finding, kept):
                 first[finding[0].id] = finding
     return list(first.values())
 
 
-def _rank(finding: Finding) -> list[str]:
-    """A definition iterates over sets, in another order on each run; the report must not change with it."""
-    return [str(item.id if isinstance(item, Operation) else item) for item in finding]
+def _precedes(one: Finding, other: Finding) -> bool:
+    """Sets iterate in another order on each run, and the report must not change with it."""
+    for a, b in zip(one, other, strict=False):
+        if a is not b and a != b:
+            return str(getattr(a, "id", a)) < str(getattr(b, "id", b))
+    return False
 
 
 def _unchecked(anomaly: Anomaly, needs: tuple[str, ...], remedy: str) -> AnomalyReport:
@@ -95,7 +101,7 @@ def _example(anomaly: Anomaly, finding: Finding, trace: Trace) -> Example:
 
 
 def _cells(findings: list[Finding]) -> Iterator[str]:
-    """The cells that the findings name. A place counts if it always holds a cell of the operation to blame."""
+    """The cells that the findings name: what stands at a place that always holds a cell of the culprit."""
     for place in range(1, min(map(len, findings))):
         if all(
             isinstance(cell := each[place], str)

@@ -20,9 +20,11 @@ TOO_LONG = f"the record is longer than the limit of {MAX_LINE >> 20} MiB"
 TOO_DEEP = f"the record is nested deeper than the limit of {MAX_DEPTH} levels"
 
 BLOCK = 1 << 16  # small enough that a batch stays in the processor's cache while its columns are converted
-ARRAY_BATCH = 256
+ARRAY_BATCH = 256  # records
 
+_NOT_OPENING = bytes(set(range(256)) - set(b"[{\0"))
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
+_TOKENS = ("true", "false", "null", "-", ".", "e-", "e+", "E-", "E+")  # in which a text may break off
 _STEPS = {ord("["): 1, ord("{"): 1, ord("]"): -1, ord("}"): -1}
 
 
@@ -30,7 +32,7 @@ _STEPS = {ord("["): 1, ord("{"): 1, ord("]"): -1, ord("}"): -1}
 class Batch:
     texts: list[bytes]  # one record each
     lines: Sequence[int]  # where each begins
-    last: bool = False  # the file ends in this record
+    last: bool = False  # the file ends with this batch
 
 
 def batches(file: IO[bytes]) -> Iterator[Batch]:
@@ -150,13 +152,15 @@ def _unmasked(items: list[msgspec.Raw], masked: bytes, data: bytes) -> Iterator[
 
 
 def _within_limits(batch: Batch) -> Batch:
-    if max(map(len, batch.texts)) > MAX_DEPTH:
-        for text, line in zip(batch.texts, batch.lines, strict=True):
-            # Valid JSON closes what it opens, and a line that is not valid is refused anyway.
-            if len(text) > 2 * MAX_DEPTH:
+    # Two quick bounds clear nearly every batch: valid JSON closes what it opens, and opens no more than it has.
+    longest = max(map(len, batch.texts))
+    if longest > 2 * MAX_DEPTH:
+        openings = b"\0".join(batch.texts).translate(None, _NOT_OPENING).split(b"\0")
+        if longest > MAX_LINE or max(map(len, openings)) > MAX_DEPTH:
+            for text, line in zip(batch.texts, batch.lines, strict=True):
                 if len(text) > MAX_LINE:
                     raise Fault(line, None, TOO_LONG)
-                if text.count(b"[") + text.count(b"{") > MAX_DEPTH and _is_too_deep(text):
+                if MAX_DEPTH + 1 in _depths(text):
                     raise Fault(line, None, TOO_DEEP)
     return batch
 
@@ -165,10 +169,6 @@ def _depths(text: bytes, initial: int = 0) -> Iterator[int]:
     structure = text.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NOT_STRUCTURE)
     outside_strings = b"".join(structure.split(b'"')[::2])
     return accumulate(map(_STEPS.__getitem__, outside_strings), initial=initial)
-
-
-def _is_too_deep(text: bytes) -> bool:
-    return MAX_DEPTH + 1 in _depths(text)
 
 
 def _line_too_deep(array: bytes) -> int | None:
@@ -200,9 +200,7 @@ def broken(text: bytes, line: int, *, last: bool) -> Fault:
 def _cause(text: str, error: json.JSONDecodeError, last: bool) -> str:
     rest = text[error.pos :]
     begun = error.msg.startswith("Unterminated string") or ("\\u" in error.msg and len(rest) < 6)
-    unfinished = begun or any(
-        word.startswith(rest) for word in ("true", "false", "null", "-", ".", "e-", "e+")
-    )
+    unfinished = begun or any(word.startswith(rest) for word in _TOKENS)
     if unfinished and last:
         return "the last line is cut off; if its writer was interrupted, remove that line"
     if text.strip() == "{":

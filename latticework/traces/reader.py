@@ -151,6 +151,9 @@ def _in_commit_order(
     if all(map(lt, times, islice(times, 1, None))):
         return tuple(ops), lines
     # Ties are broken by what the records say, so that their order in the file changes no witness.
-    keys = [(op.write_time, op.read_time, op.agent, str(op.id)) for op in ops]
-    order = sorted(range(len(ops)), key=keys.__getitem__)
+    keys = list(map(attrgetter("write_time", "read_time", "agent", "id"), ops))
+    try:
+        order = sorted(range(len(ops)), key=keys.__getitem__)
+    except TypeError:  # some ids are numbers and some are strings
+        order = sorted(range(len(ops)), key=lambda place: (*keys[place][:3], str(keys[place][3])))
     return tuple(map(ops.__getitem__, order)), array("Q", map(lines.__getitem__, order))

@@ -1,6 +1,6 @@
 """Turns decoded columns into operations. It works a column at a time, which keeps most of the work in C."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, compress, count, repeat
 from operator import gt
 from typing import Any
@@ -17,7 +17,7 @@ from latticework.traces.times import Clock
 Column = list[Any]
 
 NOTHING: frozenset[Any] = frozenset()
-_SCALARS = {str, int, float, type(None)}
+MOST_SHARED = 1 << 14  # strings that are kept at hand, in case they come again
 
 
 class Records:
@@ -28,31 +28,36 @@ class Records:
         self.carried: set[str] = set()  # the fields of an operation that some record has
         self.clock: Clock | None = None
         self._position = 0
-        self._registries = _Registries({None: NOTHING})
+        # Names recur, and a value is mostly read soon after it is written. One copy of each saves much memory.
+        self._shared: dict[Any, Any] = {}
 
     def operations(self, batch: Batch) -> Iterator[Operation]:
         decoded, lines = self.decoder.columns(batch), batch.lines
         columns = self._carried(decoded, lines)
+        if len(self._shared) > MOST_SHARED:
+            self._shared = {}
+        frozen = _Freezer(decoded.canonical, self._shared)
         ids = _or_else(columns.get("id"), range(self._position, self._position + len(lines)))
         self._position += len(lines)
-        read_registry = self._tools(columns.get("read_registry"), [NOTHING] * len(lines))
-        io = _effects(columns.get("io"), [()] * len(lines), decoded.canonical)
+        read_registry = _or_else(columns.get("read_registry"), [NOTHING] * len(lines))
+        io = _or_else(frozen.effects(columns.get("io")), [()] * len(lines))
+        co = _or_else(frozen.effects(columns.get("co")), io)
         return map(
             Operation,
             ids,
-            map(str, columns["agent"]),
+            frozen.names(list(map(str, columns["agent"]))),
             *self._windows(columns["read_time"], columns["write_time"], lines),
-            _values(columns, "read", lines, decoded.canonical),
-            _values(columns, "write", lines, decoded.canonical),
-            columns.get("planned_tool", repeat(None)),
+            frozen.maps(_restricted(columns, "read", lines)),
+            frozen.maps(_restricted(columns, "write", lines)),
+            frozen.names(columns.get("planned_tool")),
             read_registry,
-            self._tools(columns.get("write_registry"), read_registry),
+            _or_else(columns.get("write_registry"), read_registry),
             io,
-            _effects(columns.get("co"), io, decoded.canonical),
-            _effects(columns.get("compensated"), repeat(()), decoded.canonical),
-            map(bool, columns["aborted"]) if "aborted" in columns else repeat(False),
+            co if co is io else [a if a == b else b for a, b in zip(io, co, strict=True)],
+            _or_else(frozen.effects(columns.get("compensated")), repeat(())),
+            _or_else(columns.get("aborted"), repeat(False)),
             [frozenset(each) if each else NOTHING for each in columns.get("preds", ())] or repeat(NOTHING),
-            columns.get("replica", repeat(None)),
+            frozen.names(columns.get("replica")),
         )
 
     def _carried(self, decoded: Columns, lines: Sequence[int]) -> dict[str, Column]:
@@ -71,7 +76,7 @@ class Records:
                 columns[name] = list(_or_else(columns.get(name), columns.pop(alias)))
         for name in REQUIRED:
             column = columns.get(name, [None])
-            if None in column:
+            if _has_gaps(column):
                 near = [each for each in self.decoder.met if each != name and meant_by(each) == name]
                 hint = f"; is `{near[0]}` meant to be it?" if near else ""
                 raise Fault(lines[column.index(None)], name, f"is required, but missing{hint}")
@@ -87,51 +92,61 @@ class Records:
             raise Fault(lines[place], "write_time", f"{times}: an operation cannot commit before it reads")
         return starts, ends
 
-    def _tools(self, column: Column | None, default: Column) -> Column:
+
+class _Freezer:
+    """Puts the values of one batch into the form that operations hold."""
+
+    def __init__(self, canonical: bool, shared: dict[Any, Any]) -> None:
+        self._freeze = freeze_canonical if canonical else freeze
+        self._plain = {str, int, float, type(None)} if canonical else {str}
+        self._share = shared.setdefault
+
+    def names(self, column: Column | None) -> Iterable[Any]:
+        return repeat(None) if column is None else map(self._share, column, column)
+
+    def maps(self, column: Column | None) -> Iterable[Any]:
         if column is None:
-            return default
-        sets = self._registries
-        return [other if tools is None else sets[tools] for tools, other in zip(column, default, strict=True)]
+            return repeat(EMPTY)
+        share, plain, maps = self._share, self._plain, []
+        for values in column:
+            if not values:
+                maps.append(EMPTY)
+                continue
+            frozen = {}
+            for cell, value in values.items():
+                if type(value) is str:
+                    value = None if value == "NULL" else share(value, value)
+                elif type(value) not in plain:
+                    value = self._freeze(value)
+                frozen[share(cell, cell)] = value
+            maps.append(Map(frozen))
+        return maps
 
-
-class _Registries(dict[Any, frozenset[str]]):
-    """Registries seldom change, so operations share them."""
-
-    def __missing__(self, tools: tuple[str, ...]) -> frozenset[str]:
-        return self.setdefault(tools, frozenset(tools))
+    def effects(self, column: Column | None) -> Column | None:
+        plain, frozen = self._plain, self._freeze
+        if column is None or plain.issuperset(map(type, chain.from_iterable(filter(None, column)))):
+            return column
+        return [each and tuple([e if type(e) in plain else frozen(e) for e in each]) for each in column]
 
 
 def _or_else(column: Column | None, defaults: Iterable[Any]) -> Iterable[Any]:
     if column is None:
         return defaults
-    if None not in column:
+    if not _has_gaps(column):
         return column
     return [default if item is None else item for item, default in zip(column, defaults, strict=False)]
 
 
-def _freezer(canonical: bool) -> Callable[[Any], Hashable]:
-    return freeze_canonical if canonical else freeze
+def _has_gaps(column: Column) -> bool:
+    return not all(column) and None in column  # the first is much the quicker
 
 
-def _values(columns: dict[str, Column], side: str, lines: Sequence[int], canonical: bool) -> Iterable[Any]:
-    maps = columns.get(f"{side}_values")
-    if cells := columns.get(f"{side}_set"):
-        maps = _restricted(maps or [None] * len(lines), cells, side, lines)
-    if maps is None:
-        return repeat(EMPTY)
-    frozen, plain = _freezer(canonical), _SCALARS if canonical else {str}
-    for values in filter(None, maps):
-        for cell in values:
-            value = values[cell]
-            if type(value) not in plain:
-                values[cell] = frozen(value)
-            elif value == "NULL":
-                values[cell] = None
-    return [Map(values) if values else EMPTY for values in maps]
-
-
-def _restricted(maps: Column, sets: Column, side: str, lines: Sequence[int]) -> Column:
-    """The values of just the cells that each set names."""
+def _restricted(columns: dict[str, Column], side: str, lines: Sequence[int]) -> Column | None:
+    """The values of just the cells that each read set, or each write set, names."""
+    maps, sets = columns.get(f"{side}_values"), columns.get(f"{side}_set")
+    if sets is None:
+        return maps
+    maps = maps or [None] * len(lines)
     for place, cells in enumerate(sets):
         values = maps[place] or {}
         if cells is not None and cells != [*values]:
@@ -141,12 +156,3 @@ def _restricted(maps: Column, sets: Column, side: str, lines: Sequence[int]) -> 
                 cause = f"names the cell {show(error.args[0])}, which has no value in `{side}_values`"
                 raise Fault(lines[place], f"{side}_set", cause) from None
     return maps
-
-
-def _effects(column: Column | None, defaults: Iterable[Any], canonical: bool) -> Iterable[Any]:
-    if column is None:
-        return defaults
-    frozen, plain = _freezer(canonical), _SCALARS if canonical else {str}
-    if not plain.issuperset(map(type, chain.from_iterable(filter(None, column)))):
-        column = [each and tuple([e if type(e) in plain else frozen(e) for e in each]) for each in column]
-    return _or_else(column, defaults)

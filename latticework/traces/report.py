@@ -72,7 +72,7 @@ class TraceReport:
 
     @property
     def status(self) -> int:
-        """The exit status: 1 if a forbidden anomaly is found, 3 if the required level is undecided, else 0."""
+        """The exit status: 1 if a forbidden anomaly is found, 3 if the required level is in doubt, or 0."""
         statuses = {self.anomalies[name].status for name in self.forbidden}
         return 1 if "found" in statuses else 3 if self.required and "unchecked" in statuses else 0
 

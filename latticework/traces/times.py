@@ -1,9 +1,11 @@
-"""Turns the times of a trace into numbers. A timestamp becomes whole nanoseconds since 1970, so none is rounded."""
+"""Turns times into numbers. A timestamp becomes whole nanoseconds since 1970, so that none is rounded."""
 
 import math
 import re
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
+from itertools import repeat
+from operator import sub
 from typing import Any
 
 from latticework.spec.values import show
@@ -13,8 +15,7 @@ from latticework.traces.fields import FIELDS
 NUMBER, ZONED, LOCAL = "a number", "a timestamp with an offset", "a timestamp without an offset"
 
 _EPOCH = {ZONED: datetime(1970, 1, 1, tzinfo=UTC), LOCAL: datetime(1970, 1, 1)}
-_MICROSECOND = timedelta(microseconds=1)
-_NANOSECONDS = re.compile(r"[.,]\d{6}(\d{1,3})")
+_NANOSECONDS = re.compile(r"\.[0-9]{6}([0-9]{1,3})")
 
 
 class Clock:
@@ -50,12 +51,17 @@ def _kind(time: Any, field: str, line: int) -> str:
 def _parsed(stamps: list[str]) -> list[datetime]:
     if any(map(str.isdigit, stamps)):
         raise ValueError("a number in quotes would pass for a date without its hyphens")
-    return list(map(datetime.fromisoformat, map(str.upper, stamps)))
+    try:
+        return list(map(datetime.fromisoformat, stamps))
+    except ValueError:
+        return [datetime.fromisoformat(stamp.upper()) for stamp in stamps]  # RFC 3339 allows `z`
 
 
 def _nanoseconds(stamps: list[str], epoch: datetime) -> list[float]:
-    times: list[float] = [(moment - epoch) // _MICROSECOND * 1000 for moment in _parsed(stamps)]
-    if _NANOSECONDS.search(" ".join(stamps)):  # digits that `datetime` drops
-        for place, found in enumerate(map(_NANOSECONDS.search, stamps)):
-            times[place] += int(found[1].ljust(3, "0")) if found else 0
+    spans = map(sub, _parsed(stamps), repeat(epoch))
+    times = [(span.days * 86_400 + span.seconds) * 10**9 + span.microseconds * 1000 for span in spans]
+    if _NANOSECONDS.search(" ".join(stamps).replace(",", ".")):  # digits that `datetime` drops
+        for place, stamp in enumerate(stamps):
+            if found := _NANOSECONDS.search(stamp.replace(",", ".")):
+                times[place] += int(found[1].ljust(3, "0"))
     return times

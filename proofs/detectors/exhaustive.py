@@ -46,10 +46,11 @@ def search(claim: Claim, scope: Bounds) -> Search:
     bounds = relevant(small, seen.fields) | {"ops_near_witness": near["ops"], "changes": changes}
     if not firing:
         return Search(Outcome("unknown", bounds, NEVER_FIRES), counterexample)
+    wider = ", ".join(f"{name}={size}" for name, size in relevant(near, seen.fields).items())
     detail = (
-        f"{tried:,} histories, {firing:,} with the anomaly: all within the bounds, and all of up to "
-        f"{near['ops']} operations that are at most {changes} changes from a smallest witness with or without "
-        f"a copy of one of its operations. Varied: {', '.join(('times', *seen.fields))}."
+        f"{tried:,} histories, {firing:,} with the anomaly: all within the bounds, and all within {wider} "
+        f"that are at most {changes} changes from a smallest witness, with or without a copy of one of its "
+        f"operations. Varied: {', '.join(('times', *seen.fields))}."
     )
     return Search(Outcome("exhausted", bounds, detail), counterexample)
 

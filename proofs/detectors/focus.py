@@ -51,7 +51,10 @@ def focus(anomaly: Anomaly, detector: Detector) -> Focus:
 
 def with_a_twin(ops: Ops) -> Iterator[Ops]:
     """The history with one more operation: a copy of each in turn, which then bears on the anomaly too."""
-    return ((*ops, replace(op, id=1 + max(int(each.id) for each in ops))) for op in ops)
+    spare = 1 + max((int(op.id) for op in ops), default=0)
+    for place, op in enumerate(ops):
+        if not place or replace(ops[place - 1], id=op.id) != op:
+            yield (*ops[:place], replace(op, id=spare), *ops[place:])
 
 
 def _samples(bounds: Bounds, count: int) -> Iterator[Ops]:

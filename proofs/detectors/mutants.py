@@ -26,7 +26,7 @@ MUTANTS = (
         "A1 is reported between two operations of one agent",
         ("sound", "A1", "explore"),
         "windows",
-        {'unless=("agent", i.agent)': 'unless=("agent", None)'},
+        {"seen, i.agent)": "seen, None)"},
     ),
     Mutant(
         "detector-ignores-permutation",
@@ -47,7 +47,7 @@ MUTANTS = (
         "`<=` for `<`: a commit at the very end of a window counts as inside it",
         ("sound", "A1", "crosshair"),
         "windows",
-        {"writers[end - 1].write_time == i.write_time": "False"},
+        {"last.write_time == i.write_time": "False"},
     ),
     Mutant(
         "detector-visible-write-is-dirty",
@@ -61,7 +61,7 @@ MUTANTS = (
         "only the last write inside the window is looked at",
         ("complete", "A1", "explore"),
         "lane",
-        {"end -= size": "end = 0"},
+        {"start, reasons = start - size,": "start, reasons = 0,"},
     ),
     Mutant(
         "detector-forgets-a-reason",
@@ -75,7 +75,7 @@ MUTANTS = (
         "an update counts as lost though its writer was aborted",
         ("sound", "lost-update", "hypothesis"),
         "windows",
-        {'("aborted", writer.aborted)': '("aborted", False)'},
+        {"(i, cell, end, seen, True)": "(i, cell, end, seen, None)"},
     ),
     Mutant(
         "detector-blames-one-side",

@@ -17,7 +17,7 @@ from crosshair.statespace import RootNode, StateSpace, VerificationStatus, conte
 
 from latticework.proofs.detectors.claim import Claim, Search
 from latticework.proofs.detectors.exhaustive import NEVER_FIRES, around, radius, relevant
-from latticework.proofs.detectors.focus import focus
+from latticework.proofs.detectors.focus import focus, with_a_twin
 from latticework.proofs.detectors.histories import ABSENT, LISTS, MAPS, Ops, Slot, places
 from latticework.proofs.obligation import Outcome
 from latticework.spec.immutable import Map, replace
@@ -25,7 +25,7 @@ from latticework.spec.operation import Operation
 from latticework.spec.sorts import Bounds
 
 ANY = 0  # in a shape, stands for any value or effect
-MOST_PATHS = 5000  # of one shape
+MOST_PATHS = 100_000  # of one shape
 
 OPTIONS = DEFAULT_OPTIONS.overlay(
     analysis_kind=(), max_iterations=MOST_PATHS, max_uninteresting_iterations=0, per_path_timeout=30.0
@@ -33,7 +33,10 @@ OPTIONS = DEFAULT_OPTIONS.overlay(
 
 
 def search(claim: Claim, scope: Bounds) -> Search:
-    """`scope["shapes"]` is about as many as may be tried: those nearest to the shape of a smallest witness."""
+    """Tries the shapes nearest to that of a smallest witness: about `scope["shapes"]`, or more if they are cheap.
+
+    It also tries that shape with an operation copied, if that has at most `scope["unknowns"]` unknowns.
+    """
     seen = focus(claim.anomaly, claim.detector)
     centre = tuple(map(_shape, seen.witness))
     slots = [
@@ -41,9 +44,10 @@ def search(claim: Claim, scope: Bounds) -> Search:
         for place, slot in places(centre, seen.bounds, seen.fields)
         if slot.field != "aborted"
     ]
-    changes = radius([slots], scope["shapes"], least=0)
-    shapes = list(around(centre, slots, changes))
-    bounds = relevant(seen.bounds, seen.fields) | {"shapes": len(shapes)}
+    changes = radius([slots], scope["shapes"] * (1 if _unknowns(centre, seen.fields) else 8), least=0)
+    longer = [shape for shape in with_a_twin(centre) if _unknowns(shape, seen.fields) <= scope["unknowns"]]
+    shapes = [*around(centre, slots, changes), *longer]
+    bounds = relevant(seen.bounds, seen.fields) | {"ops": len(shapes[-1]), "shapes": len(shapes)}
     fired = False
     for shape in shapes:
         run = _Run(claim, shape, seen.fields, seen.bounds["values"])
@@ -56,15 +60,27 @@ def search(claim: Claim, scope: Bounds) -> Search:
         fired |= run.fired
     if not fired:
         return Search(Outcome("unknown", bounds, NEVER_FIRES))
-    which = f"each shape at most {changes} from" if changes else "the shape of"
-    scope_in_words = "every shape" if changes >= len(slots) else f"{which} a smallest witness"
-    detail = f"Confirmed over all paths for {scope_in_words}, with symbolic times, values, effects and flags."
+    near = (
+        f"each at most {changes} from that of a smallest witness" if changes else "that of a smallest witness"
+    )
+    which = f"all of size {len(centre)}" if changes >= len(slots) else near
+    more = f", and {len(longer)} with one of its operations copied" if longer else ""
+    detail = (
+        f"Confirmed over all paths, with symbolic times, values, effects and flags. Shapes: {which}{more}."
+    )
     return Search(Outcome("exhausted", bounds, detail))
+
+
+def _unknowns(shape: Ops, fields: Collection[str]) -> int:
+    """The symbolic values, effects and flags. The number of paths is exponential in it."""
+    held = sum(len(getattr(op, field)) for op in shape for field in (*MAPS, *LISTS))
+    return held + len(shape) * ("aborted" in fields)
 
 
 def _shape(op: Operation) -> Operation:
     maps = {field: Map({cell: v and ANY for cell, v in getattr(op, field).items()}) for field in MAPS}
-    return replace(op, **maps, **{field: (ANY,) * len(getattr(op, field)) for field in LISTS})
+    lists = {field: (ANY,) * len(getattr(op, field)) for field in LISTS}
+    return replace(op, read_time=0, write_time=0, aborted=False, **maps, **lists)
 
 
 def _of_shapes(slot: Slot) -> Slot:

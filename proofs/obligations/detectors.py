@@ -10,15 +10,16 @@ from latticework.proofs.detectors.mutants import MUTANTS, mutated
 from latticework.proofs.obligation import Engine, Obligation, Outcome, caught
 from latticework.proofs.plan import Plan
 from latticework.spec.anomaly import Anomaly, Detector
+from latticework.spec.errors import blaming
 from latticework.spec.immutable import Map
 
 # For each engine: its module in proofs/detectors, its usual scope and its deep one.
 ENGINES: dict[Engine, tuple[str, dict[str, int], dict[str, int]]] = {
-    "explore": ("exhaustive", {"histories": 20_000}, {"histories": 1_000_000}),
-    "crosshair": ("symbolic", {"shapes": 16}, {"shapes": 200}),
+    "explore": ("exhaustive", {"histories": 100_000}, {"histories": 1_000_000}),
+    "crosshair": ("symbolic", {"shapes": 16, "unknowns": 5}, {"shapes": 100, "unknowns": 9}),
     "hypothesis": (
         "sampled",
-        {"ops": 16, "agents": 3, "cells": 3, "values": 3, "effects": 3, "examples": 200},
+        {"ops": 16, "agents": 3, "cells": 3, "values": 3, "effects": 3, "examples": 300},
         {"ops": 40, "effects": 4, "examples": 3000},
     ),
 }
@@ -48,6 +49,7 @@ def obligation(
     module, usual, deep = ENGINES[engine]
     scope = plan.scope(usual, deep)
 
+    @blaming(anomaly.definition)
     def discharge() -> Outcome:
         claim = Claim(anomaly, detector(), (side,))
         # One search settles both sides, unless it stops at a counterexample to the other.
@@ -57,7 +59,7 @@ def obligation(
         return search.concluded(claim, {name: max(size, scope.get(name, 0)) for name, size in WIDEST.items()})
 
     claim, batch = CLAIMS[side].format(anomaly.name), f"detector/{anomaly.name}"
-    return Obligation(side, anomaly.name, "detector", engine, claim, discharge, batch, cost=0.6)
+    return Obligation(side, anomaly.name, "detector", engine, claim, discharge, batch, cost=0.5)
 
 
 @cache

@@ -1,6 +1,6 @@
 """One pass over a history that sets aside the few reads and writes that any detector needs to look at."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import cached_property
 from operator import attrgetter
 from typing import NamedTuple
@@ -11,8 +11,8 @@ from latticework.spec.operation import History, Operation
 
 write_time = attrgetter("write_time")
 
-# An operation, a cell, and how many writers of that cell stand before the operation in commit order.
-Access = tuple[Operation, str, int]
+# An operation, a cell, how many writers of it stand before that operation, and the value read or written.
+Access = tuple[Operation, str, int, Hashable]
 
 
 class Sweep(NamedTuple):
@@ -30,22 +30,22 @@ class Index(tuple[Operation, ...]):
         writers, raced_reads, raced_blind_writes, odd_reads = sweep = Sweep({}, [], [], [])
         for op in sorted(self, key=write_time):
             reads, began = op.read_values, op.read_time
-            for cell in reads:
+            for cell, seen in reads.items():
                 earlier = writers.get(cell)
                 if earlier is None:
-                    if reads[cell] is not None:
-                        odd_reads.append((op, cell, 0))
-                elif earlier[-1].write_time > began:
-                    raced_reads.append((op, cell, len(earlier)))
-                elif earlier[-1].write_values[cell] != reads[cell]:
-                    odd_reads.append((op, cell, len(earlier)))
+                    if seen is not None:
+                        odd_reads.append((op, cell, 0, seen))
+                elif (last := earlier[-1]).write_time > began:
+                    raced_reads.append((op, cell, len(earlier), seen))
+                elif last.write_values.get(cell) != seen:
+                    odd_reads.append((op, cell, len(earlier), seen))
             for cell in op.write_values:
                 earlier = writers.get(cell)
                 if earlier is None:
                     writers[cell] = [op]
                     continue
-                if cell not in reads and earlier[-1].write_time > began:
-                    raced_blind_writes.append((op, cell, len(earlier)))
+                if earlier[-1].write_time > began and cell not in reads:
+                    raced_blind_writes.append((op, cell, len(earlier), op.write_values[cell]))
                 earlier.append(op)
         return sweep
 

@@ -3,7 +3,8 @@
 A plain scan is quadratic when windows are long and nearly everything in them is ruled out, as with
 thousands of rewrites of one value. So a lane is cut into aligned blocks of 2, 4, 8... operations, and a
 block that a search has ruled out remembers the marks that did it. A later search that avoids those marks
-too steps over the whole block, which leaves about log n steps to each.
+too steps over the whole block, which leaves about log n steps to each. The stretch that the last fruitless
+search ruled out is remembered in the same way, so that a run of like searches takes one step each.
 """
 
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
@@ -21,6 +22,7 @@ class Lane:
     def __init__(self, ops: Sequence[Operation], marks: Callable[[Operation], Iterable[Mark]]) -> None:
         self.ops, self.marks = ops, marks
         self._reasons: dict[int, tuple[Reasons, ...]] = {}  # by the middle of the block
+        self._stretch: tuple[int, int, Reasons] = 0, 0, ()
 
     @ensure(
         lambda self, after, avoid, result: (
@@ -30,13 +32,19 @@ class Lane:
     )
     def latest(self, end: int, after: float, avoid: Collection[Mark]) -> Operation | None:
         """The last of `ops[:end]` that committed after that time and has no mark to avoid."""
-        size = 1  # the very last is most often the one
-        while end and self.ops[end - 1].write_time > after:
-            found = self._search(end, size, avoid)
-            if isinstance(found, Operation):
-                return found if found.write_time > after else None
-            end -= size
-            size = end & -end
+        start, size = end, 1  # the very last is most often the one
+        reasons: Reasons = ()
+        known_start, known_end, known = self._stretch
+        while start and self.ops[start - 1].write_time > after:
+            if known_start < start <= known_end and all(map(avoid.__contains__, known)):
+                start, reasons = known_start, _either(known, reasons)
+            else:
+                found = self._search(start, size, avoid)
+                if isinstance(found, Operation):
+                    return found if found.write_time > after else None
+                start, reasons = start - size, _either(reasons, found)
+            size = start & -start
+        self._stretch = start, end, reasons
         return None
 
     def _search(self, end: int, size: int, avoid: Collection[Mark]) -> Operation | Reasons:
@@ -57,6 +65,12 @@ class Lane:
         earlier = self._search(end - half, half, avoid)
         if isinstance(earlier, Operation):
             return earlier
-        reasons = later + tuple(mark for mark in earlier if mark not in later)
+        reasons = _either(later, earlier)
         self._reasons[end - half] = (*known, reasons)
         return reasons
+
+
+def _either(some: Reasons, others: Reasons) -> Reasons:
+    if not some or some == others:
+        return others
+    return some + tuple(mark for mark in others if mark not in some)

@@ -19,10 +19,10 @@ def residue(h: History) -> list[Finding]:
     sweep = index(h).sweep
     sources: dict[str, dict[Hashable, list[Operation]]] = {}
     found: list[Finding] = []
-    for i, cell, end in chain(sweep.raced_reads, sweep.odd_reads):
-        seen, writers = i.read_values[cell], sweep.writers.get(cell, [])
+    for i, cell, end, seen in chain(sweep.raced_reads, sweep.odd_reads):
         if seen is None:
             continue
+        writers = sweep.writers.get(cell, [])
         visible = bisect_right(writers, i.read_time, 0, end, key=write_time)
         if visible and writers[visible - 1].write_values[cell] == seen:
             continue
@@ -45,9 +45,12 @@ def _first_writers(writers: list[Operation], cell: str) -> dict[Hashable, list[O
 
 @indexed("A4")
 def split_view(h: History) -> list[Finding]:
-    named = [op for op in h if op.replica is not None]
-    if len({op.replica for op in named}) < 2:
-        return []
+    # Reads of the value that was written last agree. But an empty window may be swept before a write that
+    # it ties with, and then has another idea of the last.
+    sweep = index(h).sweep
+    times = {access[0].read_time for access in chain(sweep.raced_reads, sweep.odd_reads)}
+    times.update([op.read_time for op in h if op.read_time == op.write_time])
+    named = [op for op in h if op.replica is not None and op.read_time in times]
     found: list[Finding] = []
     for _, group in groupby(sorted(named, key=read_time), read_time):
         at_once = list(group)

@@ -52,7 +52,7 @@ def _suspects(sweep: Sweep) -> list[Operation]:
     """The survivors on either side of a race for a cell that the reader does not write."""
     suspects: dict[OpId, Operation] = {}
     passed: dict[str, int] = {}  # the races are taken last first, so that no writer is visited twice
-    for i, cell, end in reversed(sweep.raced_reads):
+    for i, cell, end, _ in reversed(sweep.raced_reads):
         if i.write_values and cell not in i.write_values:
             suspects[i.id] = i
             writers, place = sweep.writers[cell], min(end, passed.get(cell, end))

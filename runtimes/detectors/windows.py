@@ -1,66 +1,64 @@
-"""The anomalies in which a write lands inside another operation's window."""
+"""The anomalies in which a write of another value lands inside an operation's window."""
 
 from bisect import bisect_left
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from functools import partial
 
-from latticework.runtimes.detectors.index import Access, index, indexed, write_time
+from latticework.runtimes.detectors.index import Sweep, index, indexed, write_time
 from latticework.runtimes.detectors.lane import Lane, Mark
 from latticework.spec.anomaly import Finding
 from latticework.spec.operation import History, Operation
 
-ABORTED: Mark = ("aborted", True)
-
-
-class Rivals:
-    """Finds a write of another value inside an operation's window."""
-
-    def __init__(self, writers: dict[str, list[Operation]]) -> None:
-        self._writers = writers
-        self._lanes: dict[str, Lane] = {}
-
-    def findings(self, access: Access, value: Hashable, unless: Mark) -> list[Finding]:
-        """A finding for the latest such writer that does not have the mark, if there is one."""
-        i, cell, end = access
-        writers = self._writers[cell]
-        if writers[end - 1].write_time == i.write_time:  # a commit at the same time is not inside
-            end = bisect_left(writers, i.write_time, 0, end, key=write_time)
-        lane = self._lanes.get(cell) or self._lanes.setdefault(cell, Lane(writers, partial(_marks, cell)))
-        j = lane.latest(end, i.read_time, (("value", value), unless))
-        return [] if j is None else [(i, j, cell, value, j.write_values[cell])]
-
-
-def _marks(cell: str, writer: Operation) -> tuple[Mark, ...]:
-    return ("value", writer.write_values[cell]), ("agent", writer.agent), ("aborted", writer.aborted)
+# An access as the sweep gives it, the value that a rival must not have written, and an excuse: a writer is
+# no rival if it has that in a given field.
+Query = tuple[Operation, str, int, Hashable, Hashable]
 
 
 @indexed("A1")
 def stale_generation(h: History) -> list[Finding]:
     sweep = index(h).sweep
-    rivals, found = Rivals(sweep.writers), []
-    for access in sweep.raced_reads:
-        i, cell, _ = access
-        found += rivals.findings(access, i.read_values[cell], unless=("agent", i.agent))
-    return found
+    queries = ((i, cell, end, seen, i.agent) for i, cell, end, seen in sweep.raced_reads)
+    return _rivals(sweep, "agent", queries)
 
 
 @indexed("lost-update")
 def lost_update(h: History) -> list[Finding]:
     sweep = index(h).sweep
-    rivals, found = Rivals(sweep.writers), []
-    for access in sweep.raced_reads:
-        i, cell, _ = access
-        if cell in i.write_values and not i.aborted:
-            found += rivals.findings(access, i.read_values[cell], unless=ABORTED)
-    return found
+    queries = (
+        (i, cell, end, seen, True)
+        for i, cell, end, seen in sweep.raced_reads
+        if not i.aborted and cell in i.write_values
+    )
+    return _rivals(sweep, "aborted", queries)
 
 
 @indexed("blind-overwrite")
 def blind_overwrite(h: History) -> list[Finding]:
     sweep = index(h).sweep
-    rivals, found = Rivals(sweep.writers), []
-    for access in sweep.raced_blind_writes:
-        i, cell, _ = access
-        if not i.aborted:
-            found += rivals.findings(access, i.write_values[cell], unless=ABORTED)
+    queries = (
+        (i, cell, end, value, True) for i, cell, end, value in sweep.raced_blind_writes if not i.aborted
+    )
+    return _rivals(sweep, "aborted", queries)
+
+
+def _rivals(sweep: Sweep, field: str, queries: Iterable[Query]) -> list[Finding]:
+    """For each query, the last rival inside the window, if there is one."""
+    lanes: dict[str, Lane] = {}
+    found: list[Finding] = []
+    for i, cell, end, value, excuse in queries:
+        writers = sweep.writers[cell]
+        last = writers[end - 1]
+        if last.write_time == i.write_time:  # a commit at the same time is not inside
+            end = bisect_left(writers, i.write_time, 0, end, key=write_time)
+        elif (written := last.write_values[cell]) != value and getattr(last, field) != excuse:
+            found.append((i, last, cell, value, written))  # as nearly always, with no search
+            continue
+        if cell not in lanes:
+            lanes[cell] = Lane(writers, partial(_marks, cell, field))
+        if j := lanes[cell].latest(end, i.read_time, (("value", value), (field, excuse))):
+            found.append((i, j, cell, value, j.write_values[cell]))
     return found
+
+
+def _marks(cell: str, field: str, writer: Operation) -> tuple[Mark, ...]:
+    return ("value", writer.write_values[cell]), (field, getattr(writer, field))

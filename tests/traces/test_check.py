@@ -1,0 +1,232 @@
+"""`latticework check`, from the command line and from Python."""
+
+import gc
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from latticework import assert_clean, check, check_all, read_trace
+from latticework.cli import main
+from latticework.commands import check as command
+from latticework.extensions import load
+from latticework.proofs.needs import lacking
+from latticework.traces.needs import NEEDS, fields_to_log
+
+
+def op(agent, began, ended, reads=(), writes=(), **more):
+    times = {"read_time": began, "write_time": ended}
+    return {"agent": agent, **times, "read_values": dict(reads), "write_values": dict(writes), **more}
+
+
+STALE = [
+    op("seed", 0, 1, writes={"date": 14}),
+    op("planner", 1, 2, writes={"date": 21}),
+    op("booker", 1, 3, {"date": 14}, {"flight": 14}),
+]
+SERIAL = [op("a", 0, 1, writes={"c": 1}), op("b", 1, 2, {"c": 1})]
+ADVISORY = [op("a", 0, 1, writes={"c": 1}), op("b", 0, 2, writes={"c": 2})]
+SENTENCE = 'Operation 2 (booker) read "date" as 14 and committed, though operation 1 (planner) had made it 21 in between.'
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def write(name, records):
+    Path(name).parent.mkdir(exist_ok=True)
+    Path(name).write_text("".join(json.dumps(each) + "\n" for each in records))
+    return name
+
+
+def test_the_answer_for_one_trace(capsys):
+    assert main(["check", write("run.jsonl", STALE), "--json", "out/run.json"]) == 1
+    assert capsys.readouterr().out.splitlines()[:8] == [
+        "run.jsonl: 3 operations, level L0",
+        "",
+        "A1 stale generation: 1 operation",
+        f"  run.jsonl:3 (with line 2): {SENTENCE}",
+        "  agents: booker (1)",
+        "  cells: date (1)",
+        "",
+        "Absent: blind-overwrite, lost-update, residue, write-skew",
+    ]
+    written = json.loads(Path("out/run.json").read_text())
+    [trace] = written["traces"]
+    assert (written["version"], trace["path"], trace["operations"], trace["level"]) == (
+        1,
+        "run.jsonl",
+        3,
+        "L0",
+    )
+    assert trace["anomalies"]["A1"]["witnesses"] == [{"text": SENTENCE, "lines": [3, 2], "ids": [2, 1]}]
+    cascade = trace["anomalies"]["A3"]
+    assert (cascade["status"], cascade["count"], cascade["needs"]) == ("unchecked", 0, ["aborted", "preds"])
+
+
+@pytest.mark.parametrize(
+    ("records", "options", "status"),
+    [
+        (SERIAL, [], 0),
+        (ADVISORY, [], 0),
+        (STALE, [], 1),
+        (STALE, ["--level", "L0"], 0),
+        (STALE, ["--level", "L2"], 1),
+        (SERIAL, ["--level", "L1"], 0),
+        (SERIAL, ["--level", "L2"], 3),
+        (SERIAL, ["--level", "L9"], 2),
+        (SERIAL, ["nowhere.jsonl"], 2),
+        (SERIAL, ["--json", "run.jsonl"], 2),
+        ([], [], 2),
+    ],
+)
+def test_exit_status(records, options, status):
+    assert main(["check", write("run.jsonl", records), *options]) == status
+
+
+def test_the_count_is_of_operations_and_the_witnesses_are_the_earliest():
+    both = {"x": 0, "y": 0}
+    records = [op("w", 0, 1, writes={"x": 1, "y": 1}), *(op(f"r{n % 2}", 0, 9 - n, both) for n in range(5))]
+    found = check(records, witnesses=2).anomalies["A1"]
+    assert (found.count, found.agents) == (5, (("r0", 3), ("r1", 2)))
+    assert [each.lines for each in found.witnesses] == [(6, 1), (5, 1)]
+
+
+def test_the_order_of_records_and_of_keys_changes_no_sentence():
+    records = [op(name, 0, 1, writes={"x": name, "y": name}, id=name) for name in "ab"]
+    records.append(op("c", 0, 2, {"x": 0, "y": 0}, id="c"))
+    backwards = [
+        each | {"read_values": dict(reversed(each["read_values"].items()))} for each in records[::-1]
+    ]
+    one, other = (check(each).anomalies["A1"].witnesses[0].text for each in (records, backwards))
+    assert one == other
+
+
+def test_an_unknown_predecessor_leaves_a_cascade_unchecked_unless_it_is_found():
+    records = [op("a", 0, 1, aborted=True), op("b", 1, 2, preds=[99])]
+    report = check(records)
+    assert (report.anomalies["A3"].status, report.level) == ("unchecked", "L1")
+    assert report.warnings == ("<history>:2: the predecessor 99 is not in the trace",)
+    assert check([*records, op("c", 2, 3, preds=[0])]).anomalies["A3"].status == "found"
+
+
+@pytest.mark.parametrize("name", NEEDS)
+def test_declared_needs_are_those_that_the_solver_finds(name):
+    anomaly, optional = (
+        load().anomalies[name],
+        read_trace([{"agent": "a", "read_time": 0, "write_time": 0}]).missing,
+    )
+    cases = [optional, frozenset(["io", "co"]), *(frozenset([field]) for field in sorted(optional))]
+    for missing in cases:
+        declared = fields_to_log(anomaly, missing)
+        assert bool(declared) == bool(lacking(anomaly, missing)), missing
+        assert not lacking(anomaly, missing - set(declared))
+
+
+def test_a_folder_with_a_bad_file_and_other_files(capsys):
+    write("runs/a.jsonl", STALE), write("runs/b.jsonl", [{"agent": "a"}]), write("runs/c.json", SERIAL)
+    write("runs/expected.json", [{"a": ["A1"]}]), write("runs/notes.txt", []), write("runs/.hidden.jsonl", [])
+    assert main(["check", "runs", "--json", "out.json"]) == 2
+    printed, written = capsys.readouterr(), json.loads(Path("out.json").read_text())
+    assert printed.err == "latticework: error: runs/b.jsonl:1: `read_time` is required, but missing\n"
+    assert "A1 stale generation 1 50.0% 1 20.0% 0" in " ".join(printed.out.split())
+    assert [each["path"] for each in written["traces"]] == ["runs/a.jsonl", "runs/c.json"]
+    assert [(each["path"], each["line"]) for each in written["errors"]] == [("runs/b.jsonl", 1)]
+    assert written["skipped"] == ["runs/expected.json"]
+
+
+def test_a_folder_without_a_trace_is_no_pass():
+    Path("runs").mkdir()
+    assert check_all("runs").status == 2
+    write("runs/settings.json", [{"colour": "red"}])
+    assert check_all("runs").status == 2
+
+
+EXTENSION = '''
+from latticework import anomaly, level
+
+@anomaly("unread-write")
+def unread_write(h):
+    """{op} wrote {cell} without reading it."""
+    for op in h:
+        for cell in op.write_set:
+            if cell not in op.read_set:
+                yield op, cell
+
+@anomaly("undone")
+def undone(h):
+    """{op} undid something."""
+    for op in h:
+        if op.compensated:
+            yield op
+'''
+
+
+def test_the_anomalies_of_a_file_are_run_or_unchecked():
+    Path("mine.py").write_text(EXTENSION)
+    anomalies = check(STALE, with_files=["mine.py"]).anomalies
+    assert (anomalies["unread-write"].count, anomalies["unread-write"].cells) == (
+        3,
+        (("date", 2), ("flight", 1)),
+    )
+    assert (anomalies["undone"].status, anomalies["undone"].needs) == ("unchecked", ("compensated",))
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("yield h[9]", "mine.py:23: IndexError"),
+        ("yield 5", "the operation to blame first"),
+        ("yield h[0]", "does not fill the sentence"),
+    ],
+)
+def test_a_faulty_detector_is_blamed_at_its_line(body, message, capsys):
+    detector = f"\nfrom latticework import detector\n\n@detector(unread_write)\ndef fast(h):\n    {body}\n"
+    Path("mine.py").write_text(EXTENSION + detector)
+    assert main(["check", write("run.jsonl", STALE), "--with", "mine.py"]) == 2
+    assert message in capsys.readouterr().err
+
+
+def test_the_assertion_explains_itself():
+    assert assert_clean(ADVISORY).found == ("blind-overwrite",)
+    for source in (STALE, read_trace(STALE).history, Path(write("run.jsonl", STALE))):
+        with pytest.raises(AssertionError) as failure:
+            assert_clean(source)
+        assert SENTENCE in str(failure.value)
+    with pytest.raises(AssertionError, match="A3: log `aborted` and `preds`"):
+        assert_clean(SERIAL, level="L2")
+    assert gc.isenabled()
+
+
+def test_the_text_of_a_trace_stays_text(capsys):
+    text = '<script>x</script>"\x1b[2J\x9b\u202e\ud83d\n'
+    records = [op(text, 0, 1, writes={text: text * 500}, id=text), op("b", 0, 2, {text: None})]
+    assert main(["check", write("<b>.jsonl", records), "--out", "out", "--json", "out.json"]) == 1
+    assert capsys.readouterr().out.replace("\n", "").isprintable()
+    index = Path("out/index.html").read_text()
+    assert "<script" not in index and "<b>" not in index and "&lt;script&gt;" in index
+    [picture] = Path("out").glob("*.svg")
+    assert picture.name in index and picture.stat().st_size < 20_000
+    assert not [each for each in ElementTree.parse(picture).iter() if each.tag.endswith("script")]
+
+
+def test_a_long_run_shows_progress(monkeypatch, capsys):
+    clock = iter(range(0, 10**6, 10))
+    monkeypatch.setattr(command.time, "monotonic", lambda: next(clock))
+    main(["check", write("run.jsonl", SERIAL)])
+    assert "run.jsonl: read 2 operations\nrun.jsonl: looking for A1" in capsys.readouterr().err
+
+
+def test_standard_input_to_standard_output_loads_no_solver():
+    code = "import sys; from latticework.cli import main; main(sys.argv[1:]); assert 'z3' not in sys.modules"
+    text = json.dumps([each | {"agent": f"é{each['agent']}"} for each in STALE]).encode()
+    for options, expected in (([], b"(\\xe9booker)"), (["--json", "-"], b'"path": "<stdin>"')):
+        run = [sys.executable, "-c", code, "check", "-", *options]
+        assert expected in subprocess.check_output(
+            run, input=text, env=os.environ | {"PYTHONIOENCODING": "ascii"}
+        )

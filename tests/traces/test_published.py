@@ -1,0 +1,47 @@
+"""Traces that others recorded or labelled. They are kept beside the project, not in it."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from latticework import check, check_all
+
+TRACES = Path(__file__).parents[3] / "shared" / "traces"
+
+pytestmark = pytest.mark.skipif(not TRACES.is_dir(), reason="no ../shared/traces beside the project")
+
+
+@pytest.mark.parametrize(("folder", "cascades"), [("no-cascade", 31), ("cascade", 0)])
+def test_runs_of_real_agents(folder, cascades):
+    survey = check_all(TRACES / "published" / folder)
+    statuses = [each.anomalies["A3"].status for each in survey.traces]
+    assert (statuses.count("found"), statuses.count("absent")) == (cascades, 200 - cascades)
+    assert not any(each.warnings for each in survey.traces)
+
+
+@pytest.mark.parametrize(
+    ("name", "stale"), [("edit-review", "found"), ("trip", "found"), ("triage", "absent")]
+)
+def test_the_older_record_shape(name, stale):
+    report = check(TRACES / "published" / "pilot" / f"{name}.jsonl")
+    assert [report.anomalies[each].status for each in ("A1", "A2", "A3")] == [stale, "unchecked", "unchecked"]
+    assert not report.warnings
+
+
+def test_histories_that_tlc_labelled():
+    cases = [json.loads(line) for line in (TRACES / "labelled.jsonl").read_text().splitlines()]
+    assert len(cases) == 100
+    for case in cases:
+        anomalies = check(case["ops"]).anomalies
+        for name in ("A1", "A2", "A3", "A6", "residue"):
+            assert anomalies[name].status == ("found" if name in case["found"] else "absent"), case["name"]
+
+
+def test_reductions_of_bug_reports():
+    expected = json.loads((TRACES / "field" / "expected.json").read_text())
+    survey = check_all(TRACES / "field")
+    assert {Path(each.path).stem: set(each.found) for each in survey.traces} == {
+        name: set(found) for name, found in expected.items()
+    }
+    assert not survey.errors
