@@ -13,6 +13,7 @@ from latticework.spec.sorts import OpId
 
 LINE, PADDING, GAP, GUTTER, AXIS = 16, 9, 14, 56, 30
 MOST_LINES = 5
+ENDS = ("commit", "abort")
 GENERATING = 78  # room for the word on a window
 
 
@@ -91,8 +92,10 @@ def _by_operation(events: Sequence[Event]) -> dict[OpId, list[Event]]:
 def _rows(events: Sequence[Event], agents: Mapping[OpId, str]) -> list[tuple[str | None, list[Event]]]:
     """An agent gets a further row whenever its operations overlap."""
     rows: dict[str, list[list[Event]]] = defaultdict(list)
+    ended = {event.op for event in events if event.kind in ENDS}
     for op, own in _by_operation(events).items():
-        free = next((row for row in rows[agents[op]] if row[-1].moment < own[0].moment), None)
+        done = (row for row in rows[agents[op]] if row[-1].op in ended and row[-1].moment < own[0].moment)
+        free = next(done, None)
         if free is None:
             rows[agents[op]].append(free := [])
         free += own
@@ -149,7 +152,7 @@ def _window(chips: list[Chip], width: float) -> Iterator[Markup]:
     """A bar from the read to the commit, and a thread to whatever happens to the operation afterwards."""
     is_open = True
     for one, other in zip(chips, [*chips[1:], None], strict=True):
-        is_open = is_open and one.event.kind not in ("commit", "abort")
+        is_open = is_open and one.event.kind not in ENDS
         start, stop = one.x + one.width / 2, other.x - other.width / 2 if other else width - 12
         if is_open:
             generating = one.event.kind == "read" and stop - start >= GENERATING

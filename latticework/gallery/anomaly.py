@@ -43,7 +43,7 @@ def _page(site: Site, anomaly: Anomaly) -> str:
         tag("p.story", gloss(anomaly)),
         tag("p.quiet", "Advisory: it is reported, but fails no check.") if anomaly.advisory else None,
         _example(site, name),
-        section("In Python", tag("p", "This text is the meaning."), code.python(anomaly.definition)),
+        section("In Python", code.python(anomaly.definition)),
         section("In TLA+", _tla(anomaly)),
         _standing(site, name),
         _implications(site, name),

@@ -10,10 +10,11 @@ from latticework.drawing.text import count
 from latticework.drawing.timeline import figure, refused, timeline
 from latticework.gallery import code
 from latticework.gallery.exhibits import Exhibit, trace
-from latticework.gallery.results import listing, scope, verdict
-from latticework.gallery.site import Site, section, titled
+from latticework.gallery.results import KINDS, listing, scope, verdict
+from latticework.gallery.site import CELL_KINDS, WITNESSES, Site, section, titled
 from latticework.gallery.states import states
 from latticework.proofs import itf
+from latticework.proofs.obligation import Kind
 from latticework.proofs.witness import Refusal, Witness
 from latticework.spec.operation import History, Operation
 
@@ -22,7 +23,7 @@ MOST_STEPS = 200  # a longer run is drawn in part, and not stepped through
 
 
 def files(site: Site) -> dict[str, str]:
-    written = {}
+    written = {WITNESSES: _index(site)}
     for exhibit in site.exhibits:
         witness = exhibit.witness
         anomaly = site.report.plan.catalogue.anomalies.get(witness.anomaly or "")
@@ -47,7 +48,9 @@ def title(site: Site, exhibit: Exhibit) -> str:
         return f"{subject} admits {titled(anomaly) if anomaly else target}"
     if obligation.kind == "implies":
         return f"{subject} without {target}"
-    return f"Mutant {subject} is caught" if obligation.kind == "mutant" else f"{subject}: {target}"
+    if obligation.kind == "mutant":
+        return f"Mutant {subject} is caught"
+    return f"{subject}: {target.replace('-', ' ')}"
 
 
 def picture(drawn: Figure, label: str, caption: Content = None) -> Markup:
@@ -57,6 +60,37 @@ def picture(drawn: Figure, label: str, caption: Content = None) -> Markup:
     return tag("figure.picture", caption and tag("figcaption", caption), tag("div.scroll", sized), notes)
 
 
+def _index(site: Site) -> str:
+    def card(exhibit: Exhibit) -> Markup:
+        image = tag("img", src=site.root + exhibit.diagram, alt=exhibit.witness.sentence, loading="lazy")
+        return tag("article", tag("h3", site.link(exhibit.path("html"), title(site, exhibit))), image)
+
+    groups: dict[Kind, list[Exhibit]] = {}
+    for exhibit in site.exhibits:
+        groups.setdefault(exhibit.results[0].obligation.kind, []).append(exhibit)
+    return site.page(
+        "Witnesses",
+        tag("h1", "Witnesses"),
+        tag("p", f"This run found {len(site.exhibits)} that differ."),
+        (
+            section(kind, tag("p", KINDS[kind]), tag("div.cards", map(card, own)))
+            for kind, own in groups.items()
+        ),
+    )
+
+
+def _context(site: Site, exhibit: Exhibit) -> Content:
+    """Many cells lead to one page, so it names the row of each."""
+    first = exhibit.results[0].obligation
+    admitting = {each.obligation.subject for each in exhibit.results if each.obligation.kind in CELL_KINDS}
+    rows = [site.link(site.machine_pages[row], row) for row in site.report.plan.rows if row in admitting]
+    told = first.kind in (*CELL_KINDS, "strict", "inhabited") or first.claim == exhibit.witness.sentence
+    return [
+        None if told else tag("p.quiet", f"The claim: {first.claim}"),
+        tag("p.quiet", "This run was found on ", separated(rows), ".") if rows else None,
+    ]
+
+
 def _page(site: Site, exhibit: Exhibit) -> str:
     witness, heading = exhibit.witness, title(site, exhibit)
     others = exhibit.results[1:]
@@ -64,6 +98,7 @@ def _page(site: Site, exhibit: Exhibit) -> str:
         heading,
         tag("h1", heading),
         tag("p.story", witness.sentence),
+        _context(site, exhibit),
         tag("div.run", _pictures(site, exhibit), _stepper(witness)),
         _reason(site, witness.refusal) if witness.refusal else None,
         section("The history", _history(witness.history)) if witness.history else None,

@@ -18,7 +18,11 @@ from latticework.gallery.site import Site, section, titled
 from latticework.spec.levels import GENERATORS
 
 TITLE = "What can go wrong when agents share memory"
-MOST_FAILURES = 5  # more would push the matrix off the page, so the rest are folded away
+INTRODUCTION = (
+    "An agent reads the memory, generates for a while, and then commits. "
+    "Each level adds a guard against one more anomaly."
+)
+MOST_FAILURES = 3  # more would push the matrix off the page, so the rest are folded away
 
 
 def files(site: Site, graphs: Sequence[Drawn]) -> dict[str, str]:
@@ -26,7 +30,12 @@ def files(site: Site, graphs: Sequence[Drawn]) -> dict[str, str]:
     page = site.page(
         TITLE,
         tag("h1", TITLE),
-        tag("p", tally(site), " Each cell leads to a counterexample or to its evidence."),
+        tag(
+            "p.wide",
+            INTRODUCTION,
+            " Each cell leads to a counterexample or to its evidence. ",
+            tag("b", tally(site)),
+        ),
         _failures(site),
         tag("div.chain", picture(chain.figure, chain.graph.caption)),
         tag("div", _matrix(site), id="matrix"),
@@ -86,8 +95,9 @@ def _steps(site: Site) -> Content:
         )
         for exhibit in strict(site)
     ]
-    none = tag("p.quiet", "This run compared no levels.")
-    return section("Why each level is stronger", tag("div.cards", cards) if cards else none, anchor="steps")
+    if not cards:
+        return None
+    return section("Why each level is stronger", tag("div.cards", cards), anchor="steps")
 
 
 def _cube(site: Site, cube: Drawn) -> Content:

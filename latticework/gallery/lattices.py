@@ -69,9 +69,9 @@ def _digraph(**layout: str) -> graphviz.Digraph:
     )
 
 
-def _label(*lines: str, bold: str = "") -> str:
-    heading = [f"<b>{join(bold)}</b>"] * bool(bold)
-    return "<" + "<br/>".join([*heading, *(join(line) for line in lines)]).replace("\\", r"\\") + ">"
+def _label(*lines: str) -> str:
+    """DOT gives backslashes, entities and a leading `<` meanings of their own."""
+    return r"\n".join(graphviz.escape(join(line)) for line in lines)
 
 
 def _chain(site: Site) -> Graph:
@@ -80,7 +80,7 @@ def _chain(site: Site) -> Graph:
     for name, level in plan.catalogue.levels.items():
         runtimes = [row.name for row in plan.rows.values() if row.is_runtime and row.level == name]
         style = {"class": "chain" if level in CHAIN else "level", "width": "1.15", "height": "0.85"}
-        dot.node(nodes[name], _label(*runtimes, bold=name), href=site.machine_pages[name], **style)
+        dot.node(nodes[name], _label(name, *runtimes), href=site.machine_pages[name], **style)
         if level.above:
             exhibit = site.exhibit(*site.results("strict", level.above, name))
             label = _label(
@@ -113,7 +113,7 @@ def _lattice(site: Site, generators: Sequence[str], implies: Implications) -> st
         machine = here[0] if here else point_name(point) if point <= set(GENERATORS) else ""
         dot.node(
             node,
-            _label(*_members(point, generators, implies), bold=", ".join(here)),
+            _label(*here, *_members(point, generators, implies)),
             href=site.machine_pages.get(machine),
             **{"class": "chain" if point in chain else "level" if here else "point"},
         )
@@ -157,8 +157,8 @@ def _implications(site: Site) -> Graph:
     nodes = {point: f"n{number}" for number, point in enumerate(dict.fromkeys(below.values()))}
     for point, node in nodes.items():
         alike = [name for name in names if below[name] == point]
-        dot.node(node, _label(" = ".join(alike)), href=site.anomaly_pages[alike[0]], **{"class": "level"})
+        dot.node(node, _label(" = ".join(alike)), href=site.anomaly_pages[alike[0]])
     for narrower, wider in covers(list(nodes)):
-        dot.edge(nodes[narrower], nodes[wider], _label("implies"), **{"class": "level"})
+        dot.edge(nodes[narrower], nodes[wider], _label("implies"))
     caption = "Within the stated bounds, a history with the anomaly on the left has the one on the right."
     return Graph("implications", "Which anomaly implies which", caption, dot.source)

@@ -75,7 +75,7 @@ def matrix(site: Site, groups: dict[str, Sequence[str]], anomalies: Sequence[Ano
         label = tag("tr.group", tag("th", heading), tag("td", colspan=len(columns))) if heading else None
         return tag("tbody", label, rows) if rows else None
 
-    head = tag("thead", tag("tr", tag("td"), (_heading(site, anomaly) for anomaly in columns)))
+    head = tag("thead", tag("tr", tag("td"), (_heading(site, anomaly, len(columns)) for anomaly in columns)))
     styles = {found.style for found in known.values()}
     return join(
         tag("div.scroll", tag("table.matrix", head, (body(*group) for group in groups.items()))),
@@ -83,9 +83,15 @@ def matrix(site: Site, groups: dict[str, Sequence[str]], anomalies: Sequence[Ano
     )
 
 
-def _heading(site: Site, anomaly: Anomaly) -> Markup:
+def _heading(site: Site, anomaly: Anomaly, columns: int) -> Markup:
     gloss = tag("small", subtitle(anomaly)) if subtitle(anomaly) else None
-    return tag("th", site.link(site.anomaly_pages[anomaly.name], anomaly.name), gloss, scope="col")
+    return tag(
+        "th",
+        site.link(site.anomaly_pages[anomaly.name], anomaly.name),
+        gloss,
+        scope="col",
+        style=f"width:{99 // columns}%",
+    )
 
 
 def _key(style: str) -> Markup:

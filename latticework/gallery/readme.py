@@ -9,7 +9,7 @@ from latticework.gallery.counterexample import title
 from latticework.gallery.exhibits import Exhibit
 from latticework.gallery.folder import README, SIGNATURE
 from latticework.gallery.graph import Drawn
-from latticework.gallery.index import TITLE, strict, tally
+from latticework.gallery.index import INTRODUCTION, TITLE, strict, tally
 from latticework.gallery.matrix import LEGEND, cell
 from latticework.gallery.site import PARTIAL, Site, titled
 
@@ -24,6 +24,7 @@ def _blocks(site: Site, graphs: Sequence[Drawn]) -> Iterator[str]:
     yield f"# {TITLE}"
     if not site.report.complete:
         yield f"**{PARTIAL}**"
+    yield INTRODUCTION
     yield f"{tally(site)} Open `index.html` in a browser for the evidence, and to step through each run."
     yield chain
     yield from _matrix(site)

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterable
 
-from latticework.drawing.markup import Markup, separated, tag
+from latticework.drawing.markup import Content, Markup, separated, tag
 from latticework.gallery.site import Site
 from latticework.proofs.obligation import Kind, Outcome, Result, Verdict
 
@@ -52,6 +52,7 @@ def listing(site: Site, results: Iterable[Result], linked: bool = True) -> Marku
 def _entry(site: Site, result: Result, linked: bool) -> Markup:
     obligation, outcome, exhibit = result.obligation, result.outcome, site.exhibit(result) if linked else None
     small = [tag("code", obligation.id), scope(outcome)]
+    only = f"--only {shlex.quote(obligation.id)}"
     return tag(
         "li",
         tag("div", verdict(outcome), tag("br"), obligation.engine),
@@ -60,8 +61,18 @@ def _entry(site: Site, result: Result, linked: bool) -> Markup:
             tag(
                 "p", obligation.claim, [" ", site.link(exhibit.path("html"), "See it.")] if exhibit else None
             ),
-            tag("p.detail", outcome.detail) if outcome.detail else None,
+            _detail(outcome.detail),
             tag("p.quiet", separated(filter(None, small), " · ")),
-            None if outcome.ok else tag("pre", f"latticework verify --only {shlex.quote(obligation.id)}"),
+            None
+            if outcome.ok
+            else tag("p.detail", "To run it alone, add ", tag("code", only), " to the command."),
         ),
     )
+
+
+def _detail(detail: str) -> Content:
+    """What follows the first line is a state or a traceback, and is folded away."""
+    first, _, rest = detail.partition("\n")
+    if rest:
+        return tag("details.detail", tag("summary", first), tag("pre", rest))
+    return tag("p.detail", first) if first else None

@@ -14,6 +14,7 @@ from latticework.spec.anomaly import Anomaly
 from latticework.spec.levels import GENERATORS
 
 CELL_KINDS = ("prevents", "admits")  # the kinds of obligation that stand behind a cell of the matrix
+WITNESSES = "witnesses/index.html"
 PARTIAL = "This run was partial: only some of the obligations were selected, and the rest are not shown."
 
 
@@ -71,7 +72,7 @@ class Site:
         menu = [
             self.link("index.html", tag("b", "Latticework")),
             self.link("index.html#matrix", "Matrix"),
-            self.link("index.html#steps", "Counterexamples"),
+            self.link(WITNESSES, "Witnesses"),
             self.link("index.html#anomalies", "Anomalies"),
             self.link("index.html#obligations", "Obligations"),
         ]

@@ -11,6 +11,7 @@ from latticework.gallery import write
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 PAGES = [
     "index",
+    "witnesses/index",
     "witnesses/strict-L1-L2",
     "witnesses/implies-A1-A3",
     "anomalies/A1",

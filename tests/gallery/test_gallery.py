@@ -132,7 +132,7 @@ def test_a_failure_is_on_the_first_page_and_never_looks_like_a_pass(tmp_path):
     write(with_results(*results), tmp_path)
     page = Page(tmp_path / "index.html")
     assert "3 obligations: 1 refuted and 1 unknown." in page.text
-    assert "latticework verify --only prevents/L1/A1/tlc" in page.text
+    assert "--only prevents/L1/A1/tlc" in page.text
     assert {each for each in page.values("class") if each.startswith("cell")} == {
         "cell refuted",
         "cell unknown",
@@ -168,7 +168,7 @@ def test_only_a_complete_run_prunes_and_only_its_own_files(tmp_path):
     assert "This run was partial" in Page(out / "index.html").text
 
     write(with_results(), out)
-    assert [path.name for path in (out / "witnesses").iterdir()] == ["notes.svg"]
+    assert {path.name for path in (out / "witnesses").iterdir()} == {"index.html", "notes.svg"}
     assert not (out / "obligations").exists()
     assert [path.read_text() for path in theirs] == ["mine"] * 3
 
@@ -223,7 +223,7 @@ def test_a_users_anomaly_and_level_are_drawn_and_their_text_stays_text(tmp_path)
     assert_links_hold(tmp_path)
     for path in tmp_path.rglob("*.html"):
         tags = Page(path).values("tag")
-        assert (tags.count("script"), tags.count("img"), tags.count("em")) == (1, 0, 0)
+        assert (tags.count("script"), tags.count("em"), Page(path).values("onerror")) == (1, 0, [])
     drawn = {
         path.stem: " ".join(ElementTree.parse(path).getroot().itertext()) for path in tmp_path.glob("*.svg")
     }

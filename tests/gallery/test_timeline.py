@@ -99,6 +99,12 @@ def test_overlapping_operations_of_one_agent_get_a_row_each_under_one_name():
     assert (len(boxes(svg, "lane")), texts(svg).count("a1")) == (2, 1)
 
 
+def test_an_operation_that_never_ends_keeps_its_row():
+    run = [begin(0, "a1"), begin(1, "a1"), commit(1), begin(2, "a1"), commit(2)]
+    rows = [y for _, y, _, _ in boxes(timeline(witnesses.of_run(BASE, run, "")), "chip")]
+    assert rows.count(rows[0]) == 1 and len(set(rows)) == 2
+
+
 def test_a_step_that_only_a_protocol_has_is_drawn_on_its_operation():
     run = [begin(0, "a1", "c1"), step("expire", op=0)]
     assert "op 0 expire" in texts(timeline(witnesses.of_run(LOCKING.machine, run, "The lease ends.")))
