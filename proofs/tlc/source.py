@@ -6,7 +6,7 @@ from typing import Any
 
 from latticework.proofs.symbolic.definitions import anomaly_formula, guard_formula
 from latticework.proofs.tlc.driver import source
-from latticework.proofs.tlc.layout import comment, define
+from latticework.proofs.tlc.layout import beside, comment, define
 from latticework.proofs.tlc.printer import tla
 from latticework.spec.anomaly import Anomaly
 from latticework.spec.levels import GUARD_ARGUMENTS, Guard
@@ -41,3 +41,8 @@ def camel(function: Callable[..., Any]) -> str:
 def operator(definition: str) -> str:
     """The name that a definition defines."""
     return str(re.findall(r"^(\w+)\(", definition, flags=re.MULTILINE)[0])
+
+
+def applied(definition: str, *arguments: str) -> str:
+    """A call that carries its definition, so that two of one name cannot clash."""
+    return f"{beside('LET ', definition)}\nIN  {operator(definition)}({', '.join(arguments)})"

@@ -140,6 +140,7 @@ Draft(op, cell, value) ==
 
 Peek(op, source, cell) ==
     /\ op \in open /\ source \in open \ {op}
+    /\ ops[op].replica = NULL  \* drafts do not reach replicas
     /\ cell \in WriteSet(ops[source]) \ ReadSet(ops[op])
     /\ Becomes(op, [ops[op] EXCEPT !.read_values = cell :> ops[source].write_values[cell] @@ @,
                                    !.preds = @ \cup {source}])

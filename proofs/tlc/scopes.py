@@ -1,0 +1,68 @@
+"""The bounds of TLC's searches. It visits some 15,000 states a second, so each has only the features it needs."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from latticework.proofs.plan import Plan, Row, bounds
+from latticework.spec.immutable import Map
+from latticework.spec.levels import ALSO_PREVENTED
+from latticework.spec.sorts import Bounds
+
+
+@dataclass(frozen=True)
+class _Tuned:
+    """Each of these changes the one before it."""
+
+    least: Bounds  # where the explorer soon finds the anomaly on L0
+    inherited: Bounds  # for a row that has the mechanism from a lower level
+    introduced: Bounds  # for a row whose level adds it
+    deep: Bounds
+
+
+# When deep, three anomalies share this search.
+_THREE_OPS = Map(agents=2, cells=1, values=2, ops=3)
+_TUNED = {
+    "A1": _Tuned(bounds(agents=2, ops=2), Map(cells=2), Map(values=2), _THREE_OPS),
+    "lost-update": _Tuned(bounds(ops=2), Map(agents=2, cells=2), Map(values=2), _THREE_OPS),
+    "write-skew": _Tuned(bounds(cells=2, ops=2), Map(agents=2), Map(values=2), Map(cells=3, values=1)),
+    "A3": _Tuned(bounds(ops=2), Map(ops=3), Map(values=2), _THREE_OPS),
+    "A6": _Tuned(bounds(cells=0, effects=2), Map(effects=3), Map(cells=1), Map(effects=4)),
+    "A2": _Tuned(bounds(cells=0, tools=1), Map(tools=2), Map(cells=1), Map(cells=0, ops=2)),
+}
+
+
+def for_claim(plan: Plan, row: Row, anomaly: str) -> Map[str, int] | None:
+    """Where the row is searched for the anomaly; None for an anomaly that has no bounds tuned for it."""
+    if (tuned := _TUNED.get(anomaly)) is None:
+        return None
+    adds = plan.catalogue.levels[row.level].adds
+    introduces = anomaly in adds or any(anomaly in ALSO_PREVENTED.get(name, ()) for name in adds)
+    return plan.scope(
+        Map(tuned.least) | tuned.inherited | (tuned.introduced if introduces else {}), tuned.deep
+    )
+
+
+def for_witness(anomaly: str, scope: Bounds) -> Map[str, int]:
+    """A part of the scope. What a machine does there, it also does in the whole of it."""
+    return Map({name: min(size, scope[name]) for name, size in _TUNED[anomaly].least.items()})
+
+
+def for_agreement(plan: Plan, row: Row) -> list[Map[str, int]]:
+    """Small enough for the explorer, and between them the rows take every action."""
+    scopes = [
+        plan.scope(bounds(cells=2, ops=2), Map(agents=2, values=2)),
+        plan.scope(bounds(agents=2, values=2, ops=2), Map(agents=1, ops=3)),
+        plan.scope(bounds(effects=2), Map(effects=3)),
+        plan.scope(bounds(cells=0, tools=2), Map(tools=1, ops=2, cells=1)),
+    ]
+    if not row.is_runtime:
+        scopes.append(plan.scope(bounds(ops=2, drafts=1), Map(values=2, replicas=1)))
+    if row.name == "L0":
+        scopes.append(plan.scope(bounds(ops=2, replicas=1), Map(replicas=2, drafts=1)))
+    return list(dict.fromkeys(scopes))
+
+
+def counted(scopes: Sequence[Bounds], states: Iterable[int]) -> str:
+    """As in `614 states at ops=1, effects=2`, leaving out the features that are off."""
+    sizes = (", ".join(f"{name}={size}" for name, size in scope.items() if size) for scope in scopes)
+    return "; ".join(f"{number:,} states at {size}" for number, size in zip(states, sizes, strict=True))
