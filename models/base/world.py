@@ -43,11 +43,8 @@ def was_issued(s: State, op: OpId, effect: Position) -> bool:
 
 
 def can_be_undone(s: State, op: OpId, effect: Position) -> bool:
-    """A landed effect can be undone once, unless its operation has committed and stands."""
-    if op not in s.ops:
-        return False
-    record = s.ops[op]
-    return (op in s.open or record.aborted) and effect in record.co and effect not in record.compensated
+    """A landed effect can be undone once."""
+    return (op in s.open or op in s.log) and effect in s.ops[op].co and effect not in s.ops[op].compensated
 
 
 def has_room(s: State, op: OpId, bounds: Bounds) -> bool:

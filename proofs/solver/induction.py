@@ -10,12 +10,12 @@ from functools import lru_cache
 from latticework.models.machine import Action, Condition, Invariant, Machine
 from latticework.proofs.solver.quantified import Translation, contradictory
 from latticework.proofs.symbolic import steps
-from latticework.proofs.symbolic.first_order import FirstOrder, Node
+from latticework.proofs.symbolic.first_order import FirstOrder, Node, Path, walk
 from latticework.proofs.symbolic.interpreter import holds
 from latticework.proofs.symbolic.variables import variable
 
 # Z3 finds these proofs at once or wanders off, so several short tries beat one long one.
-QUICK = (300_000, 300_000, 300_000)
+QUICK = (100_000, 400_000, 1_000_000)
 PATIENT = (3_000_000, 3_000_000, 10_000_000)
 
 
@@ -34,6 +34,7 @@ class Induction:
         self.translation = Translation()
         self.state = variable(g, g.leaf, steps.state_shape(machine), ("s",))
         self.lemmas = [holds(g, lemma, self.state) for lemma in machine.lemmas]
+        self.topics = {lemma: _topics([lemma]) for lemma in self.lemmas}
         self.args = {
             action: {
                 name: variable(g, g.leaf, shape, (action.name, name))
@@ -66,10 +67,20 @@ class Induction:
         return Query(action, (given, self.g.negate(self.enabled[action])))
 
     def closes(self, query: Query, efforts: Sequence[int]) -> bool:
-        formulas = (*self.lemmas, *query.formulas)
+        """Every other try leaves out the lemmas that speak of something which the query does not."""
+        topics = _topics(query.formulas)
+        relevant = [lemma for lemma, about in self.topics.items() if about <= topics]
         return any(
-            contradictory(self.translation, formulas, effort, seed) for seed, effort in enumerate(efforts)
+            contradictory(self.translation, (*lemmas, *query.formulas), effort, seed)
+            for seed, effort in enumerate(efforts)
+            for lemmas in (relevant, self.lemmas)
         )
+
+
+def _topics(formulas: Sequence[Node]) -> set[Path]:
+    leaves = {node.label for formula in formulas for node in walk(formula) if node.kind == "leaf"}
+    # Which operations are begun, open and logged bears on everything.
+    return {path for path in leaves if len(path) > 4 or path[-1] != "has"}
 
 
 induction = lru_cache(maxsize=4)(Induction)

@@ -5,7 +5,7 @@ the literal under which it has it. Arithmetic is Python's own on those values, s
 """
 
 import operator
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 from latticework.proofs.symbolic.logic import NUMBER, Between, Domain
@@ -27,6 +27,16 @@ class Circuit:
     def input(self) -> int:
         self.gates.append(None)
         return len(self.gates) - 1
+
+    def evaluate(self, inputs: Mapping[int, bool]) -> Callable[[int], bool]:
+        """The value of each literal. An input that is not given is false."""
+        values: list[bool] = []
+        for number, parts in enumerate(self.gates):
+            if parts is None:
+                values.append(inputs.get(number, False))
+            else:
+                values.append(all(values[abs(part)] == (part > 0) for part in parts))
+        return lambda literal: values[abs(literal)] == (literal > 0)
 
     def all(self, *formulas: int) -> int:
         parts = set(formulas)

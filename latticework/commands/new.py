@@ -1,0 +1,43 @@
+"""`latticework new anomaly NAME`: write a starting file."""
+
+import argparse
+import builtins
+import keyword
+import shlex
+from importlib.resources import files
+from pathlib import Path
+from string import Template
+
+from latticework.extensions import NAME, NAME_HINT, load
+from latticework.spec.errors import UsageError
+
+# The starting file's own names, which its definition must not hide.
+_RESERVED = {"anomaly", "detector", "guard", "level", "reads_first", "stronger", "latticework"}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("what", choices=["anomaly"])
+    parser.add_argument("name", metavar="NAME", help="such as unread-write")
+    parser.add_argument("--out", type=Path, default=Path(), metavar="DIR", help="default: this folder")
+
+
+def run(args: argparse.Namespace) -> int:
+    name: str = args.name
+    if not NAME.fullmatch(f"no-{name}") or not NAME.fullmatch(name):
+        raise UsageError(f"{name!r} cannot be the name of an anomaly; {NAME_HINT}")
+    if name.lower() in map(str.lower, load().anomalies):
+        raise UsageError(f"there is already an anomaly named `{name}`")
+    function = name.lower().replace("-", "_")
+    if keyword.iskeyword(function) or function in _RESERVED or hasattr(builtins, function):
+        function += "_anomaly"
+    file = args.out / f"{function}.py"
+    template = Template(files(__package__).joinpath("new_anomaly.txt").read_text(encoding="utf-8"))
+    args.out.mkdir(parents=True, exist_ok=True)
+    try:
+        with file.open("x", encoding="utf-8") as stream:
+            stream.write(template.substitute(name=name, function=function, file=file.name))
+    except FileExistsError:
+        raise UsageError(f"{file} exists already, and was left as it is") from None
+    print(f"Wrote {file}. Edit it, and then run:\n")
+    print(f"  {shlex.join(['latticework', 'verify', '--with', str(file), '--only', f'*{name}*'])}")
+    return 0

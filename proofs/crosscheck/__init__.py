@@ -1,0 +1,1 @@
+"""Holds the translator to CPython, on random definitions, histories and runs."""
