@@ -86,7 +86,9 @@ def _changes(op: OpId, before: State, after: State) -> list[tuple[Kind, str, tup
     """The one thing of most note that a step did to an operation, if it did anything."""
     old, new = before.ops.get(op), after.ops[op]
     if old is None:
-        return [("read", *_beginning(new, {}))]
+        return [
+            ("commit", "commits", _ending(new, {})) if op in after.log else ("read", *_beginning(new, {}))
+        ]
     if new.aborted and not old.aborted:
         return [("abort", "gives up" if op in before.open else "is retracted", ())]
     if op in after.log and op not in before.log:

@@ -5,13 +5,13 @@ from typing import Any
 
 from latticework.drawing.markup import Markup, join, tag
 from latticework.drawing.svg import MARGIN, Figure, box, path, text
-from latticework.drawing.text import count, fit, mono_width, wrap
+from latticework.drawing.text import MONO, count, fit, mono_width, wrap
 from latticework.proofs.witness import Frame
 from latticework.spec.immutable import Record
-from latticework.spec.values import Json
+from latticework.spec.values import Json, show
 
-WIDTH, SPINE, STORY, CHANGES = 820, 58, 82, 420
-MOST_STEPS, MOST_CHANGES = 60, 10
+WIDTH, SPINE, STORY, CHANGES = 820, 58, 82, 400
+MOST_STEPS, MOST_CHANGES = 60, 30
 
 
 def leaves(value: Any, name: str = "") -> dict[str, str]:
@@ -37,7 +37,7 @@ def plain(value: Any) -> str:
         return "{" + ", ".join(sorted(map(plain, value))) + "}"
     if isinstance(value, tuple | list):
         return "[" + ", ".join(map(plain, value)) + "]"
-    return str(value).lower() if value is None or isinstance(value, bool) else str(value)
+    return show(value) if value is None or isinstance(value, bool) else str(value)
 
 
 def steps(frames: Sequence[Frame], loop: int | None = None, refused: int | None = None) -> Figure:
@@ -65,20 +65,17 @@ def steps(frames: Sequence[Frame], loop: int | None = None, refused: int | None 
 
 
 def _changes(before: Mapping[str, str], after: Mapping[str, str]) -> Iterator[tuple[str, str, str]]:
-    """Each leaf that differs, with its old and new text. One that appears empty is not worth a line."""
+    """Each leaf that differs, with its old and new text. A field that appears empty is not worth a line."""
     for leaf in {**after, **before}:
         old, new = before.get(leaf), after.get(leaf)
-        if old != new and not (old is None and new in ("{}", "[]", "none", "false")):
-            yield fit(leaf, 24), "" if old is None else f"{fit(old, 12)} →", new or "(gone)"
+        is_default = old is None and new in ("{}", "[]", "null", "false") and not leaf.endswith("]")
+        if old != new and not is_default:
+            yield f"{fit(leaf, 26)}:", "" if old is None else f"{fit(old, 12)} →", new or "(gone)"
 
 
 def _step(
     index: int, story: list[str], changes: list[tuple[str, str, str]], y: float, height: float, refused: bool
 ) -> Markup:
-    def change(leaf: str, old: str, new: str) -> list[str]:
-        room = int((WIDTH - CHANGES - MARGIN - mono_width(f"{leaf} {old} ")) // mono_width(" "))
-        return [leaf, tag("tspan.old", old and f" {old}"), tag("tspan.name", f" {fit(new, max(room, 8))}")]
-
     return tag(
         "g",
         box("lane.bad" if refused else "lane", STORY - 8, y, WIDTH - STORY, height, 6),
@@ -86,9 +83,18 @@ def _step(
         tag("circle.commit", cx=SPINE, cy=y + 17, r=11),
         text("verb.middle", "✕" if refused else str(index), SPINE, y + 21),
         (text("prose", line, STORY, y + 22 + 18 * n) for n, line in enumerate(story)),
-        (text("", change(*each), CHANGES, y + 21 + 18 * n) for n, each in enumerate(changes)),
+        (_change(*each, y + 21 + 18 * n) for n, each in enumerate(changes)),
         data_frame=index,
     )
+
+
+def _change(leaf: str, old: str, new: str, y: float) -> Iterator[Markup]:
+    """Three texts, since some renderers drop the spaces between the parts of one."""
+    x = float(CHANGES)
+    for style, words in (("", leaf), ("old", old), ("name", new)):
+        if words:
+            yield text(style, fit(words, max(int((WIDTH - MARGIN - x) // MONO), 8)), x, y)
+            x += mono_width(f"{words} ")
 
 
 def _loop(start: float, end: float) -> Markup:

@@ -31,7 +31,7 @@ def figure(witness: Witness) -> Figure:
     if _has_lanes(witness.frames) and witness.loop is None:
         events = of_frames(witness.frames)
         return _of_run(witness.frames, events, blame(witness.finding, events))
-    if witness.history and witness.loop is None:
+    if witness.history and witness.loop is None and not _starts_midway(witness.frames):
         return _of_history(witness)
     return steps(witness.frames, witness.loop) if witness.frames else Figure(0, 14, Markup())
 
@@ -45,7 +45,13 @@ def refused(frames: Sequence[Frame]) -> Figure:
 
 
 def _has_lanes(frames: Sequence[Frame]) -> bool:
-    return 1 < len(frames) <= MOST_STEPS and all(isinstance(frame.state, State) for frame in frames)
+    has_operations = all(isinstance(frame.state, State) for frame in frames)
+    return 1 < len(frames) <= MOST_STEPS and has_operations and not _starts_midway(frames)
+
+
+def _starts_midway(frames: Sequence[Frame]) -> bool:
+    """As a counterexample to induction does. No run need lead to its first state, so it has no timeline."""
+    return bool(frames) and isinstance(frames[0].state, State) and bool(frames[0].state.ops)
 
 
 def _of_run(frames: Sequence[Frame], events: list[Event], marks: Blame, stop: int | None = None) -> Figure:

@@ -25,8 +25,7 @@ def gloss(anomaly: Anomaly) -> str:
 
 
 def example(site: Site, name: str) -> Exhibit | None:
-    found = site.exhibit(*site.results("inhabited", object=name))
-    return found or next((each for each in site.exhibits if each.witness.anomaly == name), None)
+    return next((each for each in site.exhibits if each.witness.anomaly == name), None)
 
 
 def _page(site: Site, anomaly: Anomaly) -> str:

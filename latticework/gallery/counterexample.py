@@ -10,7 +10,7 @@ from latticework.drawing.text import count
 from latticework.drawing.timeline import figure, refused, timeline
 from latticework.gallery import code
 from latticework.gallery.exhibits import Exhibit, trace
-from latticework.gallery.results import KINDS, listing, scope, verdict
+from latticework.gallery.results import KINDS, listing, prose, scope, verdict
 from latticework.gallery.site import CELL_KINDS, WITNESSES, Site, section, titled
 from latticework.gallery.states import states
 from latticework.proofs import itf
@@ -86,7 +86,7 @@ def _context(site: Site, exhibit: Exhibit) -> Content:
     rows = [site.link(site.machine_pages[row], row) for row in site.report.plan.rows if row in admitting]
     told = first.kind in (*CELL_KINDS, "strict", "inhabited") or first.claim == exhibit.witness.sentence
     return [
-        None if told else tag("p.quiet", f"The claim: {first.claim}"),
+        None if told else tag("p.quiet", "The claim: ", prose(first.claim)),
         tag("p.quiet", "This run was found on ", separated(rows), ".") if rows else None,
     ]
 
@@ -97,7 +97,7 @@ def _page(site: Site, exhibit: Exhibit) -> str:
     return site.page(
         heading,
         tag("h1", heading),
-        tag("p.story", witness.sentence),
+        tag("p.story", prose(witness.sentence)),
         _context(site, exhibit),
         tag("div.run", _pictures(site, exhibit), _stepper(witness)),
         _reason(site, witness.refusal) if witness.refusal else None,

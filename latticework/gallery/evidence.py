@@ -53,7 +53,7 @@ def _cell(site: Site, name: str, target: str) -> Content:
     heading = [site.link(site.anomaly_pages[target], titled(anomaly)), " "] if anomaly else target
     return section(
         [heading, shown(site, cell(site, name, target)) if anomaly else None],
-        listing(site, site.report.evidence(name, target)),
+        listing(site, site.evidence(name, target)),
         anchor=anchor(target),
     )
 

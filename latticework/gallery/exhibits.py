@@ -2,10 +2,10 @@
 
 import json
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
 
-from latticework.drawing.timeline import timeline
+from latticework.drawing.steps import plain
 from latticework.proofs.obligation import Result
 from latticework.proofs.witness import Witness
 from latticework.spec.operation import to_json
@@ -33,11 +33,10 @@ class Exhibit:
 
 
 def exhibits(results: Iterable[Result]) -> list[Exhibit]:
-    groups: dict[tuple[str, str], list[tuple[Result, Witness]]] = {}
+    groups: dict[Hashable, list[tuple[Result, Witness]]] = {}
     for result in sorted(results, key=_precedence):
         if witness := result.outcome.witness:
-            looks = timeline(replace(witness, refusal=None)), trace(witness)
-            groups.setdefault(looks, []).append((result, witness))
+            groups.setdefault(_identity(witness), []).append((result, witness))
     names = file_names(_name(group[0][0]) for group in groups.values())
     return [
         Exhibit(name, group[0][1], tuple(result for result, _ in group))
@@ -62,6 +61,18 @@ def file_names(names: Iterable[str]) -> list[str]:
     return list(taken.values())
 
 
+def _identity(witness: Witness) -> Hashable:
+    """The same steps to the same history are one witness, whichever machine kept its own books meanwhile."""
+    states = () if witness.history else tuple(plain(frame.state) for frame in witness.frames)
+    return (
+        witness.sentence,
+        trace(witness),
+        tuple(frame.text for frame in witness.frames),
+        states,
+        witness.loop,
+    )
+
+
 def _precedence(result: Result) -> tuple[int, bool]:
     kind = result.obligation.kind
     return _NAMING.index(kind) if kind in _NAMING else len(_NAMING), result.obligation.engine != "z3-bmc"
@@ -70,7 +81,7 @@ def _precedence(result: Result) -> tuple[int, bool]:
 def _name(result: Result) -> str:
     """After the obligation, so that a name means the same witness whatever else was in the run."""
     obligation = result.obligation
-    if obligation.kind == "mutant":
-        return f"mutant/{obligation.subject}"
-    name = obligation.id.removesuffix("/z3-bmc")
-    return name.replace("prevents", "admits", 1) if obligation.undecided else name
+    name = (
+        f"mutant/{obligation.subject}/{obligation.engine}" if obligation.kind == "mutant" else obligation.id
+    )
+    return name.removesuffix("/z3-bmc")

@@ -63,7 +63,7 @@ def covers(sets: Sequence[Point]) -> list[tuple[Point, Point]]:
 def _digraph(**layout: str) -> graphviz.Digraph:
     font = {"fontname": "Helvetica", "fontsize": "13"}
     return graphviz.Digraph(
-        graph_attr={"bgcolor": "transparent", **layout},
+        graph_attr={"bgcolor": "transparent", "outputorder": "edgesfirst", **layout},
         node_attr={"shape": "box", "style": "rounded", "margin": "0.14,0.08", "height": "0.4", **font},
         edge_attr={"arrowsize": "0.8", **font},
     )
@@ -117,12 +117,21 @@ def _lattice(site: Site, generators: Sequence[str], implies: Implications) -> st
             href=site.machine_pages.get(machine),
             **{"class": "chain" if point in chain else "level" if here else "point"},
         )
-    for lower, upper in covers(list(nodes)):
-        dot.edge(nodes[lower], nodes[upper], arrowhead="none", **{"class": "point"})
-    for lower, upper in pairwise(dict.fromkeys(chain)):
-        dot.edge(nodes[lower], nodes[upper], **{"class": "chain"})
-    dot.strict = True  # so that a step of the chain replaces the plain edge
+    edges = covers(list(nodes))
+    heavy = set(pairwise(_way_up(chain, edges)))
+    for lower, upper in edges:
+        style = "chain" if (lower, upper) in heavy else "point"
+        dot.edge(nodes[lower], nodes[upper], arrowhead="none", **{"class": style})
     return str(dot.source)
+
+
+def _way_up(chain: Sequence[Point], edges: Sequence[tuple[Point, Point]]) -> list[Point]:
+    """The chain, through any points that a user's anomaly has put between its levels."""
+    way = [chain[0]]
+    for goal in chain:
+        while way[-1] != goal:
+            way.append(next(upper for lower, upper in edges if lower == way[-1] and upper <= goal))
+    return way
 
 
 def _members(point: Point, generators: Sequence[str], implies: Implications) -> list[str]:

@@ -1,7 +1,7 @@
 """The matrix: which machine prevents which anomaly, with a way from each cell to the reason."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from latticework.drawing.markup import Content, Markup, join, tag
 from latticework.gallery.exhibits import file_names
@@ -30,7 +30,10 @@ def anchor(name: str) -> str:
 
 
 def cell(site: Site, machine: str, anomaly: str) -> Cell | None:
-    found, results = site.report.cell(machine, anomaly), site.report.evidence(machine, anomaly)
+    results = site.evidence(machine, anomaly)
+    found = replace(site.report, results=tuple(results)).cell(
+        machine, anomaly
+    )  # without a search of them all
     if found is None:
         return None
     evidence = f"{site.machine_pages[machine]}#{anchor(anomaly)}"
@@ -77,8 +80,9 @@ def matrix(site: Site, groups: dict[str, Sequence[str]], anomalies: Sequence[Ano
 
     head = tag("thead", tag("tr", tag("td"), (_heading(site, anomaly, len(columns)) for anomaly in columns)))
     styles = {found.style for found in known.values()}
+    bodies = [body(*group) for group in groups.items()]
     return join(
-        tag("div.scroll", tag("table.matrix", head, (body(*group) for group in groups.items()))),
+        tag("div.scroll", tag("table.matrix", head, bodies, style=f"max-width:{10 + 8 * len(columns)}rem")),
         tag("p.legend", (_key(style) for style in LEGEND if style in styles)),
     )
 

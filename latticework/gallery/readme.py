@@ -62,7 +62,7 @@ def _matrix(site: Site) -> Iterator[str]:
 
 
 def _cell(site: Site, row: str, anomaly: str) -> str:
-    found, exhibit = cell(site, row, anomaly), site.exhibit(*site.report.evidence(row, anomaly))
+    found, exhibit = cell(site, row, anomaly), site.exhibit(*site.evidence(row, anomaly))
     sign = LEGEND[found.style][0] if found else ""
     return f"[{sign}]({exhibit.diagram})" if exhibit else sign
 

@@ -1,5 +1,6 @@
 """Results in words: what a verdict means, its scope, and a list of obligations."""
 
+import re
 import shlex
 from collections.abc import Iterable
 
@@ -59,7 +60,9 @@ def _entry(site: Site, result: Result, linked: bool) -> Markup:
         tag(
             "div",
             tag(
-                "p", obligation.claim, [" ", site.link(exhibit.path("html"), "See it.")] if exhibit else None
+                "p",
+                prose(obligation.claim),
+                [" ", site.link(exhibit.path("html"), "See it.")] if exhibit else None,
             ),
             _detail(outcome.detail),
             tag("p.quiet", separated(filter(None, small), " · ")),
@@ -74,5 +77,10 @@ def _detail(detail: str) -> Content:
     """What follows the first line is a state or a traceback, and is folded away."""
     first, _, rest = detail.partition("\n")
     if rest:
-        return tag("details.detail", tag("summary", first), tag("pre", rest))
-    return tag("p.detail", first) if first else None
+        return tag("details.detail", tag("summary", prose(first)), tag("pre", rest))
+    return tag("p.detail", prose(first)) if first else None
+
+
+def prose(words: str) -> Content:
+    """A sentence of the engines', which put names in backticks."""
+    return [tag("code", part) if n % 2 else part for n, part in enumerate(re.split(r"`([^`]+)`", words))]

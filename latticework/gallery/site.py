@@ -23,6 +23,7 @@ class Site:
     report: Report
     exhibits: tuple[Exhibit, ...]
     by_obligation: Mapping[str, Exhibit]
+    by_cell: Mapping[tuple[str, str], list[Result]]
     machine_pages: Mapping[str, str]  # by name: every row, and whatever else prevents or admits something
     anomaly_pages: Mapping[str, str]
     root: str = ""  # the way from the page being written to the top folder
@@ -30,12 +31,16 @@ class Site:
     @staticmethod
     def of(report: Report) -> "Site":
         shown = exhibits(report.results)
-        subjects = [each.obligation.subject for each in report.results if each.obligation.kind in CELL_KINDS]
+        by_cell: dict[tuple[str, str], list[Result]] = {}
+        for each in report.results:
+            if each.obligation.kind in CELL_KINDS:
+                by_cell.setdefault((each.obligation.subject, each.obligation.object), []).append(each)
         return Site(
             report,
             tuple(shown),
             {result.obligation.id: exhibit for exhibit in shown for result in exhibit.results},
-            _pages("machines", [*report.plan.rows, *subjects]),
+            by_cell,
+            _pages("machines", [*report.plan.rows, *(subject for subject, _ in by_cell)]),
             _pages("anomalies", [*GENERATORS, *report.plan.catalogue.anomalies]),
         )
 
@@ -56,6 +61,9 @@ class Site:
             and subject in (None, result.obligation.subject)
             and object in (None, result.obligation.object)
         ]
+
+    def evidence(self, machine: str, anomaly: str) -> list[Result]:
+        return self.by_cell.get((machine, anomaly), [])
 
     def exhibit(self, *results: Result) -> Exhibit | None:
         """That of the first of the results to have one."""

@@ -11,10 +11,13 @@ from latticework.spec.operation import Operation
 from latticework.spec.values import show
 
 Panels = dict[str, dict[str, str]]  # by heading, then by row
+OWN = "Protocol"  # its own bookkeeping, which is shown only if the run changes it
 
 
 def states(frames: Sequence[Frame]) -> Iterable[Markup]:
     every = [_panels(frame.state) for frame in frames]
+    if all(panels.get(OWN) == every[0].get(OWN) for panels in every):
+        every = [{heading: rows for heading, rows in panels.items() if heading != OWN} for panels in every]
     for index, panels in enumerate(every):
         before = every[max(index - 1, 0)]
         yield tag(
@@ -49,7 +52,7 @@ def _panels(s: Any) -> Panels:
     if s.applied:
         panels["Replicas"] = {name: f"as of commit {s.applied[name]}" for name in sorted(s.applied)}
     if own := [field for field in s.__struct_fields__ if field not in State.__struct_fields__]:
-        panels["Protocol"] = {field: plain(getattr(s, field)) for field in own}
+        panels[OWN] = {field: plain(getattr(s, field)) for field in own}
     return panels
 
 

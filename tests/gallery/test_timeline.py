@@ -199,11 +199,17 @@ def test_a_machine_without_operations_is_drawn_as_steps_and_changes():
     states = [Vote(), Vote(Map(a="x")), Vote(Map(a="y"))]
     frames = tuple(Frame(None, f"Step {n}.", state) for n, state in enumerate(states))
     drawn = texts(timeline(Witness("Nobody decides.", frames=frames, loop=1)))
-    assert drawn[-3:] == [
+    assert drawn[-5:] == [
         "Step 2.",
-        "votes[a] x → y",
+        *("votes[a]:", "x →", "y"),
         "The run goes back to the state after step 1, and repeats for ever.",
     ]
+
+
+def test_a_step_from_the_middle_of_a_run_is_drawn_with_the_state_before_it():
+    shown = witness("A1")
+    drawn = texts(timeline(replace(shown, frames=shown.frames[-2:])))
+    assert {"memory[c1]:", "ops[0].read_values[c1]:", "null", "Operation 0 commits."} <= set(drawn)
 
 
 def test_a_witness_with_only_a_sentence_is_still_a_picture():
