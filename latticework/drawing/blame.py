@@ -79,11 +79,12 @@ def _edge(sources: End, label: str, targets: End) -> Edge | None:
 
 
 def _between(ops: list[Operation], named: frozenset[Hashable], events: Sequence[Event]) -> list[Candidate]:
-    misses = [
-        (_find(events, i, "read", *cells), "misses", _find(events, j, "commit"))
-        for i, j in permutations(ops, 2)
-        if (cells := [c for c in i.read_set & named if missed(i, j, c) and j.write_time > i.read_time])
-    ]
+    misses: list[Candidate] = []
+    untold = set(named)  # two that race for one cell miss each other, but only the one to blame is at fault
+    for i, j in permutations(ops, 2):
+        if cells := {c for c in i.read_set & untold if missed(i, j, c) and j.write_time > i.read_time}:
+            misses.append((_find(events, i, "read", *cells), "misses", _find(events, j, "commit")))
+            untold -= cells
     return misses or [_relation(ops[0], j, named, events) for j in ops[1:]]
 
 

@@ -1,5 +1,6 @@
 """Draws a run of any machine: its steps from top to bottom, each with what it changed."""
 
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -28,7 +29,7 @@ def leaves(value: Any, name: str = "") -> dict[str, str]:
 
 def plain(value: Any) -> str:
     if isinstance(value, Json):
-        return value.text
+        return show(value, sys.maxsize)
     if isinstance(value, Record):
         return "(" + ", ".join(f"{f} {plain(getattr(value, f))}" for f in value.__struct_fields__) + ")"
     if isinstance(value, Mapping):

@@ -76,6 +76,12 @@ def test_the_offending_edge_is_marked_with_or_without_frames(name):
         assert set(labels) <= set(drawn)
 
 
+def test_of_two_that_race_for_one_cell_only_the_later_is_said_to_miss():
+    run = [begin(0, "a1", "c1"), begin(1, "a2", "c1"), commit(1, c1="x"), commit(0, c1="y")]
+    shown = witnesses.of_run(BASE, run, ANOMALIES["lost-update"])
+    assert edges(shown, of_frames(shown.frames)) == ["0 reads, misses, 1 commits"]
+
+
 @anomaly("unread-write")
 def unread_write(h):
     """{op} wrote {cell} without reading it."""
