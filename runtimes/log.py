@@ -43,7 +43,7 @@ def _latest_surviving(store: Store, cell: str, writer: int, time: int) -> Write:
 
 def retraction(store: Store, id: int, cascades: bool) -> list[Entry]:
     """The entries that retracting this one takes."""
-    head = store.look()[0]
+    head = store.head()
     if type(id) is not int or not 0 < id <= head.clock:
         raise NotRetractable(f"there is no operation {id!r}; an id is `tx.id` after a commit")
     root = store.entry(id)
@@ -77,7 +77,7 @@ def compact(store: Store, horizon: int) -> None:
             floor |= {cell: Write(value, entry.id, entry.agent) for cell, value in entry.writes.items()}
     for cell, write in floor.items():
         store.put(FLOOR, cell, write)
-    store.put_head(replace(store.look()[0], horizon=horizon))
+    store.put_head(replace(store.head(), horizon=horizon))
 
 
 def operations(store: Store, registry: Registry) -> Iterator[Operation]:

@@ -6,7 +6,7 @@ from latticework.runtimes.values import NULL
 from latticework.spec.immutable import Record
 
 
-class Head(Record, frozen=True):
+class Head(Record, frozen=True, gc=False):
     """The store as a whole. While this stays the same, so does the value and the writer of every cell."""
 
     clock: int = 0  # the number of operations logged
@@ -15,7 +15,7 @@ class Head(Record, frozen=True):
     registry: str = ""  # a digest of the tools on offer; empty for none
 
 
-class Version(Record, frozen=True):
+class Version(Record, frozen=True, gc=False):
     """A cell as it is now."""
 
     value: str = NULL
@@ -26,7 +26,7 @@ class Version(Record, frozen=True):
     line: tuple[str, ...] = ()  # the tokens of the lock's holder and of those who wait for it
 
 
-class Entry(Record, frozen=True, omit_defaults=True):
+class Entry(Record, frozen=True, gc=False, omit_defaults=True):
     """An operation in the log."""
 
     id: int

@@ -25,7 +25,7 @@ class Registry:
 
     def offered(self) -> frozenset[str]:
         """Each tool on offer now, as `name@signature`."""
-        return self.named_by(self._store.look()[0].registry)
+        return self.named_by(self._store.head().registry)
 
     def offer(self, name: str, function: Callable[..., Any] | None = None, *, signature: Any = None) -> str:
         """Puts a tool on offer, in place of any of that name, and returns its `name@signature`.
@@ -59,7 +59,7 @@ class Registry:
         digest = _digest(json.dumps(sorted(offered)), 24) if offered else ""
         with self._store.atomic():
             self._store.put(REGISTRIES, digest, sorted(offered))
-            self._store.put_head(replace(self._store.look()[0], registry=digest))
+            self._store.put_head(replace(self._store.head(), registry=digest))
 
     def named_by(self, digest: str) -> frozenset[str]:
         if digest not in self._by_digest:

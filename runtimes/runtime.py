@@ -88,14 +88,15 @@ class Runtime:
         With `queue`, it first waits its turn for those cells, and nobody else writes them until it ends.
         """
         _require_attempts(attempts)
+        require_name(agent, "an agent")
         attempt, conflict = 1, None
-        scope = self.transaction(agent, queue=queue)
+        scope = Scope(self, agent, cell_names(queue) if queue else ())
         while True:
             try:
                 with scope as tx:
                     tx.attempt, tx.conflict = attempt, conflict
                     result = work(tx)
-                    if isinstance(result, CoroutineType):
+                    if type(result) is CoroutineType:
                         result.close()
                         raise UsageError("`run` was given an async function; use `await runtime.arun(...)`")
                 return result
@@ -214,10 +215,10 @@ class Runtime:
         """Drops all but the last `keep` operations, and returns how many. They can never be retracted."""
         if type(keep) is not int or keep < 0:
             raise UsageError(f"`keep` is a number of operations, not {keep!r}")
-        goal, dropped = self.store.look()[0].clock - keep, 0
+        goal, dropped = self.store.head().clock - keep, 0
         while True:
             with self.store.atomic():
-                old = self.store.look()[0].horizon
+                old = self.store.head().horizon
                 new = self._compactable(min(goal, old + COMPACTION_STEP))
                 if new <= old:
                     return dropped
@@ -234,7 +235,7 @@ class Runtime:
             for entry in self.store.entries(error.read_time):
                 if entry.token == error.token:
                     return entry.id
-            if self.store.look()[0].horizon > error.read_time:
+            if self.store.head().horizon > error.read_time:
                 raise StoreError("the outcome cannot be told: that part of the history has been compacted")
             self.new_lease(error.token, "").release()
         return None

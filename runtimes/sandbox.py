@@ -22,7 +22,7 @@ class Sandbox:
     def __init__(self, runtime: "Runtime", agent: str) -> None:
         self.agent = agent
         self._runtime = runtime
-        self._time = runtime.store.look()[0].clock
+        self._time = runtime.store.head().clock
         self._base: dict[str, Version] = {}
         self._writes: dict[str, str] = {}
         self._merged = False

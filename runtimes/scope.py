@@ -18,14 +18,23 @@ if TYPE_CHECKING:
 _OWNERS: dict[str, tuple[int, object]] = {}
 
 
-class Scope:
-    tx: Transaction | None = None
-    _lease: Lease | None = None
+def is_open_here(token: str, task: object, thread: int = 0) -> bool:
+    """The scope cannot end while this task waits, or with no task, while this thread does."""
+    their_thread, their_task = _OWNERS.get(token, (0, None))
+    return their_thread == (thread or threading.get_ident()) and (task is None or their_task in (None, task))
 
+
+class Scope:
     def __init__(self, runtime: "Runtime", agent: str, queue: Collection[str]) -> None:
         self._runtime, self._agent, self._queue = runtime, agent, queue
+        self._lease: Lease | None = None
+        self.tx: Transaction | None = None
 
     def __enter__(self) -> Transaction:
+        runtime = self._runtime
+        if not (self._queue or self.tx or runtime.mechanisms.holds):  # the usual case, kept short
+            self.tx = runtime.transaction_class(runtime, self._agent, None)
+            return self.tx
         self._require_unused()
         try:
             if self._queue:
@@ -33,7 +42,7 @@ class Scope:
                 for pause in _pauses():
                     if lease.ready():
                         break
-                    self._runtime.sleep(pause)
+                    runtime.sleep(pause)
             return self._begin(None)
         except BaseException as error:
             self._abandon(error)
@@ -49,9 +58,10 @@ class Scope:
             error = refusal
             raise
         finally:
+            if _OWNERS:
+                _OWNERS.pop(tx.token, None)
             if error is not None:
                 self._abandon(error)
-            _OWNERS.pop(tx.token, None)
 
     async def __aenter__(self) -> Transaction:
         self._require_unused()
@@ -86,7 +96,7 @@ class Scope:
         """The scope of a retry. One that met a lock queues for that cell and all that it touched."""
         queue = {*self._queue}
         if queued_for is not None:
-            queue |= {queued_for, *(self.tx.touched if self.tx else ())}
+            queue |= {queued_for, *(self.tx.touched() if self.tx else ())}
         return Scope(self._runtime, self._agent, sorted(queue))
 
     def _require_unused(self) -> None:
@@ -94,12 +104,10 @@ class Scope:
             raise Finished("a `transaction()` is entered once; call it again for a new one")
 
     def _join(self, task: object, thread: int = 0) -> Lease:
-        thread = thread or threading.get_ident()
         self._lease = lease = self._runtime.new_lease(new_token(), self._agent)
         lease.join(self._queue)
         for token, locked in lease.ahead().items():
-            their_thread, their_task = _OWNERS.get(token, (0, None))
-            if their_thread == thread and (task is None or their_task in (None, task)):
+            if is_open_here(token, task, thread):
                 locked.add_note("Waiting would never end: the holder is in this same thread or task.")
                 locked.attempts = 1
                 raise locked
@@ -108,7 +116,7 @@ class Scope:
     def _begin(self, task: object, thread: int = 0) -> Transaction:
         runtime = self._runtime
         self.tx = tx = runtime.transaction_class(runtime, self._agent, self._lease)
-        if self._lease or runtime.mechanisms.locks:
+        if self._lease or runtime.mechanisms.holds:
             _OWNERS[tx.token] = (thread or threading.get_ident(), task)
         return tx
 

@@ -28,36 +28,31 @@ Status = Literal["open", "committed", "abandoned", "in doubt"]
 class Transaction:
     """A step that raises a `Conflict` has changed nothing, and no step waits for another operation."""
 
-    id: int | None = None  # in the history, once it is there
-    status: Status = "open"
-    attempt = 1  # which of `run`'s attempts this is
-    conflict: Conflict | None = None  # what ended the attempt before
-
-    # Most operations need none of these, so they cost nothing until they are set.
-    _planned: tuple[str, ...] = ()
-    _effects: Effects | None = None
-    _contributions: dict[str, tuple[tuple[Reducer, str], ...]] = EMPTY
-    _inherited: Versions = EMPTY  # what a sandbox read, if this is its merge
-    _cancelled = False
-
     def __init__(self, runtime: "Runtime", agent: str, lease: Lease | None = None) -> None:
         self.agent = agent
         self.token = lease.token if lease else new_token()
+        self.id: int | None = None  # in the history, once it is there
+        self.status: Status = "open"
+        self.attempt = 1  # which of `run`'s attempts this is
+        self.conflict: Conflict | None = None  # what ended the attempt before
         self._runtime, self._store, self._mechanisms = runtime, runtime.store, runtime.mechanisms
         self._lease = lease
         self._lock = RLock()
         self._reads: dict[str, Version] = {}
         self._writes: dict[str, str] = {}
-        self._begun = self._read_at = self._store.look()[0]
+        self._contributions: dict[str, tuple[tuple[Reducer, str], ...]] = {}
+        self._inherited: Versions = EMPTY  # what a sandbox read, if this is its merge
+        self._planned: tuple[str, ...] = ()
+        self._effects: Effects | None = None
+        self._cancelled = False
+        self._begun = self._read_at = self._store.head()
 
     def read(self, cell: str) -> Any:
         """The cell's value, with this operation's own writes; None if it is unwritten."""
         require_name(cell, "a cell")
         with self._lock:
             self._require_open()
-            if cell in self._writes:
-                return decode(self._writes[cell])
-            if cell not in self._reads:
+            if cell not in self._reads and cell not in self._writes:
                 self._fetch((cell,))
             return decode(self._writes[cell] if cell in self._writes else self._reads[cell].value)
 
@@ -76,10 +71,9 @@ class Transaction:
     def write(self, cell: str, value: Any) -> None:
         """Sets the cell at the commit, to a copy of the value as it is now."""
         require_name(cell, "a cell")
-        text = encode(value)
         with self._lock:
             self._require_open()
-            self._writes[cell] = text
+            self._writes[cell] = encode(value)
             if cell in self._contributions:
                 del self._contributions[cell]
 
@@ -92,7 +86,6 @@ class Transaction:
             if cell in self._reads or cell in self._writes:
                 self._writes[cell] = reducers.fold(encode(self.read(cell)), [pending])
             else:
-                self._contributions = self._contributions or {}
                 self._contributions[cell] = (*self._contributions.get(cell, ()), pending)
 
     def append(self, cell: str, item: Any) -> None:
@@ -101,10 +94,9 @@ class Transaction:
     def add(self, cell: str, amount: float) -> None:
         self.reduce(cell, reducers.add, amount)
 
-    @property
     def touched(self) -> set[str]:
         """The cells that it has read or will write."""
-        return {*self._reads, *self._writes, *self._contributions, *self._inherited}
+        return {*self._reads, *self._writes, *self._contributions}
 
     @property
     def tools(self) -> frozenset[str]:
@@ -217,14 +209,16 @@ class Transaction:
                 lease.join(unread)
                 read_at, versions = self._see(unread)
             self._lease = lease
-        else:
+        elif self._reads:
             read_at, versions = self._see(unread)
+        else:
+            read_at, versions = self._store.look(unread)
         if self._contributions:
             for cell in self._contributions.keys() & unread:
                 self._writes[cell] = reducers.fold(versions[cell].value, self._contributions[cell])
                 del self._contributions[cell]
         self._read_at = read_at
-        self._reads.update(versions)
+        self._reads |= versions
 
     def _see(self, unread: Collection[str]) -> tuple[Head, Versions]:
         """All reads are as of one time. That time moves up to now if nothing read has changed."""
@@ -245,10 +239,17 @@ class Transaction:
             with store.atomic():
                 if self._cancelled:
                     raise Finished(f"this transaction of {self.agent} was cancelled")
-                head, current = store.look(self.touched)
-                current = self._claim_writes(current)
-                if conflict := self._refusal(head, current):
-                    raise conflict
+                head, current = store.look(
+                    self.touched() if self._contributions else self._reads | self._writes
+                )
+                if self._lease:
+                    self._lease.require()
+                for version in current.values():
+                    if version.line:
+                        current = self._claim_writes()
+                        break
+                if head != self._begun or self._inherited:  # otherwise nothing can have gone stale
+                    self._validate(head, current)
                 entry = self._entry(head, current)
                 store.append(entry)
                 for cell, value in entry.writes.items():
@@ -264,27 +265,22 @@ class Transaction:
         self._end("committed")
         return entry.id
 
-    def _claim_writes(self, current: dict[str, Version]) -> dict[str, Version]:
-        """A writer needs the lock too, and a holder needs its lease."""
-        if self._lease:
-            self._lease.require()
-        for version in current.values():
-            if version.line:
-                self._new_lease().require_free([*self._writes, *self._contributions])
-                return self._store.look(current)[1]  # an eviction changes lines
-        return current
+    def _claim_writes(self) -> dict[str, Version]:
+        """A writer needs the lock too. Returns the cells anew, as an eviction changes their lines."""
+        self._new_lease().require_free([*self._writes, *self._contributions])
+        return self._store.look(self.touched())[1]
 
-    def _refusal(self, head: Head, current: Versions) -> Conflict | None:
+    def _validate(self, head: Head, current: Versions) -> None:
         mechanisms, reads = self._mechanisms, self._reads
         conflict: Conflict | None
         conflict = validation.refuse_commit(mechanisms, reads, self._writes or self._contributions, current)
         if mechanisms.tracks_preds:
-            conflict = conflict or causality.refuse_commit(reads, current, self._store.entry)
-            if self._inherited:
-                conflict = conflict or causality.refuse_commit(self._inherited, current, self._store.entry)
+            for seen in (reads, self._inherited):
+                conflict = conflict or causality.refuse_commit(seen, current, self._store.entry)
         if mechanisms.pins_tools and self._planned:
             conflict = conflict or pins.refuse(self._planned, self._runtime.tools.named_by(head.registry))
-        return conflict
+        if conflict:
+            raise conflict
 
     def _entry(self, head: Head, current: Versions) -> Entry:
         reads, writes, read_time = self._reads, self._writes, self._read_at.clock
@@ -294,12 +290,12 @@ class Transaction:
             # A reducer reads at the instant of the commit, which a stale operation cannot be said to do.
             if validation.differing(reads, current) is None:
                 reads, read_time = reads | {cell: current[cell] for cell in self._contributions}, head.clock
-        values, preds, replaced = {}, set(), {}
+        values, preds, replaced = {}, set(), {}  # plain loops, as a comprehension costs a call
         for cell, version in reads.items():
             values[cell] = version.value
             preds.add(version.writer)
-        for version in self._inherited.values():
-            preds.add(version.writer)
+        if self._inherited:
+            preds.update(version.writer for version in self._inherited.values())
         for cell in writes:
             replaced[cell] = current[cell].writer
         preds.discard(0)
@@ -315,7 +311,7 @@ class Transaction:
     def _log_abandoned(self) -> Entry | None:
         if not (self._effects and self._effects.co):
             return None
-        id = self._store.look()[0].clock + 1
+        id = self._store.head().clock + 1
         entry = _with_effects(
             Entry(id, self.token, self.agent, self._read_at.clock, aborted=True), self._effects
         )

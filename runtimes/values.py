@@ -19,7 +19,7 @@ def encode(value: Any) -> str:
     try:
         text = _encode(value).decode()
         # The encoder also takes sets, dates and NaN, none of which comes back as it went in.
-        if type(value) in (int, str) or decode(text) == value:
+        if type(value) is int or decode(text) == value:
             return text
     except RecursionError:
         raise UsageError("the value is not JSON: it holds itself, or is nested too deeply") from None
@@ -55,7 +55,9 @@ def same(one: str, other: str) -> bool:
 
 def require_name(name: str, what: str) -> None:
     """Refuses what some store could not hold, so that a program behaves alike on all of them."""
+    if type(name) is str and 0 < len(name) <= LONGEST_NAME and name.isprintable():
+        return
     if not isinstance(name, str) or not 0 < len(name) <= LONGEST_NAME:
         raise UsageError(f"{what} is named by a string of 1 to {LONGEST_NAME} characters, not {name!r:.60}")
-    if not name.isprintable() and any(char == "\0" or "\ud800" <= char <= "\udfff" for char in name):
+    if any(char == "\0" or "\ud800" <= char <= "\udfff" for char in name):
         raise UsageError(f"the name of {what} cannot hold a NUL or a lone surrogate: {name!r:.60}")

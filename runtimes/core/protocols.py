@@ -12,16 +12,17 @@ class Mechanisms(Record, frozen=True):
     tracks_preds: bool = False
     orders_effects: bool = False
     pins_tools: bool = False
+    holds: bool = False  # an open operation can keep others waiting
 
 
 UNGUARDED = Mechanisms("unguarded")
 SNAPSHOT = Mechanisms("snapshot", validates_writers=True)
-LOCKING = Mechanisms("locking", locks=True)
+LOCKING = Mechanisms("locking", locks=True, holds=True)
 SSI = replace(SNAPSHOT, name="ssi", validates_readers=True)
 CAUSAL = replace(SSI, name="causal", tracks_preds=True)
 SEQUENCED = replace(CAUSAL, name="sequenced", orders_effects=True)
 PINNED = replace(SEQUENCED, name="pinned", pins_tools=True)
-GATED = replace(PINNED, name="gated")
+GATED = replace(PINNED, name="gated", holds=True)
 
 RUNTIMES = {each.name: each for each in (UNGUARDED, SNAPSHOT, LOCKING, SSI, CAUSAL, SEQUENCED, PINNED, GATED)}
 LEVELS = {"L0": UNGUARDED, "L1": SSI, "L2": CAUSAL, "L3": SEQUENCED, "L4": PINNED}

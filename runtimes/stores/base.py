@@ -28,6 +28,9 @@ class Store(ABC):
     def close(self) -> None: ...
 
     @abstractmethod
+    def head(self) -> Head: ...
+
+    @abstractmethod
     def look(self, cells: Collection[str] = ()) -> tuple[Head, dict[str, Version]]:
         """The head and each of these cells, written or not, as of one moment."""
 

@@ -50,7 +50,7 @@ class MemoryStore(Store):
             self._lock.release()
 
     def _roll_back(self, head: Head, mark: int) -> None:
-        self._head = head
+        last, self._head = self._head.clock, head
         while len(self._undo) > mark:
             mapping, key, old = self._undo.pop()
             if mapping is self._records:
@@ -59,12 +59,18 @@ class MemoryStore(Store):
                 mapping.pop(key, None)
             else:
                 mapping[key] = old
+        for id in range(head.clock + 1, last + 2):
+            self._log.pop(id, None)
 
     def snapshot(self) -> AbstractContextManager[object]:
         return self._lock
 
     def close(self) -> None:
         """There is nothing to let go of."""
+
+    def head(self) -> Head:
+        with self._lock:
+            return self._head
 
     def look(self, cells: Collection[str] = ()) -> tuple[Head, dict[str, Version]]:
         found = {}
@@ -95,7 +101,6 @@ class MemoryStore(Store):
         return (_unpack(self._log[id]) for id in ids)
 
     def append(self, entry: Entry) -> None:
-        self._undo.append((self._log, entry.id, None))
         self._log[entry.id] = _pack(entry)
         head = self._head
         self._head = Head(entry.id, head.horizon, head.retractions, head.registry)

@@ -84,8 +84,6 @@ class PostgresStore(SqlStore):
     def _send(self, sql: str, parameters: Sequence[Any]) -> Rows:
         prepare = None if parameters else False  # some of these hold two statements
         cursor = self._connection.execute(sql.replace("?", "%s"), parameters or None, prepare=prepare)
-        if sql == "COMMIT" and cursor.statusmessage != "COMMIT":
-            raise StoreError(f"{self._place} rolled back after an earlier error, and nothing was changed")
         return cursor.fetchall() if cursor.description else []  # type: ignore[no-any-return]
 
     def _look_at_many(self, cells: Collection[str]) -> Rows:

@@ -6,7 +6,7 @@ import threading
 import weakref
 from abc import abstractmethod
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
 import msgspec
@@ -24,7 +24,7 @@ TABLES = (
     "CREATE TABLE latticework_head (schema_version INTEGER NOT NULL, horizon BIGINT NOT NULL,"
     " retractions BIGINT NOT NULL, registry TEXT NOT NULL)",
     "CREATE TABLE latticework_cells (name {name} PRIMARY KEY, value TEXT NOT NULL, writer BIGINT NOT NULL,"
-    " changes BIGINT NOT NULL, agent TEXT NOT NULL, restored BOOLEAN NOT NULL, line TEXT NOT NULL) {keyed}",
+    " changes BIGINT NOT NULL, agent TEXT NOT NULL, restored INTEGER NOT NULL, line TEXT NOT NULL) {keyed}",
     "CREATE TABLE latticework_log (id {id} PRIMARY KEY, entry TEXT NOT NULL)",
     "CREATE TABLE latticework_records (kind {name}, key {name}, record TEXT NOT NULL,"
     " PRIMARY KEY (kind, key)) {keyed}",
@@ -60,7 +60,6 @@ class SqlStore(Store):
         self._connection: Any = None
         self._depth = 0
         self._closed = False
-        self._atomic, self._snapshot = _Section(self, writes=True), _Section(self, writes=False)
         _OPEN.add(self)
 
     @abstractmethod
@@ -89,13 +88,15 @@ class SqlStore(Store):
                     self._connection = self._connect()
                 return self._send(sql, parameters)
             except self.driver_error as error:
-                if sql == "COMMIT" and self._may_have_committed(error):
+                in_doubt = sql == "COMMIT" and self._may_have_committed(error)
+                may_retry = may_retry and self._is_lost()
+                self._disconnect()  # so that no later statement of a failed section can take effect
+                if in_doubt:
                     raise OutcomeUnknown(
                         f"{self._place} failed during a commit, which may or may not have happened: {error}"
                     ) from error
-                if not (may_retry and self._is_lost()):
+                if not may_retry:
                     raise StoreError(f"{self._place} failed, and nothing was changed: {error}") from error
-            self._disconnect()
             return self._query(sql, *parameters)
 
     def _disconnect(self) -> None:
@@ -113,19 +114,65 @@ class SqlStore(Store):
             )
 
     def atomic(self) -> AbstractContextManager[object]:
-        return self._atomic
+        return self
 
-    def snapshot(self) -> AbstractContextManager[object]:
-        return self._snapshot
+    def __enter__(self) -> None:
+        """A database transaction, or a savepoint inside one. It holds the connection until its end."""
+        self._lock.acquire()
+        try:
+            self._query("SAVEPOINT section" if self._depth else self.begin_writing)
+            self._depth += 1
+        except BaseException:
+            self._disconnect()
+            self._lock.release()
+            raise
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        try:
+            if kind is not None:
+                self._undo()
+            else:
+                self._query("COMMIT" if self._depth == 1 else "RELEASE section")
+        except BaseException:
+            self._disconnect()  # whatever state the transaction is in, this ends it
+            raise
+        finally:
+            self._depth -= 1
+            self._lock.release()
+
+    def _undo(self) -> None:
+        try:
+            for sql in ["ROLLBACK"] if self._depth == 1 else ["ROLLBACK TO section", "RELEASE section"]:
+                self._query(sql)
+        except StoreError:  # the error that caused the undoing is the one to report
+            self._disconnect()
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        with self._lock:
+            if self._depth:
+                yield
+                return
+            try:
+                self._query(self.begin_reading)
+                self._depth = 1
+                yield
+            finally:
+                self._depth = 1
+                self._undo()
+                self._depth = 0
 
     def close(self) -> None:
         with self._lock:
             self._closed = True
             self._disconnect()
 
+    def head(self) -> Head:
+        return Head(*self._query(_LOOK_AT_HEAD)[0])
+
     def look(self, cells: Collection[str] = ()) -> tuple[Head, dict[str, Version]]:
         if not cells:
-            return Head(*self._query(_LOOK_AT_HEAD)[0]), {}
+            return self.head(), {}
         rows = self._query(_LOOK_AT_ONE, *cells) if len(cells) == 1 else self._look_at_many(cells)
         found = dict.fromkeys(cells, UNWRITTEN)
         for _, _, _, _, name, value, writer, changes, agent, restored, line in rows:
@@ -144,8 +191,8 @@ class SqlStore(Store):
         self._query("DELETE FROM latticework_log WHERE id <= ?", head.horizon)
 
     def put_cell(self, cell: str, version: Version) -> None:
-        *fields, line = msgspec.structs.astuple(version)
-        self._query(_PUT_CELL, cell, *fields, " ".join(line))
+        value, writer, changes, agent, restored, line = msgspec.structs.astuple(version)
+        self._query(_PUT_CELL, cell, value, writer, changes, agent, int(restored), " ".join(line))
 
     def entry(self, id: int) -> Entry | None:
         rows = self._query("SELECT entry FROM latticework_log WHERE id = ?", id)
@@ -186,52 +233,6 @@ class SqlStore(Store):
         )
         rows = self._query(sql, table, *ends, sys.maxsize if limit is None else limit)
         return [(key, msgspec.json.decode(text, type=kind)) for key, text in rows]
-
-
-class _Section:
-    """A database transaction, or a savepoint inside one. It holds the connection from start to end."""
-
-    def __init__(self, store: SqlStore, writes: bool) -> None:
-        self._store, self._writes = weakref.proxy(store), writes
-
-    def __enter__(self) -> None:
-        store = self._store
-        store._lock.acquire()
-        try:
-            if not store._depth:
-                store._query(store.begin_writing if self._writes else store.begin_reading)
-            elif self._writes:
-                store._query("SAVEPOINT section")
-            store._depth += 1
-        except BaseException:
-            if not store._depth:
-                store._disconnect()
-            store._lock.release()
-            raise
-
-    def __exit__(self, kind: object, error: object, traceback: object) -> None:
-        store = self._store
-        try:
-            if kind is not None:
-                self._undo(store)
-            elif store._depth == 1:
-                store._query("COMMIT" if self._writes else "ROLLBACK")
-            elif self._writes:
-                store._query("RELEASE section")
-        except BaseException as failure:
-            store._disconnect()  # whatever state the transaction is in, this ends it
-            if kind is None or not isinstance(failure, StoreError):
-                raise
-        finally:
-            store._depth -= 1
-            store._lock.release()
-
-    def _undo(self, store: SqlStore) -> None:
-        if store._depth == 1:
-            store._query("ROLLBACK")
-        elif self._writes:
-            store._query("ROLLBACK TO section")
-            store._query("RELEASE section")
 
 
 def _starts_with(column: str, prefix: str) -> tuple[str, tuple[str, ...]]:

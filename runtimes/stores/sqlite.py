@@ -38,6 +38,7 @@ class SqliteStore(SqlStore):
 
     def _prepare(self) -> None:
         if self._is_blank():
+            self._query("PRAGMA page_size = 1024")  # a commit writes two whole pages, and its rows are small
             with self.atomic():
                 if self._is_blank():
                     self._query(f"PRAGMA application_id = {APPLICATION_ID}")
@@ -74,14 +75,14 @@ class SqliteStore(SqlStore):
         except sqlite3.Error:
             connection.close()
             raise
+        self._cursor = connection.cursor()
         return connection
 
     def _send(self, sql: str, parameters: Sequence[Any]) -> Rows:
-        rows: Rows = self._connection.execute(sql, parameters).fetchall()
-        return rows
+        return self._cursor.execute(sql, parameters).fetchall()
 
     def _look_at_many(self, cells: Collection[str]) -> Rows:
         return self._query(f"{LOOK} IN (SELECT value FROM json_each(?))", json.dumps(list(cells)))
 
     def _may_have_committed(self, error: sqlite3.Error) -> bool:
-        return error.sqlite_errorname not in _NOT_WRITTEN
+        return getattr(error, "sqlite_errorname", "") not in _NOT_WRITTEN

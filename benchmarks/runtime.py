@@ -1,0 +1,131 @@
+"""The cost of one operation at L4, a read and a write, beside unguarded baselines.
+
+python benchmarks/runtime.py [--operations 1000000] [--postgres URL]
+"""
+
+import argparse
+import sqlite3
+import statistics
+import tempfile
+import time
+import tracemalloc
+from collections.abc import Callable
+from pathlib import Path
+
+from langgraph.store.memory import InMemoryStore
+
+from latticework.runtimes.runtime import Runtime
+from latticework.runtimes.transaction import Transaction
+
+Step = Callable[[], object]
+Clock = Callable[[], float]
+ROUNDS = 41
+
+
+def increment(tx: Transaction) -> None:
+    """Each operation reads the last one's write, so they form one chain of dependencies."""
+    tx.write("n", {"count": (tx.read("n") or {"count": 0})["count"] + 1})
+
+
+def ours(runtime: Runtime) -> Step:
+    return lambda: runtime.run("agent", increment)
+
+
+def langgraph() -> Step:
+    store = InMemoryStore()
+    store.put(("cells",), "n", {"count": 0})
+    return lambda: store.put(("cells",), "n", {"count": store.get(("cells",), "n").value["count"] + 1})
+
+
+def bare(connection, begin: str) -> Step:
+    connection.execute("CREATE TABLE counter (id INTEGER PRIMARY KEY, n INTEGER)")
+    connection.execute("INSERT INTO counter VALUES (1, 0)")
+
+    def step() -> None:
+        connection.execute(begin)
+        connection.execute("UPDATE counter SET n = n + 1 WHERE id = 1")
+        connection.execute("COMMIT")
+
+    return step
+
+
+def bare_sqlite(path: Path) -> Step:
+    connection = sqlite3.connect(path, isolation_level=None)
+    for pragma in ("journal_mode = WAL", "synchronous = FULL", "fullfsync = ON"):
+        connection.execute(f"PRAGMA {pragma}")
+    return bare(connection, "BEGIN IMMEDIATE")
+
+
+def microseconds(step: Step, count: int, clock: Clock) -> float:
+    start = clock()
+    for _ in range(count):
+        step()
+    return (clock() - start) / count * 1e6
+
+
+def compare(name: str, step: Step, against: str, baseline: Step, count: int, clock: Clock) -> None:
+    """In alternating rounds, so that both meet the same noise."""
+    rounds = [(microseconds(step, count, clock), microseconds(baseline, count, clock)) for _ in range(ROUNDS)]
+    cost, base = (statistics.median(each) for each in zip(*rounds, strict=True))
+    print(f"| {name} | {cost:.1f} µs | {against} | {base:.1f} µs | {base / cost:.2f} |")
+
+
+def growth(name: str, runtime: Runtime, operations: int) -> None:
+    """CPU time, so that the disk's moods do not hide a trend."""
+    step, done, costs = ours(runtime), 0, []
+    for size in sizes(operations):
+        microseconds(step, size - done, time.process_time)
+        costs.append(statistics.median(microseconds(step, 100, time.process_time) for _ in range(9)))
+        done = size + 900
+    print(f"| {name} | {' | '.join(f'{cost:.1f} µs' for cost in costs)} |")
+
+
+def sizes(operations: int) -> list[int]:
+    return [10**power for power in range(3, 10) if 10**power <= operations]
+
+
+def bytes_kept(count: int) -> float:
+    step = ours(Runtime("L4"))
+    tracemalloc.start()
+    microseconds(step, count, time.process_time)
+    kept = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    return kept / count
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--operations", type=int, default=1_000_000, help="how far the history grows")
+    parser.add_argument("--postgres", metavar="URL", help="an empty database to measure as well")
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        print(
+            "| Store | An operation | Baseline | Its cost | Our rate over its rate |\n|---|---|---|---|---|"
+        )
+        against = "get and put on LangGraph's `InMemoryStore`"
+        compare("memory", ours(Runtime("L4")), against, langgraph(), 1000, time.process_time)
+        against, runtime = "one-row `BEGIN IMMEDIATE … COMMIT`", Runtime("L4", f"sqlite:///{folder}/ours.db")
+        compare("SQLite", ours(runtime), against, bare_sqlite(folder / "bare.db"), 200, time.perf_counter)
+        if args.postgres:
+            import psycopg
+
+            step, baseline = (
+                ours(Runtime("L4", args.postgres)),
+                psycopg.connect(args.postgres, autocommit=True),
+            )
+            compare(
+                "PostgreSQL", step, "one-row `BEGIN … COMMIT`", bare(baseline, "BEGIN"), 50, time.perf_counter
+            )
+
+        columns = [f"{size:,}" for size in sizes(args.operations)]
+        print(
+            f"\n| CPU time after this many operations | {' | '.join(columns)} |\n|---|{'---|' * len(columns)}"
+        )
+        growth("memory", Runtime("L4"), args.operations)
+        growth("SQLite", Runtime("L4", f"sqlite:///{folder}/growth.db"), args.operations)
+    print(f"\nIn memory, a chain of 20,000 operations keeps {bytes_kept(20_000):.0f} bytes for each.")
+
+
+if __name__ == "__main__":
+    main()
