@@ -25,7 +25,7 @@ Record = dict[str, Any]
 
 
 def mixed(size: int) -> Iterator[Record]:
-    """32 agents on 1,000 cells. Each reads two, thinks for up to 32 commits and writes one; 1% are aborted."""
+    """32 agents on 1,000 cells. Each reads two, thinks for up to 32 commits and writes one; 1% abort."""
     random = Random(0)
     versions: list[list[int]] = [[] for _ in range(1000)]
     for n in range(size):

@@ -1,7 +1,9 @@
 """JSON values in a form that Python compares as JSON does: 1 equals 1.0, and true does not equal 1."""
 
 import json
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
+from itertools import compress, count, permutations
+from operator import ne
 from typing import Any
 
 import msgspec
@@ -43,10 +45,36 @@ def thaw(value: Hashable) -> Any:
     return json.loads(value.text) if isinstance(value, Json) else value
 
 
+class Excerpt(Record, frozen=True):
+    """Stands for a long value in a sentence: its text from some point on."""
+
+    text: str
+
+
 def show(value: Hashable, width: int = 60) -> str:
     """A frozen value as one short line of JSON, for a sentence or a label."""
-    text = json.dumps(thaw(value), ensure_ascii=False)
+    text = f"…{value.text}" if isinstance(value, Excerpt) else _text(value)
     return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def told_apart(items: Sequence[Any]) -> tuple[Any, ...]:
+    """The items, with each long value that `show` would confuse with another begun near their difference."""
+    texts = {item: _text(item) for item in items if isinstance(item, str | Json)}
+    excerpts = {
+        one: Excerpt(texts[one][shared_start(texts[one], texts[other]) - 15 :])
+        for one, other in permutations(texts, 2)
+        if show(one) == show(other)
+    }
+    return tuple(excerpts.get(item, item) if isinstance(item, str | Json) else item for item in items)
+
+
+def shared_start(one: Sequence[Any], other: Sequence[Any]) -> int:
+    """How many items the two have in common before they first differ."""
+    return next(compress(count(), map(ne, one, other)), min(len(one), len(other)))
+
+
+def _text(value: Hashable) -> str:
+    return json.dumps(thaw(value), ensure_ascii=False)
 
 
 def _canonical(value: Any) -> Any:

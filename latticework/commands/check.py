@@ -4,14 +4,22 @@ import argparse
 import json
 import shutil
 import sys
+import threading
 import time
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from latticework.drawing.text import fit, printable
 from latticework.spec.errors import UsageError
 from latticework.traces.api import WITNESSES, check_all
+from latticework.traces.reader import Progress
+from latticework.traces.report import Survey
 
 MOST_WARNINGS = 20
+QUIET_SECONDS = 1.0  # before progress is shown
+ERASE = "\r\x1b[K"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -32,18 +40,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    _refuse_overwriting(args.json, args.paths)
-    ticker = _Ticker()
-    try:
+    with _progress() as progress:
         survey = check_all(
             args.paths,
             level=args.level,
             with_files=args.with_files,
             witnesses=args.witnesses,
-            progress=ticker,
+            progress=progress,
         )
-    finally:
-        ticker.clear()
     warnings = [each for report in survey.traces for each in report.warnings]
     for warning in warnings[:MOST_WARNINGS]:
         print(f"latticework: warning: {warning}", file=sys.stderr)
@@ -54,6 +58,7 @@ def run(args: argparse.Namespace) -> int:
     as_json = json.dumps(survey.to_json(), indent=2) if args.json else ""
     _say(as_json if args.json == "-" else str(survey))
     if args.json and args.json != "-":
+        _refuse_overwriting(Path(args.json), survey)
         Path(args.json).parent.mkdir(parents=True, exist_ok=True)
         Path(args.json).write_text(f"{as_json}\n", encoding="utf-8")
     if args.out:
@@ -65,8 +70,9 @@ def run(args: argparse.Namespace) -> int:
     return survey.status
 
 
-def _refuse_overwriting(output: str | None, inputs: list[str]) -> None:
-    if output not in (None, "-") and Path(str(output)).resolve() in [Path(each).resolve() for each in inputs]:
+def _refuse_overwriting(output: Path, survey: Survey) -> None:
+    inputs = [each.path for each in survey.traces] + [each.path for each in survey.errors]
+    if output.is_file() and output.resolve() in [Path(each).resolve() for each in inputs]:
         raise UsageError(f"--json would overwrite the trace {output}")
 
 
@@ -77,24 +83,28 @@ def _say(text: str) -> None:
         print(text.encode(encoding, "backslashreplace").decode(encoding))
 
 
-class _Ticker:
-    """Shows progress once a run has taken a second: in place on a terminal, and else a line now and then."""
+@contextmanager
+def _progress() -> Iterator[Progress]:
+    """Says what is being done, from a thread, so that it shows during one long step too."""
+    doing = deque(["starting"], maxlen=1)
+    done, in_place = threading.Event(), sys.stderr.isatty()
 
-    def __init__(self) -> None:
-        self._due = time.monotonic() + 1
-        self._in_place = sys.stderr.isatty()
-        self._shown = False
+    def tick() -> None:
+        start, wait = time.monotonic(), QUIET_SECONDS
+        while not done.wait(wait):
+            seconds = time.monotonic() - start
+            text = printable(f"[{seconds:.0f} s] {doing[0]}")
+            width = shutil.get_terminal_size().columns - 1
+            print(
+                f"{ERASE}{fit(text, width)}" if in_place else f"{text}\n", end="", file=sys.stderr, flush=True
+            )
+            wait = 0.2 if in_place else seconds / 2  # ever fewer lines in a log
 
-    def __call__(self, doing: str) -> None:
-        if time.monotonic() < self._due:
-            return
-        self._due, self._shown = time.monotonic() + (0.1 if self._in_place else 2), True
-        if self._in_place:
-            sys.stderr.write(f"\r\x1b[K{fit(doing, shutil.get_terminal_size().columns - 1)}")
-        else:
-            sys.stderr.write(f"{printable(doing)}\n")
-        sys.stderr.flush()
-
-    def clear(self) -> None:
-        if self._shown and self._in_place:
-            sys.stderr.write("\r\x1b[K")
+    ticker = threading.Thread(target=tick, daemon=True)
+    ticker.start()
+    try:
+        yield doing.append
+    finally:
+        done.set()
+        ticker.join()
+        sys.stderr.write(ERASE if in_place else "")

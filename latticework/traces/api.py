@@ -46,7 +46,7 @@ def check_all(
 ) -> Survey:
     """As `check`, for files and folders. A bad file goes into `errors`, and hides no other."""
     catalogue = _catalogue(with_files, level, witnesses)
-    named = list(map(os.fspath, _several(paths)))
+    named = [os.fspath(path) for path in _several(paths)]
     found = [each for path in named for each in _files(path)]
     files = list(dict.fromkeys(each for each in found if isinstance(each, str)))
     errors = [each for each in found if isinstance(each, TraceError)]

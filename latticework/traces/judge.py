@@ -9,15 +9,18 @@ from latticework.runtimes.detectors.index import Index
 from latticework.spec.anomaly import Anomaly, Finding
 from latticework.spec.catalogue import Catalogue
 from latticework.spec.errors import blaming
+from latticework.spec.immutable import replace
 from latticework.spec.operation import Operation
 from latticework.spec.sentence import explain, placeholders
 from latticework.spec.sorts import OpId
 from latticework.spec.source import error_at
+from latticework.spec.values import Excerpt, shared_start, told_apart
 from latticework.traces.needs import fields_to_log, follows_preds
 from latticework.traces.reader import Progress, Trace
 from latticework.traces.report import AnomalyReport, Example, TraceReport
 
 MOST_INVOLVED = 5
+MOST_ALIKE = 4  # effects
 
 
 def judge(
@@ -26,7 +29,8 @@ def judge(
     history = Index(trace.history)
     reports = {}
     for name, anomaly in catalogue.anomalies.items():
-        progress(f"looking for {name} in {len(history):,} operations")
+        slowly = "" if name in catalogue.detectors else ", by its definition (a detector would be faster)"
+        progress(f"looking for {name} in {len(history):,} operations{slowly}")
         if needs := fields_to_log(anomaly, trace.missing):
             reports[name] = _unchecked(anomaly, needs, f"log {listed(f'`{each}`' for each in needs)}")
         elif findings := _findings(anomaly, catalogue, history):
@@ -97,7 +101,15 @@ def _found(anomaly: Anomaly, findings: list[Finding], trace: Trace, shown: int) 
 
 def _example(anomaly: Anomaly, finding: Finding, trace: Trace) -> Example:
     named = tuple({item.id: item for item in finding if isinstance(item, Operation)}.values())
-    return Example(explain(anomaly, finding), tuple(map(trace.line, named)), named, finding)
+    return Example(explain(anomaly, _abridged(finding)), tuple(map(trace.line, named)), named, finding)
+
+
+def _abridged(finding: Finding) -> Finding:
+    """A sentence shows only the start of what is long, so a long start that two things share is dropped."""
+    op, *others = told_apart(finding)
+    if op.io != op.co and (same := shared_start(op.io, op.co)) > MOST_ALIKE:
+        op = replace(op, io=(Excerpt(""), *op.io[same:]), co=(Excerpt(""), *op.co[same:]))
+    return op, *others
 
 
 def _cells(findings: list[Finding]) -> Iterator[str]:

@@ -12,6 +12,7 @@ from typing import IO
 
 import msgspec
 
+from latticework.spec.values import show
 from latticework.traces.errors import Fault
 
 MAX_LINE = 64 << 20  # bytes in a record
@@ -152,7 +153,7 @@ def _unmasked(items: list[msgspec.Raw], masked: bytes, data: bytes) -> Iterator[
 
 
 def _within_limits(batch: Batch) -> Batch:
-    # Two quick bounds clear nearly every batch: valid JSON closes what it opens, and opens no more than it has.
+    # Two quick bounds on the depth clear nearly every batch: half the length, and the opening brackets.
     longest = max(map(len, batch.texts))
     if longest > 2 * MAX_DEPTH:
         openings = b"\0".join(batch.texts).translate(None, _NOT_OPENING).split(b"\0")
@@ -207,4 +208,5 @@ def _cause(text: str, error: json.JSONDecodeError, last: bool) -> str:
         return "broken JSON: a record must be on one line, or in an array; `jq -c .` rewrites such a file"
     if unfinished:
         return "broken JSON: the line ends before its record does"
-    return f"broken JSON: {error.msg.removesuffix(' at').lower()} at column {error.colno}"
+    found = show(rest.partition("\n")[0][:30], 24)
+    return f"broken JSON: {error.msg.removesuffix(' at').lower()} at column {error.colno}, before {found}"

@@ -41,5 +41,10 @@ def follows_preds(anomaly: Anomaly) -> bool:
     return "preds" in fields_used(anomaly)
 
 
+def ignores_effects(name: str) -> bool:
+    """Known only of the anomalies that ship."""
+    return name in NEEDS and not any(need.startswith("co") for need in NEEDS[name])
+
+
 def _is_declared(anomaly: Anomaly) -> bool:
     return anomaly.name in NEEDS and anomaly.definition.__module__.startswith(built_in)

@@ -3,20 +3,17 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 from latticework.drawing.markup import Content, Markup, join, tag
 from latticework.drawing.page import page
 from latticework.drawing.text import count
 from latticework.drawing.timeline import timeline
 from latticework.proofs.witness import Witness
-from latticework.spec.anomaly import Finding
-from latticework.spec.immutable import Map, replace
+from latticework.spec.immutable import replace
 from latticework.spec.operation import Operation
 from latticework.traces import words
+from latticework.traces.needs import ignores_effects
 from latticework.traces.report import AnomalyReport, Example, Survey, TraceReport
-
-BYSTANDING_CELLS = 2  # of an operation's reads, or of its writes, that are drawn though no finding names them
 
 
 def write_pages(survey: Survey, folder: Path) -> Path:
@@ -28,7 +25,7 @@ def write_pages(survey: Survey, folder: Path) -> Path:
         [tag("p", tag("span.bad", "Could not be read: "), str(each)) for each in survey.errors],
         _overview(survey) if several else None,
         [
-            _trace(report, f"trace-{number}", folder)
+            _trace(report, f"trace-{number}", folder, brief=several)
             for number, report in enumerate(survey.traces, start=1)
             if report.found or report.status or not several
         ],
@@ -55,7 +52,7 @@ def _overview(survey: Survey) -> Iterator[Markup]:
     )
 
 
-def _trace(report: TraceReport, name: str, folder: Path) -> Iterator[Markup]:
+def _trace(report: TraceReport, name: str, folder: Path, brief: bool) -> Iterator[Markup]:
     yield tag("h2", words.headline(report), id=name)
     yield tag("p", _conclusion(report))
     yield join(tag("p.quiet", f"Warning: {each}") for each in report.warnings)
@@ -63,7 +60,8 @@ def _trace(report: TraceReport, name: str, folder: Path) -> Iterator[Markup]:
         each.name: _file_name(name, number, each) for number, each in enumerate(report.having("found"))
     }
     rows = [(words.label(each), *_status(each, sections)) for each in report.anomalies.values()]
-    yield _table(("anomaly", "status", ""), rows)
+    table = _table(("anomaly", "status", ""), rows)
+    yield tag("details", tag("summary", "Every anomaly"), table) if brief else table
     for anomaly in report.having("found"):
         section = sections[anomaly.name]
         yield tag("h3", f"{words.label(anomaly)}: {count(anomaly.count, 'operation')}", id=section)
@@ -105,23 +103,12 @@ def _table(headings: Sequence[str], rows: Iterable[Sequence[Content]]) -> Markup
 
 
 def _witness(anomaly: str, example: Example, timestamps: bool) -> Witness:
-    drawn = {op.id: _cut_down(op, example.finding) for op in example.operations}
+    """Only the operations of the finding are drawn, and their effects only if those matter."""
+    ops = sorted(example.operations, key=lambda op: op.write_time)
+    if ignores_effects(anomaly):
+        ops = [replace(op, io=(), co=(), compensated=()) for op in ops]
     if timestamps:  # nanoseconds, which a reader would rather see as seconds
-        drawn = {
-            name: replace(op, read_time=op.read_time / 1e9, write_time=op.write_time / 1e9)
-            for name, op in drawn.items()
-        }
+        ops = [replace(op, read_time=op.read_time / 1e9, write_time=op.write_time / 1e9) for op in ops]
+    drawn = {op.id: op for op in ops}
     finding = tuple(drawn[item.id] if isinstance(item, Operation) else item for item in example.finding)
-    return Witness(
-        example.text, tuple(sorted(drawn.values(), key=lambda op: op.write_time)), anomaly, finding
-    )
-
-
-def _cut_down(op: Operation, finding: Finding) -> Operation:
-    named = [item for item in finding if isinstance(item, str)]
-
-    def few(values: Map[str, Any]) -> Map[str, Any]:
-        others = sorted(values.keys() - named)[:BYSTANDING_CELLS]
-        return Map({cell: values[cell] for cell in (*named, *others) if cell in values})
-
-    return replace(op, read_values=few(op.read_values), write_values=few(op.write_values))
+    return Witness(example.text, tuple(ops), anomaly, finding)

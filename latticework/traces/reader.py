@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import chain, compress, count, islice
-from operator import attrgetter, lt
+from operator import attrgetter, eq, lt, or_
 from pathlib import Path
 from typing import IO, Any
 
@@ -63,6 +63,8 @@ def read_trace(source: Source, progress: Progress = silent) -> Trace:
             return _read(path, file, progress)
     except Fault as fault:
         raise TraceError(path, fault.line, fault.field, fault.cause) from None
+    except IsADirectoryError:
+        raise TraceError(path, None, None, "is a folder; `check_all` searches one") from None
     except OSError as error:
         raise TraceError(path, None, None, f"cannot be read: {error.strerror or error}") from None
 
@@ -150,10 +152,19 @@ def _in_commit_order(
     times = list(map(attrgetter("write_time"), ops))
     if all(map(lt, times, islice(times, 1, None))):
         return tuple(ops), lines
+    order = sorted(range(len(ops)), key=times.__getitem__)
     # Ties are broken by what the records say, so that their order in the file changes no witness.
-    keys = list(map(attrgetter("write_time", "read_time", "agent", "id"), ops))
-    try:
-        order = sorted(range(len(ops)), key=keys.__getitem__)
-    except TypeError:  # some ids are numbers and some are strings
-        order = sorted(range(len(ops)), key=lambda place: (*keys[place][:3], str(keys[place][3])))
+    times.sort()
+    equal = list(map(eq, times, islice(times, 1, None)))
+    tied = list(compress(count(), map(or_, chain(equal, [False]), chain([False], equal))))
+    for slot, place in zip(tied, _by_content(ops, [order[slot] for slot in tied]), strict=True):
+        order[slot] = place
     return tuple(map(ops.__getitem__, order)), array("Q", map(lines.__getitem__, order))
+
+
+def _by_content(ops: list[Operation], places: list[int]) -> list[int]:
+    content = attrgetter("write_time", "read_time", "agent", "id")
+    try:
+        return sorted(places, key=lambda place: content(ops[place]))
+    except TypeError:  # some ids are numbers and some are strings
+        return sorted(places, key=lambda place: (*content(ops[place])[:3], str(ops[place].id)))

@@ -28,7 +28,7 @@ class Records:
         self.carried: set[str] = set()  # the fields of an operation that some record has
         self.clock: Clock | None = None
         self._position = 0
-        # Names recur, and a value is mostly read soon after it is written. One copy of each saves much memory.
+        # Names recur, and a value is mostly read soon after it is written. One copy of each is enough.
         self._shared: dict[Any, Any] = {}
 
     def operations(self, batch: Batch) -> Iterator[Operation]:

@@ -8,6 +8,7 @@ from latticework.traces.judge import listed
 from latticework.traces.report import AnomalyReport, Example, Survey, TraceReport
 
 MOST_TRACES = 10  # that a folder's report names as failing
+MOST_SKIPPED = 3
 RATE_HEADINGS = ("anomaly", "found in", "of traces", "to blame", "of operations", "unchecked in")
 
 
@@ -139,7 +140,8 @@ def _remedies(unchecked: Iterable[AnomalyReport]) -> list[str]:
 
 def _left_out(survey: Survey) -> list[str]:
     bad = f"Left out: {count(len(survey.errors), 'file')} that could not be read."
-    other = f"Skipped: {count(len(survey.skipped), 'JSON file')} of another kind."
+    more = f" and {len(survey.skipped) - MOST_SKIPPED:,} more" if len(survey.skipped) > MOST_SKIPPED else ""
+    other = printable(f"Skipped, as JSON of another kind: {', '.join(survey.skipped[:MOST_SKIPPED])}{more}")
     return [bad] * bool(survey.errors and survey.traces) + [other] * bool(survey.skipped)
 
 

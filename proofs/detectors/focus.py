@@ -1,4 +1,4 @@
-"""Where to look: the fields that a detector and its definition touch, and a smallest history with the anomaly."""
+"""Where to look: the fields that a detector and its definition touch, and a smallest witness."""
 
 from collections.abc import Iterator
 from contextlib import suppress

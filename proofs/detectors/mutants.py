@@ -40,7 +40,7 @@ MUTANTS = (
         "a write is taken as visible only when `write_time < read_time`",
         ("sound", "residue", "explore"),
         "reads",
-        {"j.write_time <= i.read_time": "j.write_time < i.read_time"},
+        {"j.write_time > i.read_time": "j.write_time >= i.read_time"},
     ),
     Mutant(
         "detector-window-end-included",
@@ -96,7 +96,7 @@ MUTANTS = (
         "an operation's own write is taken as the source of what it read",
         ("complete", "residue", "explore"),
         "reads",
-        {"j is not i and ": ""},
+        {"first.get(seen) is i": "False"},
     ),
     Mutant(
         "detector-blames-retracted",

@@ -4,6 +4,8 @@ A shape says which cells each operation reads and writes, how many effects it ha
 predecessors. Within a shape the times, values, effects and abort flags are symbolic.
 """
 
+# mypy: allow-untyped-calls
+
 from collections.abc import Collection
 from dataclasses import replace as changed
 from inspect import BoundArguments, Signature
@@ -33,7 +35,7 @@ OPTIONS = DEFAULT_OPTIONS.overlay(
 
 
 def search(claim: Claim, scope: Bounds) -> Search:
-    """Tries the shapes nearest to that of a smallest witness: about `scope["shapes"]`, or more if they are cheap.
+    """Tries the shapes nearest to that of a smallest witness: about `scope["shapes"]`, or more if cheap.
 
     It also tries that shape with an operation copied, if that has at most `scope["unknowns"]` unknowns.
     """

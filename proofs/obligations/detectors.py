@@ -1,4 +1,4 @@
-"""Each detector is sound and complete against its definition, by three engines; and the detectors' mutants."""
+"""Each detector is sound and complete against its definition, by three engines; its mutants are not."""
 
 import importlib
 from collections.abc import Callable, Iterator

@@ -11,36 +11,41 @@ from latticework.runtimes.detectors.lane import Lane
 from latticework.spec.anomaly import Finding
 from latticework.spec.operation import History, Operation
 
+Sources = dict[Hashable, Operation]
+
+RECENT = 32  # writes among which the source of a read is sought before all of the cell's are indexed
+
 read_time = attrgetter("read_time")
 
 
 @indexed("residue")
 def residue(h: History) -> list[Finding]:
     sweep = index(h).sweep
-    sources: dict[str, dict[Hashable, list[Operation]]] = {}
+    sources: dict[str, tuple[Sources, Sources]] = {}
     found: list[Finding] = []
     for i, cell, end, seen in chain(sweep.raced_reads, sweep.odd_reads):
         if seen is None:
             continue
-        writers = sweep.writers.get(cell, [])
-        visible = bisect_right(writers, i.read_time, 0, end, key=write_time)
-        if visible and writers[visible - 1].write_values[cell] == seen:
+        writers, start = sweep.writers.get(cell, []), max(0, end - RECENT)
+        visible = bisect_right(writers, i.read_time, start, end, key=write_time)
+        if visible > start and writers[visible - 1].write_values[cell] == seen:
             continue
-        if cell not in sources:
-            sources[cell] = _first_writers(writers, cell)
-        if not any(j is not i and j.write_time <= i.read_time for j in sources[cell].get(seen, ())):
+        first, second = sources.get(cell) or sources.setdefault(cell, _sources(writers, cell))
+        j = second.get(seen) if first.get(seen) is i else first.get(seen)
+        if j is None or j.write_time > i.read_time:
             found.append((i, cell, seen))
     return found
 
 
-def _first_writers(writers: list[Operation], cell: str) -> dict[Hashable, list[Operation]]:
-    """The first two writers of each value: two, as the reader itself may be one."""
-    first: dict[Hashable, list[Operation]] = {}
+def _sources(writers: list[Operation], cell: str) -> tuple[Sources, Sources]:
+    """The first writer of each value, and the second, as the first may be the reader itself."""
+    first: Sources = {}
+    second: Sources = {}
     for op in writers:
-        same = first.setdefault(op.write_values[cell], [])
-        if len(same) < 2:
-            same.append(op)
-    return first
+        value = op.write_values[cell]
+        if first.setdefault(value, op) is not op:
+            second.setdefault(value, op)
+    return first, second
 
 
 @indexed("A4")

@@ -55,6 +55,12 @@ def test_a_lane_finds_what_a_scan_finds_while_it_grows_and_gains_marks():
             assert lane.latest(end, after, avoid) == (fit[-1] if fit else None)
 
 
+def test_a_read_is_supported_by_a_write_long_before_many_others():
+    writes = [op(n, {}, {"c": n}, began=n) for n in range(100)]
+    reads = [op(100 + n, {"c": n}, {}, began=began) for n, began in enumerate([1, 1, 3, 3, 100])]
+    assert [i.id for i, *_ in CATALOGUE.detectors["residue"]([*writes, *reads])] == [101, 103]
+
+
 def op(n, reads, writes, *, agent=None, began=0, **more):
     return Operation(n, agent or f"a{n}", began, n + 1, Map(reads), Map(writes), **more)
 

@@ -1,6 +1,7 @@
 """`latticework check`, from the command line and from Python."""
 
 import gc
+import io
 import json
 import os
 import subprocess
@@ -30,7 +31,10 @@ STALE = [
 ]
 SERIAL = [op("a", 0, 1, writes={"c": 1}), op("b", 1, 2, {"c": 1})]
 ADVISORY = [op("a", 0, 1, writes={"c": 1}), op("b", 0, 2, writes={"c": 2})]
-SENTENCE = 'Operation 2 (booker) read "date" as 14 and committed, though operation 1 (planner) had made it 21 in between.'
+SENTENCE = (
+    'Operation 2 (booker) read "date" as 14 and committed, '
+    "though operation 1 (planner) had made it 21 in between."
+)
 
 
 @pytest.fixture(autouse=True)
@@ -215,11 +219,26 @@ def test_the_text_of_a_trace_stays_text(capsys):
     assert not [each for each in ElementTree.parse(picture).iter() if each.tag.endswith("script")]
 
 
-def test_a_long_run_shows_progress(monkeypatch, capsys):
-    clock = iter(range(0, 10**6, 10))
-    monkeypatch.setattr(command.time, "monotonic", lambda: next(clock))
-    main(["check", write("run.jsonl", SERIAL)])
-    assert "run.jsonl: read 2 operations\nrun.jsonl: looking for A1" in capsys.readouterr().err
+def test_a_long_step_shows_progress(monkeypatch):
+    """The detector ends only once the line about it has been written."""
+    body = "while 'looking for unread-write' not in sys.stderr.getvalue() and time.monotonic() < end: pass"
+    Path("mine.py").write_text(
+        f"{EXTENSION}\nimport sys, time\nfrom latticework import detector\n\n@detector(unread_write)\n"
+        f"def slow(h):\n    end = time.monotonic() + 30\n    {body}\n    return []\n"
+    )
+    monkeypatch.setattr(command, "QUIET_SECONDS", 0.01)
+    monkeypatch.setattr("sys.stderr", io.StringIO())
+    main(["check", write("run.jsonl", SERIAL), "--with", "mine.py"])
+    assert " s] run.jsonl: looking for unread-write in 2 operations\n" in sys.stderr.getvalue()
+
+
+def test_long_values_are_shown_where_they_differ():
+    page = ["A page of model output."] * 200
+    records = [op("a", 0, 1, writes={"notes": [*page, "Oslo"]}), op("b", 0, 2, {"notes": [*page, "Rome"]})]
+    text = check(records).anomalies["A1"].witnesses[0].text
+    assert 'as …del output.", "Rome"] and' in text and 'it …del output.", "Oslo"] in' in text
+    reordered = check([op("a", 0, 1, io=[*page, 1, 2], co=[*page, 2, 1])]).anomalies["A6"].witnesses[0]
+    assert reordered.text.endswith("as […, 1, 2], but they reached the world as […, 2, 1].")
 
 
 def test_standard_input_to_standard_output_loads_no_solver():

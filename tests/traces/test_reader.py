@@ -211,7 +211,7 @@ def test_a_fault_is_named(content, line, field, cause, read):
 
 
 def test_a_line_that_is_cut_anywhere_is_named_as_cut_off(read):
-    last = '{"agent": "é\\u00e9\\n", "read_time": -1.5e-3, "io": [true, null, false], "write_time": 1E+2}'.encode()
+    last = '{"é": "\\u00e9\\n", "read_time": -1.5e-3, "io": [true, null, false], "write_time": 1E+2}'.encode()
     for length in range(1, len(last)):
         with pytest.raises(TraceError, match=":4: the last line is cut off"):
             read(CLEAN.encode() + last[:length])
