@@ -84,7 +84,7 @@ def replays(plan: Plan, row: Row) -> Claim:
             return Outcome(
                 "refuted", scope, f"{error}.", witness_of(row.machine, answer.trace, scope, f"{error}.")
             )
-        detail = f"TLC takes {len(steps)} steps to retract an operation that has a predecessor, and so does Python."
+        detail = f"In {len(steps)} steps, both retract an operation that has a predecessor."
         return Outcome("sampled", scope, detail)
 
     def inquire(twin: Twin) -> Inquiry:

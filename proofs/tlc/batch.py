@@ -10,7 +10,7 @@ from latticework.proofs.tlc.harness import Question
 from latticework.proofs.tlc.machines import Twin, twin_of
 from latticework.proofs.tlc.questions import Answer, ask
 
-USUAL_SECONDS, DEEP_SECONDS = 100, 1500  # for one run of TLC
+USUAL_SECONDS, DEEP_SECONDS = 160, 3400  # for one run of TLC: a little under the limit of an obligation
 
 
 @dataclass(frozen=True)

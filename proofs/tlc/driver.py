@@ -5,7 +5,8 @@ import os
 import subprocess
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from typing import Any
 from latticework import spec
 from latticework.proofs.obligation import Outcome
 from latticework.proofs.tlc import tools
-from latticework.proofs.tlc.output import Run, read
+from latticework.proofs.tlc.output import Run, read, reported_states
 from latticework.proofs.tlc.values import write
 from latticework.spec.immutable import EMPTY
 from latticework.spec.sorts import Bounds
@@ -23,6 +24,8 @@ LIBRARY = Path(spec.__file__).parent / "tla"
 # A short run is over before the optimising compiler or a parallel collector has paid for itself.
 _SHORT_RUN = ("-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Xmx1g", "-Xmn32m")
 _LONG_RUN = ("-XX:+UseParallelGC",)
+_GRACE = 15  # seconds past its time that TLC has to stop by itself; its clock starts only after parsing
+_QUIET = 10  # seconds before any progress is told
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,7 @@ class Options:
     deadlock: bool = False  # whether a state without a successor is a violation
     keep_going: bool = False  # past a violation
     long: bool = False  # tunes the JVM for minutes rather than seconds
+    progress: Callable[[int], None] | None = None  # is told the number of states, about once a minute
 
 
 USUAL = Options()
@@ -63,30 +67,31 @@ def check(module: str, config: Config, modules: Mapping[str, str] = EMPTY, optio
     with tempfile.TemporaryDirectory(prefix="latticework-") as folder:
         for name, text in {module: modules.get(module) or source(module), **modules}.items():
             Path(folder, f"{name}.tla").write_text(text, encoding="utf-8")
-        Path(folder, f"{module}.cfg").write_text(str(config), encoding="utf-8")
-        return check_file(Path(folder, f"{module}.tla"), Path(folder, f"{module}.cfg"), options)
+        return check_file(Path(folder, f"{module}.tla"), str(config), options)
 
 
 def source(module: str) -> str:
     return (LIBRARY / f"{module}.tla").read_text(encoding="utf-8")
 
 
-def check_file(module: Path, config: Path, options: Options = USUAL) -> Run:
-    """Raises `tools.Unavailable` without Java or the jar."""
+def check_file(module: Path, config: str, options: Options = USUAL) -> Run:
+    """`config` is the text of a .cfg file. Raises `tools.Unavailable` without Java or the jar."""
     with tempfile.TemporaryDirectory(prefix="latticework-") as folder:
         # Newer releases write a trace module beside the root module, so TLC gets a copy of that.
         Path(folder, module.name).write_bytes(module.read_bytes())
-        Path(folder, "model.cfg").write_bytes(config.read_bytes())
-        command = _command(module.resolve().parent, Path(folder), options)
-        output = Path(folder, "output")
-        with output.open("wb") as sink:
-            status = _wait([*command, module.name], Path(folder), sink.fileno(), options.seconds)
+        Path(folder, "model.cfg").write_text(config, encoding="utf-8")
+        command = [*_command(module.absolute().parent, Path(folder), options), module.name]
+        output, started = Path(folder, "output"), time.monotonic()
+        status = _wait(command, output, options)
+        late = options.seconds is not None and time.monotonic() - started >= options.seconds
         run = read(output.read_text(encoding="utf-8", errors="replace"))
-    if status is None:
+    if late:
         return replace(run, timed_out=True, finished=False)
-    if run.finished or run.violations or run.error or status == 0:
+    if run.finished or run.violations or run.error:
         return run
-    return replace(run, error="\n".join([f"TLC ended with status {status}.", *run.printed[-10:]]))
+    return replace(
+        run, error="\n".join([f"TLC ended with status {status}.", *run.printed[-10:]]), crashed=True
+    )
 
 
 def _command(beside: Path, folder: Path, options: Options) -> list[str]:
@@ -97,6 +102,7 @@ def _command(beside: Path, folder: Path, options: Options) -> list[str]:
         *(_LONG_RUN if options.long else _SHORT_RUN),
         "-XX:-UsePerfData",
         "-Xss16m",
+        "-Duser.language=en",  # or numbers are printed in the manner of the locale
         "-Dfile.encoding=UTF-8",
         "-Dstdout.encoding=UTF-8",
         # TLC unpacks its standard modules here, and two runs that shared the place would race.
@@ -109,16 +115,25 @@ def _command(beside: Path, folder: Path, options: Options) -> list[str]:
     ]
 
 
-def _wait(command: list[str], folder: Path, sink: int, seconds: float | None) -> int | None:
-    """The exit status, or None if the time ran out."""
-    started, patience = time.monotonic(), seconds and seconds + min(seconds, 20)
-    try:
-        done = subprocess.run(
-            command, cwd=folder, stdin=subprocess.DEVNULL, stdout=sink, stderr=sink, timeout=patience
-        )
-    except subprocess.TimeoutExpired:
-        return None
-    return None if seconds and time.monotonic() - started >= seconds else done.returncode
+def _wait(command: list[str], output: Path, options: Options) -> int:
+    """The exit status. A TLC that overstays its time is killed, and so is one whose caller is interrupted."""
+    started, patience = time.monotonic(), (options.seconds or math.inf) + _GRACE
+    with (
+        output.open("wb") as sink,
+        output.open(encoding="utf-8", errors="replace") as news,
+        subprocess.Popen(
+            command, cwd=output.parent, stdin=subprocess.DEVNULL, stdout=sink, stderr=sink
+        ) as tlc,
+    ):
+        try:
+            while tlc.returncode is None and (elapsed := time.monotonic() - started) < patience:
+                with suppress(subprocess.TimeoutExpired):
+                    tlc.wait(0.25)
+                if options.progress and elapsed > _QUIET and (states := reported_states(news.read())):
+                    options.progress(states)
+        finally:
+            tlc.kill()
+    return tlc.returncode
 
 
 def inconclusive(cause: Run | tools.Unavailable, bounds: Bounds = EMPTY) -> Outcome:

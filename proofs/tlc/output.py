@@ -17,7 +17,13 @@ _BROKEN: dict[int, Broken] = {
 _IN_FIRST_STATE, _STATE, _STUTTERING, _BACK_TO_STATE = (2107, 2108), (2216, 2217), 2218, 2122
 _TRACE_FOLLOWS, _COUNTS, _DEPTH, _COMPLETED = (2121, 2264), (2199, 2200), 2194, 2193
 _SANY_STARTS, _SANY_ENDS, _SANY_FAILED, _CALL_STACK = 2220, 2219, 3002, 2103
+_OUT_OF_MEMORY = (1001, 1002, 1003)
 _PLAIN, _ERROR, _BUG = 0, 1, 2  # severities
+_CHATTER = (
+    "Parsing file", "Semantic processing", "Linting", "Semantic errors", "*** ", "tla2sany.", "Fatal errors",
+    "Unknown location", "File does not exist",
+)  # fmt: skip
+_PREAMBLE = re.compile(r"TLC threw an unexpected exception.*?The exception was a \S+\s*: ", re.DOTALL)
 _MARK = re.compile(r"@!@!@(?:STARTMSG (\d+):(\d+)|ENDMSG \d+) @!@!@\r?\n?")
 
 
@@ -44,12 +50,22 @@ class Run:
     finished: bool = False  # TLC left no reachable state unvisited
     timed_out: bool = False
     error: str = ""  # the specification does not parse or cannot be evaluated, or TLC crashed
+    crashed: bool = False  # the error is the JVM's, and not the specification's
     error_trace: tuple[TraceState, ...] = ()  # to the state that could not be evaluated
     printed: tuple[str, ...] = ()  # the lines of Print and PrintT
 
     @property
     def holds(self) -> bool:
         return self.finished and not self.violations and not self.error
+
+    @property
+    def trace(self) -> tuple[TraceState, ...]:
+        """To the first thing that went wrong."""
+        return self.violations[0].trace if self.violations else self.error_trace
+
+    @property
+    def loop(self) -> int | None:
+        return self.violations[0].loop if self.violations else None
 
 
 @dataclass(frozen=True)
@@ -60,18 +76,17 @@ class _Message:
 
 
 def read(output: str) -> Run:
-    run, errors, sany, waiting = Run(), [], None, 0
+    run, errors, waiting = Run(), [], 0
+    parser_said, parsing = "", False
     printed: list[str] = []
     for message in _messages(output):
         code, text = message.code, message.text
-        if code == _SANY_STARTS:
-            sany = ""
-        elif code == _SANY_ENDS:
-            parser_said, sany = sany or "", None
+        if code in (_SANY_STARTS, _SANY_ENDS):
+            parsing = code == _SANY_STARTS
         elif code == _SANY_FAILED:
-            errors.append(_parse_errors(parser_said if sany is None else sany) or text)
-        elif code == 0 and sany is not None:
-            sany += text
+            errors.append(_parse_errors(parser_said) or text)
+        elif code == 0 and parsing:
+            parser_said += text
         elif code == 0:
             printed += text.splitlines()
         elif code in _BROKEN:
@@ -79,19 +94,30 @@ def read(output: str) -> Run:
         elif code in (*_STATE, _STUTTERING, _BACK_TO_STATE):
             run = _with_trace_line(run, message)
         elif code in _COUNTS and (counts := re.search(r"(\d\S*) distinct.*?(\d\S*) states? left", text)):
-            states, waiting = (int(re.sub(r"\D", "", number)) for number in counts.groups())
+            states, waiting = map(_number, counts.groups())
             run = replace(run, states=states)
         elif code == _DEPTH:
-            run = replace(run, depth=int(re.sub(r"\D", "", text)))
+            run = replace(run, depth=_number(text))
         elif code == _COMPLETED:
             run = replace(run, finished=True)
         elif message.severity in (_ERROR, _BUG) and code not in (*_TRACE_FOLLOWS, _CALL_STACK):
-            errors.append(text)
+            errors.append(_PREAMBLE.sub("", text))
+            run = replace(run, crashed=run.crashed or code in _OUT_OF_MEMORY)
     if any(violation.kind == "assertion" for violation in run.violations):
         errors = []  # TLC also reports a failed Assert as an expression that it could not evaluate
     return replace(
         run, finished=run.finished and not waiting, error="\n".join(errors), printed=tuple(printed)
     )
+
+
+def reported_states(output: str) -> int:
+    """The last number of distinct states in a part of the output, or 0."""
+    counts = re.findall(r"(\d\S*) distinct states found", output)
+    return _number(counts[-1]) if counts else 0
+
+
+def _number(text: str) -> int:
+    return int(re.sub(r"\D", "", text))
 
 
 def _messages(output: str) -> Iterator[_Message]:
@@ -151,16 +177,6 @@ def _variables(text: str) -> Map[str, Any]:
 
 def _parse_errors(text: str) -> str:
     """What the parser said, without its account of its own progress."""
-    noise = (
-        "Parsing file",
-        "Semantic processing",
-        "Linting",
-        "Semantic errors",
-        "*** ",
-        "tla2sany.",
-        "Fatal",
-    )
     text = re.sub(r"Residual stack trace follows:.*?\n\n", "", text, flags=re.DOTALL)
-    return "\n".join(
-        line.rstrip() for line in text.splitlines() if line.strip() and not line.startswith(noise)
-    )
+    lines = (line.rstrip() for line in text.splitlines())
+    return "\n".join(line for line in lines if line and not line.startswith(_CHATTER))

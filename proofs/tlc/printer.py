@@ -7,7 +7,7 @@ a finite collection, so each variable's set can be read off the formula under it
 import itertools
 from dataclasses import dataclass, replace
 
-from latticework.proofs.symbolic.first_order import Node, walk
+from latticework.proofs.symbolic.first_order import Node
 from latticework.proofs.tlc.layout import below, beside, bullets, fits
 from latticework.proofs.tlc.simplify import parts, simplify
 from latticework.spec.immutable import EMPTY, Map
@@ -132,59 +132,27 @@ def _set_of(variable: Node, formula: Node, scope: _Scope) -> str | None:
     """S, if the formula says just that the variable is in S. An operation's id is among `h`."""
     if formula.kind == "leaf" and formula.label == ("h", "keys", "has"):
         return "h" if formula.args == (variable,) else None
-    element, collection = _element(formula), formula.args[-1] if formula.kind == "less" else formula
-    if element is variable and all(_is_named(key, scope) for key in collection.args[:-1]):
-        return _collection(collection, scope)
-    return None
+    member = _membership(formula, scope)
+    return member[1] if member and member[0] is variable else None
 
 
 def _covering(variable: Node, formula: Node, scope: _Scope) -> str | None:
     """A set that has every value of the variable that makes the formula true, and perhaps others."""
-    if exact := _set_of(variable, formula, scope):
-        return exact
-    if formula.kind == "equal" and variable in formula.args:
-        other = formula.args[formula.args[0] is variable]
-        return beside("{", _term(other, scope), "}") if _is_named(other, scope) else None
+    if formula.kind not in ("and", "or"):
+        return _set_of(variable, formula, scope)
+    sets = [_covering(variable, part, scope) or "" for part in formula.args]
     if formula.kind == "and":
-        return next(filter(None, (_covering(variable, part, scope) for part in formula.args)), None)
-    if formula.kind == "or":
-        sets = [_covering(variable, part, scope) or "" for part in formula.args]
-        return (
-            beside("(", *[text for each in sets for text in (r" \cup ", each)][1:], ")")
-            if all(sets)
-            else None
-        )
-    if formula.kind == "exists" and _has_a_set(formula, scope):
-        bound = _bind(formula, formula.args[1], scope)
-        inner = _covering(variable, formula.args[1], bound.scope)
-        return inner and beside("UNION {", inner, rf" : {bound.name} \in ", bound.among, "}")
-    return None
-
-
-def _has_a_set(binder: Node, scope: _Scope) -> bool:
-    return _covering(binder.args[0], binder.args[1], scope) is not None
-
-
-def _is_named(term: Node, scope: _Scope) -> bool:
-    """The term has no variable that is neither in scope nor bound inside it."""
-    nodes = list(walk(term))
-    inside = {node.args[0] for node in nodes if node.kind.startswith(("exists", "total"))}
-    return all(node in scope.names or node in inside for node in nodes if node.kind == "variable")
-
-
-def _element(formula: Node) -> Node | None:
-    """x, if the formula says that x is in a set, or that it occurs in a sequence."""
-    if formula.kind == "leaf" and formula.label[-1] == "has":
-        return formula.args[-1]
-    if formula.kind == "less" and _is(0, formula.args[0]):
-        count = formula.args[1]
-        return count.args[-1] if count.kind == "leaf" and count.label[-1] == "count" else None
-    return None
+        return next(filter(None, sets), None)
+    return "(" + r" \cup ".join(dict.fromkeys(sets)) + ")" if all(sets) else None
 
 
 def _membership(formula: Node, scope: _Scope) -> tuple[Node, str] | None:
-    element = _element(formula)
-    return element and (element, _collection(formula.args[1] if formula.kind == "less" else formula, scope))
+    """x and S, if the formula says that x is in a set, or that it occurs in a sequence."""
+    is_count = formula.kind == "less" and _is(0, formula.args[0])
+    leaf = formula.args[1] if is_count else formula
+    if leaf.kind == "leaf" and leaf.label[-1] == ("count" if is_count else "has"):
+        return leaf.args[-1], _collection(leaf, scope)
+    return None
 
 
 def _collection(leaf: Node, scope: _Scope) -> str:

@@ -1,10 +1,10 @@
-"""The bounds of TLC's searches. It visits some 15,000 states a second, so each has only the features it needs."""
+"""The bounds of TLC's searches. States multiply, so each search has only the features that it needs."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from latticework.proofs.plan import Plan, Row, bounds
-from latticework.spec.immutable import Map
+from latticework.spec.immutable import EMPTY, Map
 from latticework.spec.levels import ALSO_PREVENTED
 from latticework.spec.sorts import Bounds
 
@@ -25,7 +25,7 @@ _TUNED = {
     "A1": _Tuned(bounds(agents=2, ops=2), Map(cells=2), Map(values=2), _THREE_OPS),
     "lost-update": _Tuned(bounds(ops=2), Map(agents=2, cells=2), Map(values=2), _THREE_OPS),
     "write-skew": _Tuned(bounds(cells=2, ops=2), Map(agents=2), Map(values=2), Map(cells=3, values=1)),
-    "A3": _Tuned(bounds(ops=2), Map(ops=3), Map(values=2), _THREE_OPS),
+    "A3": _Tuned(bounds(ops=2), Map(ops=3), EMPTY, _THREE_OPS),
     "A6": _Tuned(bounds(cells=0, effects=2), Map(effects=3), Map(cells=1), Map(effects=4)),
     "A2": _Tuned(bounds(cells=0, tools=1), Map(tools=2), Map(cells=1), Map(cells=0, ops=2)),
 }
@@ -51,9 +51,9 @@ def for_agreement(plan: Plan, row: Row) -> list[Map[str, int]]:
     """Small enough for the explorer, and between them the rows take every action."""
     scopes = [
         plan.scope(bounds(cells=2, ops=2), Map(agents=2, values=2)),
-        plan.scope(bounds(agents=2, values=2, ops=2), Map(agents=1, ops=3)),
+        plan.scope(bounds(agents=2 if row.name == "L0" else 1, values=2, ops=2), Map(agents=1, ops=3)),
         plan.scope(bounds(effects=2), Map(effects=3)),
-        plan.scope(bounds(cells=0, tools=2), Map(tools=1, ops=2, cells=1)),
+        plan.scope(bounds(agents=2, cells=0, tools=2), Map(agents=1, cells=1, ops=2, tools=1)),
     ]
     if not row.is_runtime:
         scopes.append(plan.scope(bounds(ops=2, drafts=1), Map(values=2, replicas=1)))

@@ -46,7 +46,7 @@ def _facts(formula: Node, truth: bool) -> dict[Node, bool]:
 
 
 def _equalities(junction: Node) -> list[Node]:
-    """The junction's parts, with `x == y` as one equation where it was spelt out for values that may be None."""
+    """The junction's parts, with one equation for each that was spelt out because a side may be None."""
     found = list(junction.args)
     for both in junction.args:
         *tests, equation = parts(both, "and")

@@ -121,9 +121,8 @@ Land(op, effect) ==
     /\ Becomes(op, [ops[op] EXCEPT !.co = Append(@, effect)])
 
 Compensate(op, effect) ==
-    /\ op \in DOMAIN ops
+    /\ op \in open \cup log
     /\ effect \in Items(ops[op].co) \ Items(ops[op].compensated)
-    /\ op \notin open => ops[op].aborted
     /\ Becomes(op, [ops[op] EXCEPT !.compensated = Append(@, effect)])
 
 --------------------------------------------------------------------------------------------------------------

@@ -19,15 +19,15 @@ Escapes == <>(x > Top)
 """
 
 
-def test_a_run_counts_states_and_keeps_what_is_printed():
-    run = check("Counter", Config(constants={"Top": 2}, invariants=["Told"]), {"Counter": COUNTER})
-    assert (run.holds, run.states, run.depth, run.printed) == (True, 3, 3, ("0", "1", "2"))
-
-
 def test_a_temporal_property_fails_with_a_lasso():
-    run = check("Counter", Config(constants={"Top": 2}, properties=["Escapes"]), {"Counter": COUNTER})
+    run = check(
+        "Counter",
+        Config(constants={"Top": 2}, invariants=["Told"], properties=["Escapes"]),
+        {"Counter": COUNTER},
+    )
     (violation,) = run.violations
     assert (run.holds, violation.kind, violation.loop) == (False, "temporal", 1)
+    assert (run.states, run.printed[:3]) == (3, ("0", "1", "2"))
     assert [state.action for state in violation.trace] == ["", "Up", "Up"]
     assert violation.trace[2].variables == {"x": 2, "y": Map({0: frozenset({'a"b'})})}
 

@@ -1,0 +1,158 @@
+"""`latticework tlc`: run a TLA+ specification through TLC, and say plainly what it found."""
+
+import argparse
+import json
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from latticework.drawing.markup import Content, join, table, tag
+from latticework.drawing.page import page
+from latticework.drawing.text import printable
+from latticework.drawing.timeline import timeline
+from latticework.proofs import itf
+from latticework.proofs.tlc import logs, story
+from latticework.proofs.tlc.driver import Options, check_file
+from latticework.proofs.tlc.output import Run
+from latticework.proofs.tlc.tools import Unavailable
+from latticework.proofs.witness import Witness
+from latticework.spec.errors import UsageError
+from latticework.spec.operation import to_json
+from latticework.traces.api import check
+from latticework.traces.errors import TraceError
+from latticework.traces.reader import read_trace
+
+MOST_PRINTED = 20
+ITF, LOG, TIMELINE = "counterexample.itf.json", "log.jsonl", "timeline.svg"
+# The packaged TLC is older than this line of a config, so the command line says it instead.
+_CHECK_DEADLOCK = re.compile(r"^[ \t]*CHECK_DEADLOCK\s+(TRUE|FALSE)\b", re.MULTILINE)
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "spec",
+        type=Path,
+        metavar="SPEC.tla",
+        help="it may extend the modules beside it, and those of spec/tla",
+    )
+    add("--config", type=Path, metavar="FILE", help="what to check (default: SPEC.cfg)")
+    add(
+        "--out",
+        type=Path,
+        metavar="DIR",
+        help="write index.html here, and a counterexample as ITF and a timeline",
+    )
+    add("--no-deadlock", action="store_true", help="allow states in which no action is enabled")
+    add("--workers", type=int, default=1, metavar="N", help="with more than 1, counterexamples may vary")
+    add("--timeout", type=float, metavar="SECONDS", help="stop TLC after this long (default: never)")
+
+
+def run(args: argparse.Namespace) -> int:
+    config = _config(args.spec, args.config)
+    if args.workers < 1 or not (args.timeout is None or 0 < args.timeout < 1e6):
+        raise UsageError("--workers and --timeout take a positive number")
+    if args.out:
+        args.out.mkdir(parents=True, exist_ok=True)  # better to fail now than after an hour of TLC
+    deadlock = not args.no_deadlock and "FALSE" not in _CHECK_DEADLOCK.findall(config)
+    options = Options(args.timeout, args.workers, deadlock, long=True, progress=_progress)
+    try:
+        found = check_file(args.spec, _CHECK_DEADLOCK.sub("", config), options)
+    except Unavailable as error:
+        print(f"latticework: {error}", file=sys.stderr)
+        return 3
+    log = _log(found)
+    failed = bool(found.error) and not found.violations
+    for line in _report(args.spec, found, log):
+        _say(line, failed)
+    if args.out:
+        _write(args.out, args.spec, found, log)
+        _say(f"Report: {args.out / 'index.html'}", failed)
+    return 1 if found.violations else 0 if found.holds else 2 if failed and not found.crashed else 3
+
+
+def _config(spec: Path, config: Path | None) -> str:
+    if not spec.is_file():
+        raise UsageError(f"there is no file {spec}")
+    if not re.fullmatch(r"\w+\.tla", spec.name, re.ASCII):
+        raise UsageError(f"{spec} is not named as a TLA+ module is: letters, digits and _, and then .tla")
+    path = config or spec.with_suffix(".cfg")
+    if not path.is_file():
+        raise UsageError(
+            f"there is no file {path}. TLC needs a config, which --config names, "
+            "with lines such as `SPECIFICATION Spec` and `INVARIANT Safe`"
+        )
+    return path.read_text(encoding="utf-8-sig", errors="replace")
+
+
+def _progress(states: int) -> None:
+    print(f"{states:,} states so far", file=sys.stderr, flush=True)
+
+
+def _say(text: str, failed: bool) -> None:
+    stream = sys.stderr if failed else sys.stdout
+    plain = "\n".join(map(printable, text.split("\n")))
+    print(plain.encode(stream.encoding, "backslashreplace").decode(stream.encoding), file=stream)
+
+
+def _log(found: Run) -> Witness | None:
+    """The history in the last state, told through its first anomaly. It is empty if it is malformed."""
+    records = logs.records(found.trace[-1].variables) if found.trace else []
+    if not records:
+        return None
+    try:
+        history, report = read_trace(records).history, check(records)
+    except TraceError as error:
+        return Witness(f"The log cannot be drawn, as it is not a history: {error}")
+    for anomaly in sorted(report.having("found"), key=lambda each: each.advisory):
+        return Witness(anomaly.witnesses[0].text, history, anomaly.name, anomaly.witnesses[0].finding)
+    return Witness("No anomaly of the catalogue is found in the log.", history)
+
+
+def _about(log: Witness) -> str:
+    return f"The log has {log.anomaly}. {log.sentence}" if log.anomaly else log.sentence
+
+
+def _report(spec: Path, found: Run, log: Witness | None) -> Iterator[str]:
+    if not found.crashed:
+        yield from found.printed[:MOST_PRINTED]
+        if len(found.printed) > MOST_PRINTED:
+            yield f"… and {len(found.printed) - MOST_PRINTED:,} more lines that the specification printed"
+    yield f"{spec}: {story.headline(found)}"
+    for number, (action, changes) in enumerate(story.steps(found.trace)):
+        yield f"{number:4}  {action}"
+        yield from (f"        {change}" for change in changes)
+    if found.loop is not None:
+        yield story.ending(found)
+    if any(each.kind == "deadlock" for each in found.violations):
+        yield "If the specification is meant to end there, pass --no-deadlock."
+    if log:
+        yield _about(log)
+
+
+def _write(folder: Path, spec: Path, found: Run, log: Witness | None) -> None:
+    headline, files = story.headline(found), {}
+    body: list[Content] = [tag("h1", spec.name), tag("pre" if "\n" in headline else "p", headline)]
+    if log:
+        body += [tag("h2", "The log"), tag("p", _about(log))]
+    if log and log.history:
+        files[TIMELINE] = timeline(log)
+        files[LOG] = "".join(f"{json.dumps(to_json(op))}\n" for op in log.history)
+        body.append(tag("figure", tag("img", src=TIMELINE, alt=log.sentence)))
+    if found.trace:
+        files[ITF] = json.dumps(itf.of_trace(found.trace, headline, found.loop), indent=1) + "\n"
+        rows = [
+            (str(number), action, [tag("div", tag("code", change)) for change in changes])
+            for number, (action, changes) in enumerate(story.steps(found.trace))
+        ]
+        body += [
+            tag("h2", "The run"),
+            table(("state", "action", "what changed"), rows),
+            tag("p", story.ending(found)),
+        ]
+        body += [tag("h2", "Files"), tag("ul", (tag("li", tag("a", name, href=name)) for name in files))]
+    for name in {ITF, LOG, TIMELINE} - files.keys():
+        (folder / name).unlink(missing_ok=True)  # of an earlier run, and no longer true
+    for name, text in {**files, "index.html": page(spec.name, join(body))}.items():
+        (folder / name).write_text(text, encoding="utf-8")
