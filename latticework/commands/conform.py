@@ -1,0 +1,76 @@
+"""`latticework conform`: find the level of a store by driving it."""
+
+import argparse
+import json
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import Progress
+
+from latticework.conformance import api, output, search, words
+from latticework.conformance.targets import BUILT_IN
+from latticework.drawing.text import printable
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "target", metavar="TARGET", help=f"FILE.py:NAME, a postgresql:// URL, or one of {', '.join(BUILT_IN)}"
+    )
+    add("--url", help="the database, for a postgres-* target")
+    add("--level", help="fail only on the anomalies of this level, and exit 3 if one is unchecked")
+    add("--prevents", action="append", default=[], metavar="ANOMALY", help="as --level, for one anomaly")
+    add("--out", type=Path, metavar="DIR", help="write index.html, diagrams, traces and tests here")
+    add("--json", metavar="FILE", help="write the results as JSON; - for standard output")
+    add(
+        "--timeout",
+        type=float,
+        default=api.TIMEOUT,
+        metavar="SECONDS",
+        help="before a step has hung (default: 10)",
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    required = api.requirements(args.level, args.prevents)
+    file = None if args.json in (None, "-") else Path(args.json)
+    for folder in filter(None, (args.out, file and file.parent)):
+        folder.mkdir(parents=True, exist_ok=True)  # fail now, not after the run
+    with _tidy_on_signals(), _progress() as progress, redirect_stdout(sys.stderr):
+        report = api.conform(args.target, url=args.url, timeout=args.timeout, progress=progress)
+    if args.json != "-":
+        encoding = sys.stdout.encoding or "utf-8"
+        print(words.told(report, required).encode(encoding, "backslashreplace").decode(encoding))
+    files = output.write(report, args.out) if args.out else {}
+    as_json = json.dumps(output.to_json(report, files), indent=2)
+    if file:
+        file.write_text(f"{as_json}\n", encoding="utf-8")
+    if args.json == "-":
+        print(as_json)
+    elif args.out:
+        print(printable(f"Open {args.out / 'index.html'}"))
+    return report.status(required)
+
+
+@contextmanager
+def _tidy_on_signals() -> Iterator[None]:
+    """A request to end unwinds the stack as Ctrl-C does, so that a scratch table is dropped."""
+    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    before = [signal.signal(number, lambda number, _: sys.exit(128 + number)) for number in numbers]
+    try:
+        yield
+    finally:
+        for number, handler in zip(numbers, before, strict=True):
+            signal.signal(number, handler)
+
+
+@contextmanager
+def _progress() -> Iterator[search.Progress]:
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("Schedules", total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

@@ -1,0 +1,100 @@
+"""The three ways in: a report, an assertion, and one schedule."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from typing import Any
+
+from latticework.conformance import targets, words
+from latticework.conformance.faults import DUTIES
+from latticework.conformance.observation import observe
+from latticework.conformance.performance import Performer
+from latticework.conformance.report import Conformance, concluded
+from latticework.conformance.schedule import Step, flaw, methods_for
+from latticework.conformance.search import Progress, Search
+from latticework.extensions import load
+from latticework.proofs.witness import of_history
+from latticework.spec.catalogue import Catalogue
+from latticework.spec.errors import UsageError, suggest
+
+TIMEOUT = 10.0
+LONGEST_TIMEOUT = 3600
+
+Named = str | Callable[[], Any]
+
+
+def conform(
+    target: Named, *, url: str | None = None, timeout: float = TIMEOUT, progress: Progress = lambda *_: None
+) -> Conformance:
+    """Drives a store through every schedule. `target` is as on the command line, or an adapter class."""
+    catalogue, started = load(), time.monotonic()
+    with _searching(target, url, timeout, catalogue) as (opened, search):
+        if search.start():
+            search.run(progress)
+    return concluded(opened, catalogue, search, time.monotonic() - started)
+
+
+def assert_conforms(
+    target: Named,
+    level: str | None = None,
+    *,
+    prevents: Iterable[str] = (),
+    url: str | None = None,
+    timeout: float = TIMEOUT,
+) -> Conformance:
+    """Fails unless the store has no fault, and prevents the level's anomalies and those listed.
+
+    With neither, it fails on any anomaly that is not advisory.
+    """
+    __tracebackhide__ = True
+    required = requirements(level, prevents)
+    report = conform(target, url=url, timeout=timeout)
+    if report.status(required):
+        short = [f"{name}: {report.row[name]}" for name in report.short_of(required or ())]
+        reasons = ", ".join([*(f"it {DUTIES[duty].breach}" for duty in report.faults), *short])
+        headline = f"{report.target.name} does not conform ({reasons or 'it admits anomalies'})"
+        raise AssertionError(f"{headline}\n\n{words.told(report, required)}")
+    return report
+
+
+def replay(
+    target: Named, steps: Sequence[Step], *, url: str | None = None, timeout: float = TIMEOUT
+) -> dict[str, str]:
+    """Performs one schedule, and gives a sentence for each anomaly seen. A fault is an `AssertionError`."""
+    __tracebackhide__ = True
+    if problem := flaw(steps):
+        raise UsageError(f"these steps cannot be run: {problem}")
+    catalogue = load()
+    with _searching(target, url, timeout, catalogue) as (_, search):
+        if not search.start():
+            raise AssertionError(" ".join(each.witness.sentence for each in search.sightings.values()))
+        if missing := methods_for(steps) - search.performer.methods:
+            raise UsageError(f"these steps cannot be run: the adapter has no `{min(missing)}`")
+        seen = observe(search.performer.perform(tuple(steps), careful=True))
+    if seen.faults:
+        raise AssertionError(seen.faults[0].sentence)
+    found = (each for each in catalogue.anomalies.values() if each.fires(seen.history))
+    return {each.name: of_history(seen.history, each).sentence for each in found}
+
+
+def requirements(level: str | None, prevents: Iterable[str]) -> tuple[str, ...] | None:
+    """The anomalies that a store must prevent, or None if nothing in particular was asked."""
+    catalogue, names = load(), (prevents,) if isinstance(prevents, str) else tuple(prevents)
+    if level is not None and level not in catalogue.levels:
+        raise UsageError(f"there is no level `{level}`; {suggest(str(level), catalogue.levels)}")
+    for name in names:
+        if name not in catalogue.anomalies:
+            raise UsageError(f"there is no anomaly `{name}`; {suggest(str(name), catalogue.anomalies)}")
+    return tuple(dict.fromkeys((*catalogue.excluded(level or "L0"), *names))) if level or names else None
+
+
+@contextmanager
+def _searching(
+    target: Named, url: str | None, timeout: float, catalogue: Catalogue
+) -> Iterator[tuple[targets.Target, Search]]:
+    if not 0 < timeout <= LONGEST_TIMEOUT:
+        raise UsageError(f"the timeout is above 0 and at most {LONGEST_TIMEOUT} seconds, not {timeout}")
+    with targets.opened(target, url) as opened, closing(Performer(opened.factory, timeout)) as performer:
+        options = opened.options + (f", timeout={timeout:g}" if timeout != TIMEOUT else "")
+        yield replace(opened, options=options), Search(performer, catalogue.anomalies)

@@ -1,0 +1,101 @@
+"""A store's row of the matrix, and what follows from it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from latticework.conformance.adapter import METHODS
+from latticework.conformance.faults import DUTIES
+from latticework.conformance.schedule import methods_for
+from latticework.conformance.search import Search, Sighting
+from latticework.conformance.targets import Target
+from latticework.conformance.witnesses import witness_of
+from latticework.proofs.obligation import Engine
+from latticework.spec.anomaly import Anomaly
+from latticework.spec.catalogue import Catalogue
+
+Status = Literal["prevents", "admits", "unchecked", "unknown"]
+
+
+@dataclass(frozen=True)
+class Conformance:
+    """What `conform` found. `row`, `level`, `faults` and `str()` are the public part."""
+
+    target: Target
+    catalogue: Catalogue
+    row: Mapping[str, Status]  # by anomaly
+    reasons: Mapping[str, str]  # why an anomaly is unchecked or unknown
+    sightings: Mapping[str, Sighting]
+    schedules: Mapping[Engine, int]
+    begun: int
+    committed: int
+    waited: int  # schedules in which a step waited
+    seconds: float
+
+    @property
+    def faults(self) -> dict[str, str]:
+        """A sentence for each duty that the store broke."""
+        return {duty: self.sightings[duty].witness.sentence for duty in DUTIES if duty in self.sightings}
+
+    @property
+    def level(self) -> str | None:
+        """The highest level whose anomalies are all prevented. A store with a fault has none."""
+        met = [name for name in self.catalogue.levels if not self.short_of(self.catalogue.excluded(name))]
+        return None if self.faults else met[-1]
+
+    def short_of(self, anomalies: tuple[str, ...]) -> list[str]:
+        return [name for name in anomalies if self.row[name] != "prevents"]
+
+    def status(self, required: tuple[str, ...] | None) -> int:
+        """The exit status. With nothing `required`, any anomaly that is not advisory is a failure."""
+        serious = [name for name, each in self.catalogue.anomalies.items() if not each.advisory]
+        cells = {self.row[name] for name in (serious if required is None else required)}
+        if "admits" in cells or self.faults.keys() - {"returns"}:
+            return 1
+        # A hang is a time-out, which settles nothing.
+        return 3 if self.faults or "unknown" in cells or (required and "unchecked" in cells) else 0
+
+    def __str__(self) -> str:
+        from latticework.conformance.words import told
+
+        return told(self)
+
+    def __repr__(self) -> str:
+        return f"<Conformance of {self.target.name}: level {self.level}>"
+
+
+def concluded(target: Target, catalogue: Catalogue, search: Search, seconds: float) -> Conformance:
+    cells = {name: _cell(search, anomaly) for name, anomaly in catalogue.anomalies.items()}
+    return Conformance(
+        target,
+        catalogue,
+        {name: status for name, (status, _) in cells.items()},
+        {name: reason for name, (_, reason) in cells.items() if reason},
+        search.sightings,
+        search.schedules,
+        search.begun,
+        search.committed,
+        search.waited,
+        seconds,
+    )
+
+
+def _cell(search: Search, anomaly: Anomaly) -> tuple[Status, str]:
+    """An anomaly is put to the test only by an adapter that can take the steps of its shortest witness."""
+    if anomaly.name in search.sightings:
+        return "admits", ""
+    witness = witness_of(anomaly)
+    if witness is None:
+        return "unchecked", "no schedule is known that shows it"
+    needed, methods = methods_for(witness), search.performer.methods
+    if methods and needed - methods:
+        return "unchecked", f"the adapter has no {_listed(needed - methods)}"
+    if fault := next((duty for duty in DUTIES if duty in search.sightings), None):
+        return "unknown", f"the store {DUTIES[fault].breach}"
+    if needed - search.worked:
+        return "unknown", f"the store never let {_listed(needed - search.worked)} go through"
+    return "prevents", ""
+
+
+def _listed(methods: frozenset[str]) -> str:
+    return " or ".join(f"`{name}`" for name in METHODS if name in methods)
