@@ -4,7 +4,7 @@ Safety does not rest on clocks. Whoever finds a lease run out evicts its holder,
 cannot commit, whatever its own clock says.
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 
 from latticework.runtimes.core import lines
 from latticework.runtimes.errors import LeaseExpired, Locked
@@ -13,18 +13,21 @@ from latticework.runtimes.stores.base import Store
 from latticework.spec.immutable import replace
 
 CLAIMS = "claims"
+SHORTEST_PAUSE, LONGEST_PAUSE = 0.0005, 0.05  # seconds, for the next in line
 
 
 class Lease:
     def __init__(self, store: Store, token: str, agent: str, seconds: float, clock: Callable[[], float]):
         self.token, self.agent = token, agent
         self._store, self._seconds, self._clock = store, seconds, clock
+        self._position = 0  # how many were ahead in its longest line, when it last looked
 
     def ready(self) -> bool:
         """Whether it is first in all its lines. Asking keeps the lease alive, and never blocks."""
         with self._store.snapshot():
             claim = self.require()
             current = self._store.look(claim.cells)[1]
+            self._position = max((each.line.index(self.token) for each in current.values()), default=0)
             cell = lines.blocked(self.token, claim.cells, current)
             if cell is not None and self._is_live(current[cell].line[0]):
                 if lines.is_live(claim, self._clock() + self._seconds / 2):
@@ -32,6 +35,15 @@ class Lease:
         with self._store.atomic():
             self.renew()
             return lines.blocked(self.token, claim.cells, self._without_expired(claim.cells)) is None
+
+    def pauses(self) -> Iterator[float]:
+        """Between calls of `ready`: short near the front of a line that moves, and never near a lease."""
+        position, pause = 0, 0.0
+        while True:
+            least = SHORTEST_PAUSE * max(self._position, 1)
+            pause = max(least, min(pause * 1.2, LONGEST_PAUSE)) if position == self._position else least
+            position = self._position
+            yield min(pause, self._seconds / 4)
 
     def renew(self) -> None:
         with self._store.atomic():

@@ -69,7 +69,7 @@ def retract(store: Store, taken: list[Entry]) -> None:
 
 def compact(store: Store, horizon: int) -> None:
     """Drops the entries up to the horizon."""
-    floor = {}
+    floor: dict[str, Write] = {}
     for entry in store.entries():
         if entry.id > horizon:
             break

@@ -2,7 +2,6 @@
 
 import asyncio
 import inspect
-import json
 import os
 import threading
 import time
@@ -15,6 +14,7 @@ from typing import Any, Self, TypeVar, overload
 from latticework.runtimes import log
 from latticework.runtimes.core.protocols import mechanisms_of
 from latticework.runtimes.errors import Conflict, Locked, OutcomeUnknown, StoreError
+from latticework.runtimes.export import write_trace
 from latticework.runtimes.leases import Lease
 from latticework.runtimes.records import Entry
 from latticework.runtimes.registry import Registry
@@ -27,7 +27,7 @@ from latticework.runtimes.values import decode, require_name
 from latticework.runtimes.waiting import backoff_pause
 from latticework.spec.errors import UsageError
 from latticework.spec.immutable import Record, replace
-from latticework.spec.operation import Operation, to_json
+from latticework.spec.operation import Operation
 
 T = TypeVar("T")
 Listener = Callable[[Operation], object]
@@ -96,7 +96,7 @@ class Runtime:
                 with scope as tx:
                     tx.attempt, tx.conflict = attempt, conflict
                     result = work(tx)
-                    if type(result) is CoroutineType:
+                    if isinstance(result, CoroutineType):
                         result.close()
                         raise UsageError("`run` was given an async function; use `await runtime.arun(...)`")
                 return result
@@ -199,17 +199,8 @@ class Runtime:
 
     def export(self, path: str | os.PathLike[str]) -> None:
         """Writes the history as a trace file. If that fails, an earlier file is left as it was."""
-        target = Path(path)
-        draft = target.with_name(f".{target.name}.{new_token()}")
-        try:
-            with draft.open("w", encoding="utf-8") as file, self.store.snapshot():
-                for operation in log.operations(self.store, self.tools):
-                    file.write(json.dumps(to_json(operation), ensure_ascii=False) + "\n")
-            draft.replace(target)
-        except OSError as error:
-            raise type(error)(error.errno, error.strerror, str(target)) from None
-        finally:
-            draft.unlink(missing_ok=True)
+        with self.store.snapshot():
+            write_trace(log.operations(self.store, self.tools), Path(path))
 
     def compact(self, keep: int = 0) -> int:
         """Drops all but the last `keep` operations, and returns how many. They can never be retracted."""

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from latticework.runtimes import log
 from latticework.runtimes.core import merging
-from latticework.runtimes.errors import Finished, MergeConflict, RetractedRead
+from latticework.runtimes.errors import Compacted, Finished, MergeConflict, RetractedRead
 from latticework.runtimes.records import Version
 from latticework.runtimes.reducers import Merge
 from latticework.runtimes.transaction import Transaction
@@ -45,15 +45,17 @@ class Sandbox:
         self._require_unmerged()
 
         def merge(tx: Transaction) -> Transaction:
-            tx.read_many(self._base)
-            tx._inherited = self._base
-            for cell, text in merging.merged(self._base, self._writes, tx._reads, reducers).items():
+            theirs = tx.inherit(self._base)
+            for cell, text in merging.merged(self._base, self._writes, theirs, reducers).items():
                 tx.write(cell, decode(text))
             try:
                 tx.commit()
             except RetractedRead as conflict:
                 if conflict.operation == self._base[conflict.cell].writer:  # no retry would cure this
                     raise MergeConflict((conflict,)) from None
+                raise
+            except Compacted as conflict:
+                conflict.attempts = tx.attempt  # nor this
                 raise
             finally:
                 self._merged = tx.status in ("committed", "in doubt")

@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 from latticework.runtimes.errors import Conflict, Finished, StoreError
@@ -39,7 +39,7 @@ class Scope:
         try:
             if self._queue:
                 lease = self._join(None)
-                for pause in _pauses():
+                for pause in lease.pauses():
                     if lease.ready():
                         break
                     runtime.sleep(pause)
@@ -69,7 +69,7 @@ class Scope:
         try:
             if self._queue:
                 lease = await off_loop(store, lambda: self._join(task, thread))
-                for pause in _pauses():
+                for pause in lease.pauses():
                     if await off_loop(store, lease.ready):
                         break
                     await self._runtime.asleep(pause)
@@ -106,8 +106,9 @@ class Scope:
     def _join(self, task: object, thread: int = 0) -> Lease:
         self._lease = lease = self._runtime.new_lease(new_token(), self._agent)
         lease.join(self._queue)
-        for token, locked in lease.ahead().items():
-            if is_open_here(token, task, thread):
+        here = {token for token in list(_OWNERS) if is_open_here(token, task, thread)}
+        for token, locked in lease.ahead().items() if here else ():
+            if token in here:
                 locked.add_note("Waiting would never end: the holder is in this same thread or task.")
                 locked.attempts = 1
                 raise locked
@@ -146,11 +147,3 @@ def _note(error: BaseException, failure: StoreError) -> None:
     if isinstance(error, Conflict):
         raise failure
     error.add_note(f"The store could not be told that the attempt was abandoned: {failure}")
-
-
-def _pauses() -> Iterator[float]:
-    """Between looks at the queue. Short at first, and then a small share of the time already waited."""
-    pause = 0.0005
-    while True:
-        yield pause
-        pause = min(pause * 1.2, 0.05)

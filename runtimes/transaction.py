@@ -94,6 +94,12 @@ class Transaction:
     def add(self, cell: str, amount: float) -> None:
         self.reduce(cell, reducers.add, amount)
 
+    def inherit(self, seen: Versions) -> Versions:
+        """For a merge: depends on what a sandbox saw, and reads those cells as they are now."""
+        self.read_many(seen)
+        self._inherited = seen
+        return self._reads
+
     def touched(self) -> set[str]:
         """The cells that it has read or will write."""
         return {*self._reads, *self._writes, *self._contributions}

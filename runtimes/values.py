@@ -10,24 +10,44 @@ from latticework.spec.values import freeze
 
 NULL = "null"
 LONGEST_NAME = 512  # characters; at four bytes each, this still fits a PostgreSQL index
+DEEPEST = 100  # levels of nesting; far more, and a value could be stored but never exported
 
-_encode = msgspec.json.Encoder().encode
+
+def _plain(value: Any) -> Any:
+    """Frameworks hand out subclasses of these, such as the text of a chat message."""
+    for kind, copy in ((str, str.__str__), (int, int.__int__), (float, float.__float__)):
+        if isinstance(value, kind):
+            return copy(value)  # type: ignore[operator]
+    raise TypeError
+
+
+_encode = msgspec.json.Encoder(enc_hook=_plain).encode
 decode = msgspec.json.Decoder().decode
 
 
 def encode(value: Any) -> str:
     try:
         text = _encode(value).decode()
+        if len(text) > 2 * DEEPEST and text.count("[") + text.count("{") > DEEPEST and _is_too_deep(value):
+            raise RecursionError
         # The encoder also takes sets, dates and NaN, none of which comes back as it went in.
         if type(value) is int or decode(text) == value:
             return text
     except RecursionError:
-        raise UsageError("the value is not JSON: it holds itself, or is nested too deeply") from None
+        raise UsageError(f"the value is not JSON of at most {DEEPEST} levels, or holds itself") from None
     except (TypeError, ValueError, msgspec.MsgspecError) as error:
         _require_json(value, "the value")
         raise UsageError(f"the value is not JSON: {error}") from None
     _require_json(value, "the value")
     return text
+
+
+def _is_too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(DEEPEST + 1):
+        containers = [each for each in level if isinstance(each, dict | list | tuple)]
+        level = [item for each in containers for item in (each.values() if isinstance(each, dict) else each)]
+    return bool(containers)
 
 
 def _require_json(value: Any, place: str) -> None:

@@ -58,13 +58,16 @@ class Pair:
             fields = [
                 name for name in real.__struct_fields__ if getattr(real, name) != getattr(self.state, name)
             ]
-            error = self._divergence(f"differs from its machine in `{'`, `'.join(fields)}`")
-            error.add_note(f"real:    {real}\nmachine: {self.state}")
-            raise error
+            divergence = self._divergence(f"differs from its machine in `{'`, `'.join(fields)}`")
+            divergence.add_note(f"real:    {real}\nmachine: {self.state}")
+            raise divergence
         return guard is None
 
     def candidates(self, action: Action, bounds: Bounds) -> Iterator[tuple[Step, bool]]:
         """Each step within the bounds that can be tried, and whether the machine allows it."""
+        if not self.driver.refusals:  # then nothing refused can be tried, and the guards prune the choices
+            yield from ((Step(action.name, args), True) for args in action.enabled(self.state, bounds))
+            return
         for step in _steps(action, Map(bounds)):
             scope = {**step.args, "s": self.state, "bounds": bounds}
             guard = next((guard for guard in action.guards if not call(guard, scope)), None)

@@ -51,7 +51,7 @@ def sample(
         verbosity=Verbosity.quiet,
     )
     try:
-        run_state_machine_as_test(LockStep, settings=chosen)  # type: ignore[no-untyped-call]
+        run_state_machine_as_test(LockStep, settings=chosen)
     except Divergence as divergence:
         raise shrunk(refinement, divergence, new_url) from None
 

@@ -84,7 +84,7 @@ class PostgresStore(SqlStore):
     def _send(self, sql: str, parameters: Sequence[Any]) -> Rows:
         prepare = None if parameters else False  # some of these hold two statements
         cursor = self._connection.execute(sql.replace("?", "%s"), parameters or None, prepare=prepare)
-        return cursor.fetchall() if cursor.description else []  # type: ignore[no-any-return]
+        return cursor.fetchall() if cursor.description else []
 
     def _look_at_many(self, cells: Collection[str]) -> Rows:
         return self._query(f"{LOOK} = ANY(?)", list(cells))

@@ -45,10 +45,12 @@ def test_a_failure_or_a_skip_passes_the_turn_and_only_the_last_can_be_retried():
             tx.issue("fine", int),
         )
         skipped.skip()
-        pytest.raises(ZeroDivisionError, broken.perform)
+        with pytest.raises(ZeroDivisionError):
+            broken.perform()
         fine.perform(block=False)
         fine.perform(block=False)
-        pytest.raises(OutOfTurn, broken.perform)
+        with pytest.raises(OutOfTurn):
+            broken.perform()
     assert runtime.history()[0].co == ("2:fine", "2:fine")
 
 
@@ -58,7 +60,8 @@ def test_waiting_for_an_effect_that_nobody_starts_ends():
     second = tx.issue("second", int)
     with pytest.raises(OutOfTurn, match="must wait for 0:first"):
         second.perform()
-    pytest.raises(OutOfTurn, asyncio.run, second.aperform())
+    with pytest.raises(OutOfTurn):
+        asyncio.run(second.aperform())
 
 
 def test_a_cancelled_waiter_does_not_block_later_effects():
@@ -131,7 +134,8 @@ def test_every_planned_tool_is_pinned_with_its_signature(make, level):
     if level == "L4":
         with pytest.raises(ToolChanged, match="has been replaced by book@"):
             tx.commit()
-        pytest.raises(ToolChanged, tx.call, "book", "today")
+        with pytest.raises(ToolChanged):
+            tx.call("book", "today")
     else:
         tx.commit()
         assert check(runtime.history()).found == ("A2",)

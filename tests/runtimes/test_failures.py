@@ -105,7 +105,8 @@ def test_a_crash_and_restart_of_postgres():
             while True:
                 acknowledged = runtime.run("a", transfer)
         crash.join()
-        pytest.raises(StoreError, runtime.get, "count")
+        with pytest.raises(StoreError):
+            runtime.get("count")
         server.start()
         if isinstance(caught.value, OutcomeUnknown):
             acknowledged += runtime.resolve(caught.value) is not None
@@ -200,7 +201,8 @@ def test_a_commit_in_doubt_is_never_run_again_and_can_be_resolved(relayed, when,
     with pytest.raises(OutcomeUnknown, match="may or may not") as caught:
         runtime.run("a", lambda tx: (txs.append(tx), transfer(tx)))
     assert [tx.status for tx in txs] == ["in doubt"]
-    pytest.raises(Finished, txs[0].commit)
+    with pytest.raises(Finished):
+        txs[0].commit()
     assert (runtime.resolve(caught.value), runtime.get("count")) == (id, id)
 
 

@@ -39,7 +39,8 @@ def test_every_protocol_of_a_runtime_has_a_driver():
 def test_a_replay_gives_the_real_history_in_the_machines_names():
     machine = refinements()["snapshot"].machine
     assert perform("snapshot", RACE) == machine.history(machine.replay(RACE)[-1])
-    pytest.raises(Refused, perform, "ssi", RACE)
+    with pytest.raises(Refused):
+        perform("ssi", RACE)
 
 
 def test_the_wrong_runtime_diverges_and_the_witness_is_what_it_really_did():

@@ -31,8 +31,10 @@ def test_a_holder_that_outlives_its_lease_cannot_commit(make):
     with pytest.raises(Locked, match='"n" is held by slow'):
         runtime.begin("b").read("n")
     clock.now = 19
-    pytest.raises(LeaseExpired, tx.commit)
-    pytest.raises(LeaseExpired, tx.renew)
+    with pytest.raises(LeaseExpired):
+        tx.commit()
+    with pytest.raises(LeaseExpired):
+        tx.renew()
 
 
 @pytest.mark.parametrize("store", ["sqlite", "postgres"])
@@ -40,7 +42,8 @@ def test_an_evicted_holder_cannot_commit_though_its_own_clock_is_slow(make):
     tx = make("locking", clock=lambda: 0).begin("slow")
     tx.write("n", tx.read("n") or "stale")
     make("locking", clock=lambda: 1000).run("fast", lambda other: other.write("n", "fresh"))
-    pytest.raises(LeaseExpired, tx.commit)
+    with pytest.raises(LeaseExpired):
+        tx.commit()
 
 
 def test_run_waits_out_a_dead_holder():
@@ -69,12 +72,14 @@ def test_waiting_for_ones_own_enclosing_operation_is_refused_at_once(level):
     def outer(tx):
         runtime.run("inner", lambda inner: inner.write("n", 1))
 
-    pytest.raises(Locked, runtime.run, "outer", outer, queue=["n"])
+    with pytest.raises(Locked):
+        runtime.run("outer", outer, queue=["n"])
 
     async def outer_task(tx):
         await runtime.arun("inner", lambda inner: inner.write("n", 1))
 
-    pytest.raises(Locked, asyncio.run, runtime.arun("outer", outer_task, queue=["n"]))
+    with pytest.raises(Locked):
+        asyncio.run(runtime.arun("outer", outer_task, queue=["n"]))
     assert runtime.store.scan("claims") == []
 
 
@@ -138,7 +143,8 @@ def test_a_cancelled_waiter_leaves_the_queue():
 
 
 def test_a_string_is_not_taken_for_a_list_of_cells():
-    pytest.raises(UsageError, Runtime().run, "a", print, queue="notes")
+    with pytest.raises(UsageError):
+        Runtime().run("a", print, queue="notes")
 
 
 @pytest.mark.parametrize("level", ["L0", "snapshot", "locking", "L4"])
@@ -164,7 +170,8 @@ def test_a_contribution_is_seen_by_a_later_read_which_is_then_validated():
     tx.append("notes", 2)
     assert tx.read("notes") == [1, 2]
     runtime.run("b", lambda other: other.append("notes", 0))
-    pytest.raises(StaleRead, tx.commit)
+    with pytest.raises(StaleRead):
+        tx.commit()
 
 
 def test_a_stale_unguarded_operation_still_drops_no_contribution():
@@ -200,8 +207,10 @@ def test_a_sandbox_works_alone_reports_every_conflict_and_then_merges(make):
     assert sandbox.merge({"notes": merge_appends, "total": merge_sums}) == 3
     assert runtime.state() == {"notes": ["base", "theirs", "ours"], "total": 16, "report": "done"}
     assert check(runtime.history()).found == ()
-    pytest.raises(Finished, sandbox.merge)
-    pytest.raises(Finished, sandbox.read, "notes")
+    with pytest.raises(Finished):
+        sandbox.merge()
+    with pytest.raises(Finished):
+        sandbox.read("notes")
 
 
 def test_a_sandbox_that_only_read_a_changed_cell_conflicts():
@@ -209,7 +218,8 @@ def test_a_sandbox_that_only_read_a_changed_cell_conflicts():
     sandbox = runtime.fork("a")
     sandbox.write("flight", sandbox.read("date"))
     runtime.run("user", lambda tx: tx.write("date", "June 21"))
-    pytest.raises(MergeConflict, sandbox.merge)
+    with pytest.raises(MergeConflict):
+        sandbox.merge()
 
 
 def test_a_merge_depends_on_what_its_sandbox_saw():

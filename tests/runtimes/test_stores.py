@@ -68,7 +68,8 @@ def test_everything_survives_reopening(make):
         first.run("a", increment)
     history = first.history()
     first.close()
-    pytest.raises(StoreError, first.get, "n")
+    with pytest.raises(StoreError):
+        first.get("n")
     second = make()
     assert (second.history(), second.tools.offered()) == (history, {"search@v1"})
     assert (len(second.retract(2)), second.get("n")) == (2, 1)
@@ -207,6 +208,8 @@ def test_an_open_operation_is_refused_only_if_compaction_took_what_it_needs(make
     runtime.run("a", lambda tx: (tx.write("n", 1), tx.write("new", 1)))
     runtime.compact()
     fine.commit()
-    pytest.raises(Compacted, unsure.commit)
+    with pytest.raises(Compacted):
+        unsure.commit()
     assert sandbox.read("m") == 1
-    pytest.raises(Compacted, sandbox.read, "new")
+    with pytest.raises(Compacted):
+        sandbox.read("new")

@@ -1,6 +1,7 @@
 import asyncio
 import datetime
 import json
+import os
 import pickle
 import threading
 
@@ -56,6 +57,33 @@ def test_awkward_text_stays_text(make):
     value = ["\0", 10**30, -0.5, "NULL", {"": None}]
     runtime.run("o'brien", lambda tx: [tx.write(cell, value) for cell in cells])
     assert runtime.run("b", lambda tx: tx.read_many(cells)) == dict.fromkeys(cells, value)
+
+
+def test_subclasses_of_json_types_are_stored_as_those_types():
+    runtime = Runtime()
+    put(runtime, cell=[type("Sub", (kind,), {})(7) for kind in (str, int, float)], pair=(1, 2))
+    assert json.dumps(runtime.state()) == '{"cell": ["7", 7, 7.0], "pair": [1, 2]}'
+
+
+def test_the_deepest_value_that_is_stored_can_be_exported_and_checked(tmp_path):
+    runtime, deepest = Runtime(), json.loads("[" * 100 + "]" * 100)
+    put(runtime, cell=deepest)
+    runtime.export(tmp_path / "run.jsonl")
+    assert check(tmp_path / "run.jsonl").found == ()
+    for value in ([deepest], 10**5000):
+        with pytest.raises(UsageError, match="not JSON"):
+            put(runtime, cell=value)
+
+
+def test_an_export_follows_a_link_and_does_not_replace_a_pipe(tmp_path):
+    runtime = Runtime()
+    put(runtime, a=1)
+    (tmp_path / "link").symlink_to(tmp_path / "real")
+    runtime.export(tmp_path / "link")
+    os.mkfifo(tmp_path / "pipe")
+    with os.fdopen(os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK)) as pipe:
+        runtime.export(tmp_path / "pipe")
+        assert pipe.read() == (tmp_path / "real").read_text() != ""
 
 
 def cyclic():
@@ -145,7 +173,8 @@ def test_a_late_read_of_a_stale_operation_is_refused_or_as_of_its_read_time(make
         put(runtime, first=2, second=2)
         put(runtime, second=3)
         if level == "L1":
-            pytest.raises(StaleRead, tx.read, "second")
+            with pytest.raises(StaleRead):
+                tx.read("second")
         else:
             assert tx.read("second") == 1
 
@@ -173,7 +202,8 @@ def test_an_inner_run_that_gave_up_is_not_retried_by_the_outer():
         calls.append(tx.attempt)
         put(runtime, n=(tx.read("n") or 0) + 1)
 
-    pytest.raises(Conflict, runtime.run, "outer", lambda tx: runtime.run("inner", inner, attempts=2))
+    with pytest.raises(Conflict):
+        runtime.run("outer", lambda tx: runtime.run("inner", inner, attempts=2))
     assert calls == [1, 2]
 
 
@@ -192,7 +222,8 @@ def test_a_conflict_inside_a_task_group_is_retried():
 
 @pytest.mark.parametrize("attempts", [0, -1, 1.5, None, True])
 def test_bad_attempts_are_refused(attempts):
-    pytest.raises(UsageError, Runtime().run, "a", print, attempts=attempts)
+    with pytest.raises(UsageError):
+        Runtime().run("a", print, attempts=attempts)
 
 
 def test_run_refuses_an_async_function():
@@ -265,14 +296,16 @@ def test_a_finished_transaction_refuses_further_use(end):
     getattr(tx, end)()
     uses = [("read", "n"), ("read_many", []), ("write", "n", 1), ("append", "n", 1), ("plan", "t")]
     for name, *args in [*uses, ("issue", "e", print), ("renew",), ("commit",), ("abandon",)]:
-        pytest.raises(Finished, getattr(tx, name), *args)
+        with pytest.raises(Finished):
+            getattr(tx, name)(*args)
 
 
 def test_a_scope_is_entered_once():
     scope = Runtime().transaction("a")
     with scope:
         pass
-    pytest.raises(Finished, scope.__enter__)
+    with pytest.raises(Finished):
+        scope.__enter__()
 
 
 def test_retraction_cascades_restores_and_notifies(make):
@@ -288,7 +321,8 @@ def test_retraction_cascades_restores_and_notifies(make):
     assert runtime.state() == {"a": "old", "unrelated": 1}
     assert check(runtime.history()).level == "L4"
     for id in (root, child, 0, 99, "1", None):
-        pytest.raises(NotRetractable, runtime.retract, id)
+        with pytest.raises(NotRetractable):
+            runtime.retract(id)
 
 
 def test_below_l2_a_retraction_leaves_dependents():
@@ -314,7 +348,8 @@ def test_a_failing_listener_stops_neither_the_retraction_nor_the_others():
     runtime, told = Runtime(), []
     runtime.on_retract(lambda operation: 1 / 0)
     runtime.on_retract(told.append)
-    pytest.raises(ExceptionGroup, runtime.retract, put(runtime, a=1))
+    with pytest.raises(ExceptionGroup):
+        runtime.retract(put(runtime, a=1))
     assert (len(told), runtime.state()) == (1, {})
 
 
