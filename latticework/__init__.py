@@ -11,6 +11,10 @@ from latticework.spec.levels import guard, level
 from latticework.spec.operation import History, Operation
 
 if TYPE_CHECKING:
+    from latticework.runtimes.agreement.call import agree
+    from latticework.runtimes.agreement.coordinator import Coordinator
+    from latticework.runtimes.agreement.peer import Peer
+    from latticework.runtimes.agreement.terms import Decision, TooManyFaults
     from latticework.runtimes.errors import Conflict, MergeConflict, OutcomeUnknown, StoreError
     from latticework.runtimes.runtime import Runtime
     from latticework.runtimes.transaction import Transaction
@@ -21,6 +25,10 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that each part starts without the others.
 _LAZY = {
+    "runtimes.agreement.call": ("agree",),
+    "runtimes.agreement.coordinator": ("Coordinator",),
+    "runtimes.agreement.peer": ("Peer",),
+    "runtimes.agreement.terms": ("Decision", "TooManyFaults"),
     "runtimes.errors": ("Conflict", "MergeConflict", "OutcomeUnknown", "StoreError"),
     "runtimes.runtime": ("Runtime",),
     "runtimes.transaction": ("Transaction",),
@@ -31,10 +39,30 @@ _LAZY = {
 }
 
 __all__ = [
-    "Conflict", "History", "MergeConflict", "Operation", "OutcomeUnknown", "Runtime", "StoreError", "TraceError",
-    "TraceReport", "Transaction", "anomaly", "assert_clean", "check", "check_all", "detector", "guard", "level",
+    "Conflict",
+    "Coordinator",
+    "Decision",
+    "History",
+    "MergeConflict",
+    "Operation",
+    "OutcomeUnknown",
+    "Peer",
+    "Runtime",
+    "StoreError",
+    "TooManyFaults",
+    "TraceError",
+    "TraceReport",
+    "Transaction",
+    "agree",
+    "anomaly",
+    "assert_clean",
+    "check",
+    "check_all",
+    "detector",
+    "guard",
+    "level",
     "read_trace",
-]  # fmt: skip
+]
 
 
 def __getattr__(name: str) -> Any:

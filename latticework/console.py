@@ -91,6 +91,8 @@ class Display:
         for names in parts:
             table = Table("", *names, box=box.SIMPLE_HEAD, collapse_padding=True, pad_edge=False)
             for row, cells in matrix.items():
+                if cells.keys().isdisjoint(names):
+                    continue
                 table.add_row(
                     Text(row), *(Text(cell := cells.get(name, ""), COLOURS.get(cell, "")) for name in names)
                 )

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from types import FunctionType, ModuleType
+from types import ModuleType
 from typing import Any
 
 from latticework.runtimes import detectors
@@ -162,7 +162,4 @@ def _check_level(level: Level, levels: dict[str, Level], known: dict[str, Anomal
         require(isinstance(guard, Guard), "one of `guards` is not a guard", 'put @guard("commit") on it')
         guard_formula(guard)
     for lemma in level.lemmas or ():
-        require(
-            isinstance(lemma, FunctionType), "one of `lemmas` is not a function", "write `def name(h): ...`"
-        )
         lemma_formula(lemma)

@@ -50,6 +50,7 @@ class Plan:
     overrides: Bounds = EMPTY  # from --bounds
     deep: bool = False
     only: tuple[str, ...] = ()  # globs over ids; none selects everything
+    timeout: float = 180  # seconds, for each obligation
 
     def selects(self, obligation_id: str) -> bool:
         return not self.only or any(fnmatchcase(obligation_id, glob) for glob in self.only)

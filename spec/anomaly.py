@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from latticework.spec.operation import History
+from latticework.spec.source import plain
 
 # What a definition yields: the operation to blame, then whatever else its sentence names.
 Finding = tuple[Any, ...]
@@ -45,11 +46,11 @@ def anomaly(name: str, *, title: str = "", advisory: bool = False) -> Callable[[
     """Declare an anomaly. The docstring, filled with the yielded names, explains each finding."""
     if not isinstance(name, str):
         raise TypeError('`anomaly` takes a name first, as in @anomaly("my-anomaly")')
-    return lambda definition: Anomaly(name, definition, title or name.replace("-", " "), advisory)
+    return lambda definition: Anomaly(name, plain(definition), title or name.replace("-", " "), advisory)
 
 
 def detector(of: Anomaly | str) -> Callable[[Definition], Detector]:
     """Declare a fast detector for an anomaly. It may use any Python."""
     if not isinstance(of, Anomaly | str):
         raise TypeError('`detector` takes its anomaly first, as in @detector("my-anomaly")')
-    return lambda find: Detector(of if isinstance(of, str) else of.name, find)
+    return lambda find: Detector(of if isinstance(of, str) else of.name, plain(find))

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from latticework.spec.anomaly import Anomaly
 from latticework.spec.errors import suggest
 from latticework.spec.operation import History
+from latticework.spec.source import plain
 
 # What a guard of each action is given, in order.
 GUARD_ARGUMENTS = {"commit": ("h", "op"), "retract": ("h", "ids"), "land": ("op", "effect")}
@@ -64,7 +65,7 @@ def guard(action: str = "commit") -> Callable[[Callable[..., bool]], Guard]:
         raise TypeError('`guard` takes an action first, as in @guard("commit")')
     if action not in GUARD_ARGUMENTS:
         raise ValueError(f"no action `{action}` can be guarded; {suggest(action, GUARD_ARGUMENTS)}")
-    return lambda allows: Guard(action, allows)
+    return lambda allows: Guard(action, plain(allows))
 
 
 def level(
@@ -87,6 +88,6 @@ def level(
         above.name if isinstance(above, Level) else above,
         tuple(item.name if isinstance(item, Anomaly) else item for item in excludes),
         tuple(guards),
-        None if lemmas is None else tuple(lemmas),
+        None if lemmas is None else tuple(map(plain, lemmas)),
         (caller.f_code.co_filename, caller.f_lineno),
     )

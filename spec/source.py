@@ -4,15 +4,24 @@ import ast
 import linecache
 from collections.abc import Callable
 from functools import cache
-from types import CodeType
-from typing import Any
+from types import CodeType, FunctionType
+from typing import Any, TypeVar
 
 from latticework.spec.errors import DefinitionError
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 def error_at(function: Callable[..., Any], problem: str, hint: str, line: int = 0) -> DefinitionError:
     code = function.__code__
     return DefinitionError(code.co_filename, line or code.co_firstlineno, problem, hint)
+
+
+def plain(function: F) -> F:
+    """The function, if it is one whose text can be found."""
+    if not isinstance(function, FunctionType):
+        raise TypeError(f"a function written with `def` is needed here, not a {type(function).__name__}")
+    return function
 
 
 def syntax(function: Callable[..., Any]) -> ast.FunctionDef:

@@ -51,7 +51,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if any(number is not None and not 0 < number < 1e6 for number in (args.jobs, args.timeout)):
         raise UsageError("--jobs and --timeout take a positive number")
-    plan = Plan(load(args.files), parse_bounds(args.bounds), args.deep, tuple(args.only))
+    timeout = args.timeout or (3600 if args.deep else Plan.timeout)
+    plan = Plan(load(args.files), parse_bounds(args.bounds), args.deep, tuple(args.only), timeout)
     selected = selection.derive(plan)
     if args.shard:
         selected = selection.shard(selected, *parse_shard(args.shard))
@@ -77,9 +78,7 @@ def _discharge(
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     results: dict[int, Result] = {}
     with display.progress(len(selected)) as show:
-        for index, result in runner.discharge(
-            selected, args.jobs or cores, args.timeout or (3600 if args.deep else 180)
-        ):
+        for index, result in runner.discharge(selected, args.jobs or cores, plan.timeout):
             results[index] = result
             show(result)
     # A glob such as `prevents/*` had to run the cells that were open, and some were not what it asked for.

@@ -47,7 +47,8 @@ def by_quantifiers(question: Question, tables: Sequence[Table]) -> Iterator[bool
         no, yes = (
             contradictory(translation, [*distinct, each], 30_000) for each in (answer, g.negate(answer))
         )
-        assert not (yes and no), "the axioms contradict each other"
+        if yes and no:
+            raise _Disagreement(f"Z3 proves both answers on {[*table.values()]}")
         yield yes if yes or no else None
 
 
@@ -61,6 +62,7 @@ def agree(oracle: Oracle, scope: Bounds) -> Outcome:
         deadline=None,
         suppress_health_check=list(HealthCheck),
         verbosity=Verbosity.quiet,
+        report_multiple_bugs=False,
     )
     @given(grammar.sources())
     def check(source: str) -> None:

@@ -1,10 +1,11 @@
 """Outcomes of the `z3-bmc` engine."""
 
+import itertools
 from dataclasses import replace
 from functools import cache
 
 from latticework.models.base import BASE
-from latticework.models.machine import Machine
+from latticework.models.machine import Machine, Step
 from latticework.proofs import witness
 from latticework.proofs.goals import exhibits
 from latticework.proofs.obligation import Outcome
@@ -13,7 +14,7 @@ from latticework.proofs.solver.unbounded import starts_alike
 from latticework.proofs.solver.unrolling import Run
 from latticework.spec.anomaly import Anomaly
 from latticework.spec.immutable import Map
-from latticework.spec.sorts import Bounds
+from latticework.spec.sorts import AGENT, Bounds
 
 ONE_STEP = "No step from any state within the bounds can be the first to go wrong, so runs of any length are covered."
 UNROLLED = "Every run of up to that many steps was searched."
@@ -43,7 +44,23 @@ def sometimes(
     run = hint if hint is not None and meets(machine, hint, goal) else bmc.search(machine, bounds, goal)
     if run is None:
         return Outcome("refuted", bounds, NOTHING)
-    return Outcome("witnessed", bounds, witness=witness.of_run(machine, run, shows))
+    spread = _an_agent_each(run, bounds)
+    return Outcome(
+        "witnessed",
+        bounds,
+        witness=witness.of_run(machine, spread if meets(machine, spread, goal) else run, shows),
+    )
+
+
+def _an_agent_each(run: Run, bounds: Bounds) -> Run:
+    """The least witness often has one agent do everything. It reads better with a lane for each operation."""
+    agents = itertools.cycle(AGENT.elements(bounds) if "agents" in bounds else ())
+    return tuple(
+        Step(step.action, step.args | {"agent": next(agents)})
+        if step.action == "begin" and "agent" in step.args
+        else step
+        for step in run
+    )
 
 
 def either_way(machine: Machine, bounds: Bounds, goal: bmc.Goal, shows: Anomaly | str) -> Outcome:

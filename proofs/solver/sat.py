@@ -1,6 +1,7 @@
 """Hands a circuit to Z3, as many copies of it as there are steps."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import z3
@@ -68,7 +69,7 @@ class Solver:
         self._solver.set(relevancy=0)
 
     def add(self, fact: Literal) -> None:
-        self._solver.add(fact)
+        z3.Z3_solver_assert(fact.ctx_ref(), self._solver.solver, fact.ast)
 
     def name(self, expression: Literal) -> Literal:
         """A variable that stands for the expression, so that it can be assumed."""
@@ -96,22 +97,29 @@ class Solver:
         model = self._solver.model()
         return lambda variable: bool(z3.is_true(model.eval(variable, model_completion=True)))
 
-    def settle(self, assumptions: list[Literal], variables: Iterable[Literal]) -> list[bool]:
-        """Makes each variable in turn false if it can be, and adds the choice to the assumptions.
+    @contextmanager
+    def narrowing(self, assumptions: Sequence[Literal]) -> Iterator[Callable[[Literal], bool]]:
+        """Settles expressions one by one: each is made false if it still can be, and its value is returned.
 
         The result depends only on what is satisfiable, not on how the solver searches, so it is the same
-        on every run and in every release of Z3.
+        on every run and in every release of Z3. The last query must have been of these assumptions, and met.
         """
-        satisfiable = self.satisfiable(assumptions)
-        assert satisfiable
-        value_of, values = self.assignment(), []
-        for variable in variables:
-            is_set = value_of(variable)
-            if is_set and self.satisfiable([*assumptions, z3.Not(variable)]):
+        value_of = self.assignment()
+
+        def settle(expression: Literal) -> bool:
+            nonlocal value_of
+            is_set = value_of(expression)
+            if is_set and self.satisfiable([z3.Not(expression)]):
                 value_of, is_set = self.assignment(), False
-            assumptions.append(variable if is_set else z3.Not(variable))
-            values.append(is_set)
-        return values
+            self.add(expression if is_set else z3.Not(expression))
+            return is_set
+
+        self._solver.push()
+        try:
+            self.add(Gates.all(assumptions))
+            yield settle
+        finally:
+            self._solver.pop()
 
 
 def _array(expressions: Sequence[Literal]) -> Any:

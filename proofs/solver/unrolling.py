@@ -56,14 +56,13 @@ class Unrolling:
 
     def _simplest(self, assumptions: list[Literal], copies: list[Copy]) -> Run:
         """Avoids the machine's later actions, then takes the earlier ones first, with the least arguments."""
-        t, solver = self.t, self.solver
+        t, run = self.t, []
         names = list(reversed(t.chosen))
-        taken = [[copy[t.chosen[name]] for name in names] for copy in copies]
-        solver.settle(assumptions, [solver.name(z3.Or(*anywhere)) for anywhere in zip(*taken, strict=True)])
-        actions = [names[solver.settle(assumptions, choice).index(True)] for choice in taken]
-        run = []
-        for copy, action in zip(copies, actions, strict=True):
-            bits = t.argument_bits(action)
-            values = dict(zip(bits, solver.settle(assumptions, [copy[bit] for bit in bits]), strict=True))
-            run.append(t.step(action, values.__getitem__))
+        with self.solver.narrowing(assumptions) as settle:
+            for name in names:
+                settle(z3.Or([copy[t.chosen[name]] for copy in copies]))
+            actions = [next(name for name in names if settle(copy[t.chosen[name]])) for copy in copies]
+            for copy, action in zip(copies, actions, strict=True):
+                values = {bit: settle(copy[bit]) for bit in t.argument_bits(action)}
+                run.append(t.step(action, values.__getitem__))
         return tuple(run)

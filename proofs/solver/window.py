@@ -28,8 +28,8 @@ class Window:
         """As many of the machine's lemmas as every step keeps. None is trusted: a mutant's may be false."""
         g = self.t.g
         lemmas = [self.t.state.well_formed(), *map(self.t.holds, self.t.machine.lemmas)]
-        while not self._keeps(g.all(*lemmas), g.all(*lemmas)):
-            lemmas = [lemma for lemma in lemmas if self._keeps(g.all(*lemmas), lemma)]
+        while (kept := [lemma for lemma in lemmas if self._keeps(g.all(*lemmas), lemma)]) != lemmas:
+            lemmas = kept
         return g.all(*lemmas)
 
     def excludes_state(self, bad: int) -> bool:
@@ -46,6 +46,6 @@ class Window:
         assumptions = [self.solver.name(z3.And(gates[before], z3.Not(self.after[claim])))]
         if not self.solver.satisfiable(assumptions):
             return None
-        bits = [*t.state.simplest_last(), *t.argument_bits(action)]
-        values = dict(zip(bits, self.solver.settle(assumptions, [gates[bit] for bit in bits]), strict=True))
+        with self.solver.narrowing(assumptions) as settle:
+            values = {bit: settle(gates[bit]) for bit in (*t.state.simplest_last(), *t.argument_bits(action))}
         return t.state.read(values.__getitem__), t.step(action, values.__getitem__)

@@ -21,7 +21,7 @@ from latticework.proofs.symbolic.values import (
     kind,
 )
 from latticework.spec.errors import suggest
-from latticework.spec.sorts import OP, VALUE
+from latticework.spec.sorts import OP
 
 EXPRESSIONS = "use comparisons, `and`, `or`, `not`, `in`, set operators, `len`, `.count`, `any` and `all`"
 SYMBOLS = {ast.BitOr: "|", ast.BitAnd: "&", ast.Sub: "-", ast.Add: "+"}
@@ -35,10 +35,7 @@ def evaluate(frame: Frame, node: ast.expr) -> Value:
 
 
 def condition(frame: Frame, node: ast.expr) -> Formula:
-    value = evaluate(frame, node)
-    if frame.strict and isinstance(inner := unwrap(value), Scalar) and inner.sort is VALUE:
-        raise frame.error(node, 'a value such as 0 or "" is false too', "write `is not None`")
-    return truth(frame.g, value)
+    return truth(frame.g, evaluate(frame, node))
 
 
 def _evaluate(frame: Frame, node: ast.expr) -> Value:
@@ -95,14 +92,14 @@ def _evaluate(frame: Frame, node: ast.expr) -> Value:
 def _attribute(frame: Frame, owner: Value, name: str) -> Value:
     match unwrap(owner):
         case Struct(cls, field):
-            if name in cls.__struct_fields__:  # type: ignore[attr-defined]
+            if name in cls.__struct_fields__:
                 return field(name)
             derived = {
                 each: found for each in dir(cls) if isinstance(found := getattr(cls, each, 0), property)
             }
             if name in derived:
                 return frame.call(frame.relaxed(), derived[name].fget, [unwrap(owner)], {})
-            known = (*cls.__struct_fields__, *derived)  # type: ignore[attr-defined]
+            known = (*cls.__struct_fields__, *derived)
             raise Unsupported(f"{kind(owner)} has no field `{name}`", suggest(name, known))
         case ModuleType() | type() as namespace if hasattr(namespace, name):
             return lift(frame.g, getattr(namespace, name))
@@ -152,9 +149,8 @@ def _logical(frame: Frame, conjunction: bool, operands: list[ast.expr]) -> Bool:
     formulas, exact = [], True
     for operand in operands:
         value = evaluate(frame, operand)
-        is_bool = isinstance(value, Bool)
-        exact = exact and is_bool and value.exact
-        formulas.append(value.formula if is_bool else condition(frame, operand))
-        if formulas[-1] == (g.false if conjunction else g.true):
+        exact = exact and isinstance(value, Bool) and value.exact
+        formulas.append(truth(g, value))
+        if frame.skips_dead_code and formulas[-1] == (g.false if conjunction else g.true):
             break
     return Bool(g.all(*formulas) if conjunction else g.any(*formulas), exact)

@@ -24,6 +24,11 @@ class Frame:
     callers: tuple[Any, ...]
     call: Callable[["Frame", Any, list[Value], dict[str, Value]], Value]  # runs a helper's statements
 
+    @property
+    def skips_dead_code(self) -> bool:
+        """Checking a function against the subset has to look at all of it."""
+        return not self.strict
+
     def error(self, node: ast.stmt | ast.expr, problem: str, hint: str) -> DefinitionError:
         return error_at(self.function, problem, hint, node.lineno)
 

@@ -9,7 +9,7 @@ from typing import Any
 from latticework.proofs.symbolic.constructors import lift
 from latticework.proofs.symbolic.expressions import condition, evaluate
 from latticework.proofs.symbolic.frame import Frame
-from latticework.proofs.symbolic.logic import Formula, Logic, both, either
+from latticework.proofs.symbolic.logic import Formula, Logic, either
 from latticework.proofs.symbolic.operations import items, merge, reusable, truth
 from latticework.proofs.symbolic.values import Bool, Items, Unsupported, Value
 from latticework.spec.source import error_at, syntax
@@ -86,7 +86,7 @@ def _returned(frame: Frame, block: Block) -> Value:
                     return reusable(evaluate(frame, value)) if value else lift(g, None)
                 case ast.If(test, then, otherwise):
                     taken = condition(frame, test)
-                    if taken in (g.true, g.false):
+                    if frame.skips_dead_code and taken in (g.true, g.false):
                         return _returned(frame, [*(then if taken == g.true else otherwise), *rest])
                     return merge(
                         g, taken, _returned(frame, [*then, *rest]), _returned(frame, [*otherwise, *rest])
@@ -137,12 +137,9 @@ def _branches(
     frame: Frame, choice: ast.If, rest: Block, goal: type, accept: Callable[[Value], Formula]
 ) -> Formula:
     g, taken = frame.g, condition(frame, choice.test)
-    then = both(g, taken, lambda: _reaches(frame, [*choice.body, *rest], goal, accept))
-    return (
-        either(g, taken, then, _reaches(frame, [*choice.orelse, *rest], goal, accept))
-        if rest or choice.orelse
-        else then
-    )
+    is_dead = frame.skips_dead_code and taken == g.false
+    then = g.false if is_dead else _reaches(frame, [*choice.body, *rest], goal, accept)
+    return either(g, taken, then, _reaches(frame, [*choice.orelse, *rest], goal, accept))
 
 
 def _loop(frame: Frame, loop: ast.For, goal: type, accept: Callable[[Value], Formula]) -> Formula:

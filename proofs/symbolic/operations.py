@@ -18,7 +18,7 @@ from latticework.proofs.symbolic.values import (
     kind,
 )
 from latticework.spec.operation import Operation
-from latticework.spec.sorts import Sort
+from latticework.spec.sorts import OP, VALUE, Sort
 
 
 def number(g: Logic, value: int) -> Scalar:
@@ -117,7 +117,9 @@ def truth(g: Logic, value: Value) -> Formula:
             return g.false if inner is None else g.all(present, truth(g, inner))
         case Scalar(term, sort) if sort.numeric:
             return g.negate(g.equal(term, g.constant(0)))
-        case Scalar(_, sort) if sort.name == "Op":
+        case Scalar(_, sort) if sort is VALUE:
+            raise Unsupported('a value such as 0 or "" is false too', "write `is not None`")
+        case Scalar(_, sort) if sort is OP:
             raise Unsupported("the truth of an id depends on whether it is 0", "compare it with another id")
         case Scalar() | Struct():
             return g.true

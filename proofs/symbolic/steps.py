@@ -14,7 +14,7 @@ Arguments = Mapping[str, Value]
 
 
 def state_shape(machine: Machine) -> Shape:
-    return shape_of(type(machine.initial))
+    return shape_of(machine.initial.__class__)
 
 
 def _given(function: Callable[..., Any], scope: Arguments) -> list[Value]:

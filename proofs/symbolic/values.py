@@ -60,7 +60,7 @@ class Seq:
 
 @dataclass(frozen=True, slots=True)
 class Struct:
-    type: type
+    type: Any
     field: Callable[[str], Value]
 
 

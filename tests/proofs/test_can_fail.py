@@ -1,0 +1,104 @@
+"""Each kind of obligation goes red when what it is about is broken."""
+
+from dataclasses import replace
+
+import pytest
+
+from latticework.extensions import load
+from latticework.models import guards, results
+from latticework.models.base import BASE
+from latticework.models.levels import of_history
+from latticework.models.machine import Action
+from latticework.proofs import claims, machine_mutants
+from latticework.proofs.crosscheck import definitions, runs
+from latticework.proofs.obligation import Obligation, Outcome, caught
+from latticework.proofs.obligations import chain, progress
+from latticework.proofs.plan import Plan, bounds
+from latticework.proofs.solver import bounded, unbounded
+from latticework.proofs.symbolic.circuit import Circuit
+from latticework.proofs.symbolic.first_order import FirstOrder
+
+SMALL = bounds(agents=2, values=2, ops=2, steps=6)
+PLAN = Plan(load(), SMALL)
+ANOMALIES, L1 = PLAN.catalogue.anomalies, PLAN.rows["L1"].machine
+
+
+def test_prevents_fails_without_the_guard_and_admits_fails_with_it():
+    failed = claims.prevents(BASE, ANOMALIES["A1"], SMALL).discharge()
+    assert (failed.verdict, len(failed.witness.history)) == ("refuted", 2)
+    assert claims.admits(L1, ANOMALIES["A1"], SMALL).discharge().verdict == "refuted"
+
+
+def test_includes_fails_the_wrong_way_round():
+    assert claims.refines("includes", BASE, L1, SMALL).discharge().witness.refusal.guard == "validate_reads"
+    assert not claims.refines("includes", BASE, L1, None).discharge().ok
+
+
+def test_strict_fails_if_the_upper_level_adds_no_guard():
+    toothless = replace(PLAN.rows["L1"], machine=BASE.extended("L1"))
+    outcome = chain.strict(PLAN, PLAN.rows["L0"], toothless).discharge()
+    assert (outcome.verdict, outcome.detail) == ("refuted", "No guard of L1 refuses this run.")
+
+
+def test_progress_fails_if_a_guard_refuses_too_much():
+    idle = machine_mutants.swapped(L1, guards.validate_reads, machine_mutants.refuses_every_write)
+    assert not progress.commits_without_conflict(idle).discharge().ok
+
+
+def test_a_lemma_that_is_not_inductive_is_reported_with_a_least_state():
+    def only_one_commit(s):
+        """At most one operation commits."""
+        return s.clock <= 1
+
+    outcome = unbounded.always(BASE.extended("m", lemmas=[only_one_commit]), only_one_commit)
+    before, after = outcome.witness.frames
+    assert outcome.verdict == "refuted"
+    assert "`only_one_commit` is not inductive: `commit` breaks it" in outcome.witness.sentence
+    assert (before.state.clock, len(before.state.ops), after.state.clock) == (1, 1, 2)
+
+
+def test_contradictory_lemmas_prove_nothing():
+    def absurd(s):
+        return s.clock < 0
+
+    assert unbounded.always(BASE.extended("m", lemmas=[absurd]), absurd).verdict == "refuted"
+
+
+def test_an_action_that_is_never_enabled_is_noticed():
+    def never(s):
+        return s.clock < 0
+
+    def rest(s):
+        return s
+
+    machine = BASE.extended("m", without=["offer", "issue", "land", "compensate", "sync", "draft", "peek"])
+    assert bounded.every_action_happens(machine, SMALL, ()).ok
+    stuck = machine.extended("m", actions=[Action(rest, (never,))])
+    assert bounded.every_action_happens(stuck, SMALL, ()).detail == "`rest` is never enabled."
+
+
+@pytest.mark.parametrize("claim", [results.lower_bound, results.only_readers_are_stale])
+def test_the_further_results_fail_without_their_assumptions(claim):
+    assert unbounded.always(BASE, of_history(claim)).verdict == "refuted"
+
+
+@pytest.mark.parametrize(
+    ("logic", "oracle"), [(Circuit, definitions.by_circuit), (FirstOrder, definitions.by_quantifiers)]
+)
+def test_a_wrong_translation_disagrees_with_cpython(monkeypatch, logic, oracle):
+    less = logic.less
+    monkeypatch.setattr(logic, "less", lambda g, a, b: g.negate(less(g, b, a)))
+    assert definitions.agree(oracle, {"definitions": 40, "histories": 3}).verdict == "refuted"
+
+
+def test_a_circuit_that_loses_a_step_disagrees_with_cpython(monkeypatch):
+    monkeypatch.setattr(Circuit, "at_most_one", lambda g, formulas: g.all(*[-each for each in formulas]))
+    assert runs.agree(BASE.extended("m"), SMALL, 1).verdict == "refuted"
+
+
+@pytest.mark.parametrize(
+    ("ordinary", "mutant"), [("refuted", "witnessed"), ("exhausted", "refuted"), ("unknown", "unknown")]
+)
+def test_a_mutant_passes_only_if_it_is_caught(ordinary, mutant):
+    obligation = Obligation("prevents", "L1", "A1", "explore", "", lambda: Outcome(ordinary))
+    assert caught("bug", "a bug", obligation).discharge().verdict == mutant

@@ -1,0 +1,120 @@
+import re
+import textwrap
+
+import pytest
+
+from latticework.cli import main
+from latticework.extensions import load
+from latticework.proofs import needs
+from latticework.proofs.symbolic.definitions import anomaly_formula
+from latticework.spec.errors import DefinitionError
+from latticework.spec.sentence import placeholders
+
+HEAD = "from latticework import *\n"
+
+
+def definition(body, doc="{op} is odd.", name="odd"):
+    loop = textwrap.indent(textwrap.dedent(body).strip(), " " * 8)
+    return f'{HEAD}@anomaly("{name}")\ndef odd(h):\n    """{doc}"""\n    for op in h:\n{loop}\n'
+
+
+FINE = definition("if op.aborted:\n    yield op")
+GUARD = '@guard("commit")\ndef never(h, op):\n    return False\n'
+
+# The line at fault is marked.
+FAULTS = {
+    "while": (definition("while op.io:  #!\n    yield op"), "outside the subset"),
+    "break": (definition("yield op\nbreak  #!"), "outside the subset"),
+    "try": (definition("try:  #!\n    yield op\nfinally:\n    pass"), "outside the subset"),
+    "sorted": (definition("if sorted(op.io):  #!\n    yield op"), "`sorted` is outside"),
+    "print": (definition("print(op)  #!\nyield op"), "outside the subset"),
+    "library": ("import json\n" + definition("if json.dumps(op.io):  #!\n    yield op"), "`json.dumps` is outside"),
+    "method": (definition("if op.agent.startswith(op.agent):  #!\n    yield op"), "`.startswith()`"),
+    "text": (definition("if op.agent == 'planner':  #!\n    yield op"), "cannot name one"),
+    "dead code": (definition("if False:\n    op.io.sort()  #!\nyield op"), "outside the subset"),
+    "field": (definition("if op.writeset:  #!\n    yield op"), "did you mean `write_set`?"),
+    "name": (definition("if opp.io:  #!\n    yield op"), "did you mean `op`?"),
+    "preds": (definition("for j in h:\n    if j in op.preds:  #!\n        yield op"), "other.id in op.preds"),
+    "id's field": (definition("for j in op.preds:\n    if j.aborted:  #!\n        yield op"), "holds ids"),
+    "kinds": (definition("if op.agent in op.read_set:  #!\n    yield op"), "an agent is mixed with a cell"),
+    "order": (definition("for c in op.read_set:\n    if op.read_values[c] < 1:  #!\n        yield op"), "no order"),
+    "truth": (definition("if any(op.read_values.values()):  #!\n    yield op"), "is not None"),
+    "carried": (definition("n = 0\nfor e in op.io:\n    n = n + 1  #!\nyield op"), "set outside it"),
+    "escaped": (definition("for c in op.read_set:\n    pass\nif c in op.write_set:  #!\n    yield op"), "no value"),
+    "used up": (definition("g = (j for j in h)  #!\nyield op"), "generator"),
+    "blame": (definition("for c in op.read_set:\n    yield c, op  #!"), "operation to blame first"),
+    "recursion": (definition("if f(op):\n    yield op") + "def f(op):\n    return f(op)  #!\n", "calls itself"),
+    "placeholder": (definition("yield op", doc='{opp} is odd."""  #!\n    """'), "did you mean `op`?"),
+    "brace": (definition("yield op", doc='{op is odd."""  #!\n    """'), "bad docstring"),
+    "no docstring": (HEAD + '@anomaly("x")\ndef x(h):  #!\n    for op in h:\n        yield op\n', "no docstring"),
+    "no yield": (HEAD + '@anomaly("x")  #!\ndef x(h):\n    return []\n', "never yields"),
+    "no name": (HEAD + "@anomaly  #!\ndef x(h):\n    yield\n", "takes a name first"),
+    "not a function": (HEAD + 'x = anomaly("x")(5)  #!\n', "function"),
+    "duplicate": (FINE.replace('"odd")', '"a1")  #!'), "already an anomaly named `A1`"),
+    "bad name": (FINE.replace('"odd")', '"../x")  #!'), "cannot be the name"),
+    "raises": (FINE + "1 / 0  #!\n", "ZeroDivisionError"),
+    "exits": (FINE + "raise SystemExit(0)  #!\n", "SystemExit"),
+    "syntax": (FINE + "def (  #!\n", "not valid Python"),
+    "empty": ("#!\n", "declares nothing"),
+    "detector": (FINE + '@detector("od")  #!\ndef fast(h):\n    return []\n', "did you mean `odd`?"),
+    "action": (FINE + '@guard("comit")  #!\ndef g(h, op):\n    return True\n', "did you mean `commit`?"),
+    "unused guard": (FINE + GUARD.replace(")\n", ")  #!\n", 1), "no level uses"),
+    "above": (FINE + GUARD + 'x = level("x", above="L9", excludes=[odd], guards=[never])  #!\n', "no level `L9`"),
+    "taken": (FINE + GUARD + 'x = level("ssi", above="L1", excludes=[odd], guards=[never])  #!\n', "is taken"),
+    "lost level": (FINE + GUARD + 'level("x", above="L1", excludes=[odd], guards=[never])  #!\n', "not kept"),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_fault_is_named_with_file_line_and_hint(tmp_path, name):
+    source, message = FAULTS[name]
+    file = tmp_path / "mine.py"
+    file.write_text(source)
+    with pytest.raises(DefinitionError) as caught:
+        load([file])
+    line = next(number for number, text in enumerate(source.splitlines(), start=1) if "#!" in text)
+    assert re.match(rf"{re.escape(str(file))}:{line}: .+\n  hint: .", str(caught.value)), caught.value
+    assert message in str(caught.value)
+
+
+@pytest.mark.parametrize("command", [["verify"], ["check", "trace.jsonl"]])
+def test_a_fault_exits_2_without_a_traceback(tmp_path, capsys, command):
+    (tmp_path / "mine.py").write_text(FAULTS["field"][0])
+    assert main([*command, "--with", str(tmp_path / "mine.py")]) == 2
+    assert "Traceback" not in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda text: b"\xef\xbb\xbf" + text.encode(),
+        lambda text: text.replace("\n", "\r\n").encode(),
+        lambda text: text.replace("    ", "\t").rstrip().encode(),
+        lambda text: ("# coding: latin-1\n# é\n" + text).encode("latin-1"),
+        lambda text: ("# \f\n" + text).encode(),
+    ],
+)
+def test_a_file_loads_however_it_was_saved(tmp_path, saved):
+    (tmp_path / "my file.py").write_bytes(saved(FINE))
+    assert needs.fields_used(load([tmp_path / "my file.py"] * 2).anomalies["odd"]) == {"aborted"}
+
+
+def test_the_shipped_definitions_keep_to_the_subset():
+    anomalies = load().anomalies.values()
+    assert len(anomalies) >= 13
+    assert all(anomaly_formula(each).sort is None and placeholders(each) for each in anomalies)
+
+
+def test_only_the_fields_that_it_cannot_fire_without_are_lacking(tmp_path):
+    (tmp_path / "mine.py").write_text(definition("if not op.aborted and op.co != op.io:\n    yield op"))
+    odd = load([tmp_path / "mine.py"]).anomalies["odd"]
+    assert needs.lacking(odd, frozenset({"aborted", "preds"})) == ()
+    assert needs.lacking(odd, frozenset({"aborted", "co"})) == ("co",)
+
+
+def test_new_never_overwrites_and_refuses_a_bad_name(tmp_path, capsys):
+    assert main(["new", "anomaly", "any", "--out", str(tmp_path)]) == 0
+    assert "any" in load([tmp_path / "any_anomaly.py"]).anomalies
+    for name in ("any", "A1", "../x"):
+        assert main(["new", "anomaly", name, "--out", str(tmp_path)]) == 2
+    assert [each.name for each in tmp_path.iterdir()] == ["any_anomaly.py"]

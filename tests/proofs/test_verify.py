@@ -1,0 +1,128 @@
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+SMALL = ("--bounds", "agents=2,cells=1,values=2,ops=2,tools=0,effects=0,replicas=0,drafts=0")
+
+
+@pytest.fixture
+def latticework(tmp_path):
+    def run(*args, env=None):
+        command = [sys.executable, "-m", "latticework", *args]
+        return subprocess.run(
+            command, cwd=tmp_path, env=os.environ | (env or {}), capture_output=True, text=True
+        )
+
+    return run
+
+
+@pytest.fixture
+def verify(latticework, tmp_path):
+    def run(*args, env=None):
+        done = latticework("verify", "--out", "out", "--json", "run.json", *args, env=env)
+        assert "Traceback" not in done.stdout + done.stderr
+        done.json = json.loads((tmp_path / "run.json").read_text()) if done.returncode != 2 else None
+        return done
+
+    return run
+
+
+@pytest.fixture
+def starter(latticework, tmp_path):
+    """The starting file with its optional parts switched on, and one more change."""
+
+    def write(old="", new=""):
+        assert latticework("new", "anomaly", "mine").returncode == 0
+        text = re.sub(r"^#: ?", "", (tmp_path / "mine.py").read_text(), flags=re.MULTILINE)
+        assert old in text
+        (tmp_path / "mine.py").write_text(text.replace(old, new))
+        return ("--with", "mine.py", *SMALL)
+
+    return write
+
+
+def test_a_strictness_witness_is_a_trace_that_check_reads(verify, latticework, tmp_path):
+    done = verify("--only", "strict/L0/L1/*", "--only", "prevents/L1/A1/z3-*", *SMALL)
+    strict = done.json["obligations"][-1]
+    assert [each["verdict"] for each in done.json["obligations"]] == ["exhausted", "proved", "witnessed"]
+    assert (done.returncode, done.json["matrix"]) == (0, {"L1": {"A1": "prevents"}})
+    assert (tmp_path / "out" / strict["diagram"]).read_text().startswith("<svg")
+    checked = latticework("check", f"out/{strict['trace']}", "--json", "-")
+    [trace] = json.loads(checked.stdout)["traces"]
+    assert [name for name, each in trace["anomalies"].items() if each["status"] != "absent"] == ["A1"]
+    assert trace["operations"] == 2
+
+
+def test_a_second_run_changes_no_file(verify, tmp_path):
+    def files(seed):
+        verify("--only", "admits/L0/[Al][13o]*", *SMALL, env={"PYTHONHASHSEED": seed})
+        return {path: path.read_bytes() for path in (tmp_path / "out").rglob("*") if path.is_file()}
+
+    assert files("1") == files("2")
+
+
+def test_without_the_jar_tlc_is_unknown(verify):
+    done = verify("--only", "prevents/L1/A1/tlc", env={"TLA2TOOLS_JAR": "nowhere.jar"})
+    assert (done.returncode, done.json["matrix"]) == (3, {"L1": {"A1": "unknown"}})
+    assert "Point it at a tla2tools.jar" in done.stdout
+
+
+def test_a_time_out_is_inconclusive(verify):
+    done = verify("--only", "admits/L0/A4/*", "--timeout", "0.01")
+    assert (done.returncode, done.json["obligations"][0]["ok"]) == (3, False)
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        (("--only", "nothing"), "matches no obligation"),
+        (
+            ("--only", "prevents/L1/blind-overwrite/*", *SMALL),
+            "found admits/L1/blind-overwrite/z3-bmc instead",
+        ),
+        (("--bounds", "agent=3"), "did you mean `agents`?"),
+        (("--bounds", "ops=0"), "from 1 to 32"),
+        (("--shard", "9/8"), "--shard takes"),
+        (("--with", "absent.py"), "no such file"),
+    ],
+)
+def test_bad_usage(verify, args, message):
+    done = verify(*args)
+    assert (done.returncode, message in done.stderr) == (2, True), done.stderr
+
+
+def test_a_failure_shows_its_claim_its_trace_and_a_command_that_repeats_it(verify, latticework, starter):
+    done = verify(*starter("<= op.read_set", "<= op.write_set"), "--only", "prevents/no-mine/mine/z3-bmc")
+    assert (done.returncode, done.json["matrix"]) == (1, {"no-mine": {"mine": "admits"}})
+    assert "Claim: no-mine prevents mine." in done.stdout
+    assert "2. Operation 0 commits, writing c1 = x." in done.stdout
+    _, *again = shlex.split(re.search(r"Again: (.*)", done.stdout)[1])
+    assert latticework(*again).returncode == 1
+
+
+def test_a_guard_that_refuses_everything_fails_progress(verify, starter):
+    done = verify(*starter("op.write_set <= op.read_set", "False"), "--only", "p*/no-mine/[mh]*/z3-bmc")
+    assert {each["kind"]: each["ok"] for each in done.json["obligations"]} == {
+        "prevents": True,
+        "progress": False,
+    }
+
+
+def test_an_anomaly_that_cannot_happen_fails_and_is_prevented_by_nobody(verify, starter):
+    done = verify(*starter("not in op.read_set", "not in op.write_set"), "--only", "*/L[01]/mine/z3-bmc")
+    assert (done.returncode, done.json["implies"]) == (1, [])
+    assert "Nothing within the bounds exhibits" in done.stdout
+    assert "prevents" not in {cells["mine"] for cells in done.json["matrix"].values()}
+
+
+def test_the_starting_file_verifies_with_every_part_on(verify, starter):
+    only = ("*/no-mine/mine/*", "*/L1/no-mine/*", "*/mine/detector/explore", "implies/[bl][lo]*/mine/*")
+    done = verify(*starter(), *(f"--only={glob}" for glob in only))
+    assert done.returncode == 0, done.stdout
+    assert done.json["implies"] == [["blind-overwrite", "mine"]]
+    assert {"proved", "exhausted", "witnessed"} == {each["verdict"] for each in done.json["obligations"]}
