@@ -1,14 +1,14 @@
-"""An additive reducer: each operation appends its own id to a list, as that list is at the commit."""
+"""An additive reducer: each operation appends its own id to a cell, as that cell is at the commit."""
 
 from latticework.models.machine import Action, Machine
 from latticework.spec.immutable import EMPTY, Map, Record, replace
 from latticework.spec.sorts import Cell, OpId
 
-Lists = Map[Cell, tuple[OpId, ...]]  # only those that are not empty
+Contents = Map[Cell, frozenset[OpId]]  # whose items each written cell holds, in whatever order
 
 
 class Reducing(Record, frozen=True):
-    memory: Lists = EMPTY
+    memory: Contents = EMPTY
     cells: Map[OpId, frozenset[Cell]] = EMPTY  # what each operation ever begun appends to
     open: frozenset[OpId] = frozenset()
     committed: frozenset[OpId] = frozenset()
@@ -21,7 +21,8 @@ def contribute(s: Reducing, op: OpId, cells: frozenset[Cell]) -> Reducing:
 
 def commit(s: Reducing, op: OpId) -> Reducing:
     """Operation {op} commits."""
-    return replace(appended(s, op), open=s.open - {op})
+    memory = s.memory | appended(s.memory, op, s.cells[op])
+    return replace(s, memory=memory, open=s.open - {op}, committed=s.committed | {op})
 
 
 def abandon(s: Reducing, op: OpId) -> Reducing:
@@ -29,14 +30,22 @@ def abandon(s: Reducing, op: OpId) -> Reducing:
     return replace(s, open=s.open - {op})
 
 
-def appended(s: Reducing, op: OpId) -> Reducing:
-    memory = s.memory | {cell: (*s.memory.get(cell, ()), op) for cell in s.cells[op]}
-    return replace(s, memory=memory, committed=s.committed | {op})
+def items(contents: Contents, cell: Cell) -> frozenset[OpId]:
+    return contents.get(cell, frozenset())
+
+
+def appended(contents: Contents, op: OpId, cells: frozenset[Cell]) -> Contents:
+    return Map({cell: items(contents, cell) | {op} for cell in cells})
 
 
 def is_a_contribution(s: Reducing, op: OpId, cells: frozenset[Cell]) -> bool:
-    """Operations are numbered as they begin, and each appends to some cell."""
-    return op == len(s.cells) and bool(cells)
+    """An id is used once, and appends to some cell."""
+    return op not in s.cells and bool(cells)
+
+
+def is_next(s: Reducing, op: OpId) -> bool:
+    """Ids are interchangeable, so a search hands them out in order."""
+    return op == len(s.cells)
 
 
 def is_open(s: Reducing, op: OpId) -> bool:
@@ -44,18 +53,28 @@ def is_open(s: Reducing, op: OpId) -> bool:
     return op in s.open
 
 
+def ids_are_tracked(s: Reducing) -> bool:
+    """An operation is open or committed only once begun."""
+    return all(op in s.cells for op in s.open | s.committed)
+
+
 def nothing_is_lost(s: Reducing) -> bool:
-    """Every committed contribution is in its cell, exactly once."""
-    return all(s.memory.get(cell, ()).count(op) == 1 for op in s.committed for cell in s.cells[op])
+    """Every committed contribution is in its cell."""
+    return all(op in items(s.memory, cell) for op in s.committed for cell in s.cells[op])
 
 
 def nothing_shows_early(s: Reducing) -> bool:
     """The memory holds committed contributions only."""
-    return all(s.committed.issuperset(items) for items in s.memory.values())
+    return all(s.memory[cell] <= s.committed for cell in s.memory)
 
 
 REDUCER = Machine(
     "reducer",
     Reducing(),
-    (Action(contribute, (is_a_contribution,)), Action(commit, (is_open,)), Action(abandon, (is_open,))),
+    (
+        Action(contribute, (is_a_contribution,), limits=(is_next,)),
+        Action(commit, (is_open,)),
+        Action(abandon, (is_open,)),
+    ),
+    (ids_are_tracked,),
 )

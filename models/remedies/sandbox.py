@@ -1,13 +1,21 @@
-"""A sandbox forks the lists, appends to its own copy, and merges back while others commit as they please."""
+"""A sandbox forks the memory, appends to its own copy, and merges back while others commit as they please."""
 
 from latticework.models.machine import Action
-from latticework.models.remedies.reducer import REDUCER, Lists, Reducing, is_a_contribution
+from latticework.models.remedies.reducer import (
+    REDUCER,
+    Contents,
+    Reducing,
+    appended,
+    is_a_contribution,
+    is_next,
+    items,
+)
 from latticework.spec.immutable import EMPTY, Map, replace
 from latticework.spec.sorts import Cell, OpId
 
 
 class Sandboxing(Reducing, frozen=True):
-    base: Map[OpId, Lists] = EMPTY  # the memory as each unmerged sandbox forked it
+    base: Map[OpId, Contents] = EMPTY  # the memory as each unmerged sandbox forked it
 
 
 def fork(s: Sandboxing, op: OpId, cells: frozenset[Cell]) -> Sandboxing:
@@ -17,9 +25,9 @@ def fork(s: Sandboxing, op: OpId, cells: frozenset[Cell]) -> Sandboxing:
 
 def merge(s: Sandboxing, op: OpId, reduced: frozenset[Cell]) -> Sandboxing:
     """Sandbox {op} merges[, with a reducer for {reduced}]."""
-    ours = {cell: (*s.base[op].get(cell, ()), op) for cell in s.cells[op]}
-    joined = {cell: (*s.memory.get(cell, ()), op) for cell in s.cells[op] & reduced}
-    base = Map({other: lists for other, lists in s.base.items() if other != op})
+    ours = appended(s.base[op], op, s.cells[op])
+    joined = appended(s.memory, op, s.cells[op] & reduced)
+    base = Map({other: s.base[other] for other in s.base if other != op})
     return replace(s, memory=s.memory | ours | joined, committed=s.committed | {op}, base=base)
 
 
@@ -30,11 +38,20 @@ def is_unmerged(s: Sandboxing, op: OpId) -> bool:
 
 def has_no_conflict(s: Sandboxing, op: OpId, reduced: frozenset[Cell]) -> bool:
     """Each cell that the sandbox touched has a reducer, or is as it was at the fork."""
-    return all(s.memory[cell] == s.base[op][cell] for cell in s.cells[op] - reduced)
+    return all(items(s.memory, cell) == items(s.base[op], cell) for cell in s.cells[op] - reduced)
+
+
+def sandboxes_are_tracked(s: Sandboxing) -> bool:
+    """A sandbox is unmerged only once forked."""
+    return all(op in s.cells for op in s.base)
 
 
 SANDBOX = REDUCER.extended(
     "sandbox",
     initial=Sandboxing(),
-    actions=[Action(fork, (is_a_contribution,)), Action(merge, (is_unmerged, has_no_conflict))],
+    actions=[
+        Action(fork, (is_a_contribution,), limits=(is_next,)),
+        Action(merge, (is_unmerged, has_no_conflict)),
+    ],
+    lemmas=[sandboxes_are_tracked],
 )

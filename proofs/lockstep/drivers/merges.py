@@ -4,7 +4,7 @@ from copy import copy
 from functools import partial
 
 from latticework.models.machine import Machine, Step
-from latticework.models.remedies.reducer import REDUCER, Lists, Reducing
+from latticework.models.remedies.reducer import REDUCER, Contents, Reducing
 from latticework.models.remedies.sandbox import SANDBOX, Sandboxing
 from latticework.proofs.lockstep.driver import Driver, Refinement, Search
 from latticework.runtimes.errors import Finished, MergeConflict
@@ -53,7 +53,7 @@ class MergeDriver(Driver):
         self.sandboxes[op].merge(dict.fromkeys(reduced, merge_appends))
 
     def abstract(self) -> Reducing:
-        memory = Map({cell: tuple(items) for cell, items in self.runtime.state().items()})
+        memory = Map({cell: _owners(items) for cell, items in self.runtime.state().items()})
         committed = frozenset[OpId](int(operation.agent) for operation in self.runtime.history())
         running = frozenset(op for op, tx in self.txs.items() if tx.status == "open")
         state = replace(self.initial, memory=memory, cells=Map(self.cells), open=running, committed=committed)
@@ -63,12 +63,17 @@ class MergeDriver(Driver):
             state, base=Map({op: self._base(op, memory) for op in self.sandboxes.keys() - committed})
         )
 
-    def _base(self, op: OpId, cells: Lists) -> Lists:
+    def _base(self, op: OpId, cells: Contents) -> Contents:
         """What the sandbox sees, less its own items. A read marks a cell as touched, so a copy does it."""
         sandbox = copy(self.sandboxes[op])
         sandbox._base = dict(sandbox._base)
-        lists = {cell: tuple(item for item in sandbox.read(cell) or () if item != op) for cell in cells}
-        return Map({cell: items for cell, items in lists.items() if items})
+        seen = {cell: _owners(sandbox.read(cell) or []) - {op} for cell in cells}
+        return Map({cell: items for cell, items in seen.items() if items})
+
+
+def _owners(items: list[OpId]) -> frozenset[OpId]:
+    """An item that is there twice has no counterpart in the machine, so it shows as a difference."""
+    return frozenset(item if items.count(item) == 1 else f"{item} twice" for item in items)
 
 
 def _refinement(machine: Machine, *explored: Search) -> Refinement:

@@ -64,14 +64,20 @@ class QueueDriver(Driver):
         running = frozenset(op for op, tx in self.txs.items() if tx.status == "open")
         with store.snapshot():
             committed = frozenset(ops[entry.token] for entry in store.entries())
+        lines = {cell: [ops[token] for token in line] for cell, line in self.clock.lines(store).items()}
+        leased = [ops[token] for token in self.clock.live(store)]
+        cells = {op: frozenset(cell for cell in lines if op in lines[cell]) for op in leased}
+        ahead = {
+            op: frozenset(other for cell in cells[op] for other in lines[cell][: lines[cell].index(op)])
+            for op in leased
+        }
         return Queue(
-            arrivals=tuple(self.places),
-            lines=Map(
-                {cell: tuple(map(ops.__getitem__, line)) for cell, line in self.clock.lines(store).items()}
-            ),
+            arrivals=len(self.places),
+            ticket=Map({op: number for number, op in enumerate(self.places)}),
+            cells=Map(cells),
+            ahead=Map(ahead),
             waiting=frozenset(self.waiting),
             running=running,
-            expired=(running | self.waiting) - {ops[token] for token in self.clock.live(store)},
             committed=committed,
         )
 
