@@ -1,0 +1,1 @@
+"""Machines for agreement among `n` agents, of which up to `f` may say anything."""

@@ -1,0 +1,181 @@
+"""Agreement through a coordinator: entries are written once, a deadline ends the wait, and a rule decides.
+
+Any agent may be late, honest or not, so nothing that is promised here rests on timing.
+"""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from latticework.models.agreement.group import Consensus, Member, Named
+from latticework.models.machine import Action, Machine
+from latticework.spec.immutable import EMPTY, Map, Record, replace
+from latticework.spec.sorts import Sort
+
+
+class Rule(Named):
+    UNSET, NUMBER, CHOICE = range(3)
+
+
+class Failure(Named):
+    NO_AGREEMENT, TOO_MANY_FAULTS = -1, -2
+
+
+# The rules look only at the order of proposals.
+PROPOSAL = Sort("Proposal", lambda bounds: range(10, 10 * bounds["values"] + 1, 10), numeric=True)
+RESULT = Sort("Result", lambda bounds: (*PROPOSAL.elements(bounds), *Failure), numeric=True)
+Proposal = Annotated[int, PROPOSAL]
+Result = Annotated[int, RESULT]
+Kind = Annotated[int, Sort("Rule", lambda _: tuple(Rule), numeric=True)]
+
+
+class Board(Record, frozen=True):
+    faulty: frozenset[Member] = frozenset()
+    rule: Kind = Rule.UNSET
+    proposals: Map[Member, Proposal] = EMPTY
+    forfeited: frozenset[Member] = frozenset()
+    expired: bool = False
+    decided: frozenset[Result] = frozenset()  # every decision that was ever committed
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    quorum: int  # proposals without which nothing is decided
+    backers: int  # that a choice needs
+
+
+def thresholds(n: int, f: int) -> Thresholds:
+    return Thresholds(quorum=n - f, backers=f + 1)
+
+
+def corrupt(s: Board, agent: Member) -> Board:
+    """{agent} is faulty."""
+    return replace(s, faulty=s.faulty | {agent})
+
+
+def convene(s: Board, rule: Kind) -> Board:
+    """The coordinator asks for a {rule}."""
+    return replace(s, rule=rule)
+
+
+def propose(s: Board, agent: Member, value: Proposal) -> Board:
+    """{agent} proposes {value}."""
+    return replace(s, proposals=s.proposals | {agent: value})
+
+
+def forfeit(s: Board, agent: Member) -> Board:
+    """{agent} fails to give a usable answer."""
+    return replace(s, forfeited=s.forfeited | {agent})
+
+
+def expire(s: Board) -> Board:
+    """The deadline passes."""
+    return replace(s, expired=True)
+
+
+def has_not_begun(s: Board) -> bool:
+    return s.rule == Rule.UNSET
+
+
+def is_a_rule(rule: Kind) -> bool:
+    return rule != Rule.UNSET
+
+
+def has_begun(s: Board) -> bool:
+    return s.rule != Rule.UNSET
+
+
+def is_undecided(s: Board) -> bool:
+    """No decision has been committed."""
+    return not s.decided
+
+
+def has_no_entry(s: Board, agent: Member) -> bool:
+    """An agent's entry is written once."""
+    return agent not in s.proposals and agent not in s.forfeited
+
+
+def is_early(s: Board) -> bool:
+    return not s.expired
+
+
+def backing(s: Board, value: int) -> int:
+    return len([agent for agent in s.proposals if s.proposals[agent] == value])
+
+
+def median(s: Board) -> int:
+    """The least proposal that at least half of them do not exceed."""
+    every = s.proposals.values()
+    return min(
+        {v for v in frozenset(every) if len([w for w in every if w <= v]) >= len([w for w in every if w > v])}
+    )
+
+
+def plurality(s: Board) -> int:
+    """The least of the proposals with the most backers."""
+    values = frozenset(s.proposals.values())
+    return min({v for v in values if all(backing(s, w) <= backing(s, v) for w in values)})
+
+
+def agreement(s: Board) -> bool:
+    """Whoever reads the decision, whenever, reads the same one."""
+    return len(s.decided) <= 1
+
+
+def is_waiting(s: Board) -> bool:
+    return has_begun(s) and is_undecided(s)
+
+
+def rank(s: Board) -> tuple[int, ...]:
+    return len(s.decided), s.rule, 1 if s.expired else 0, len(s.proposals), len(s.forfeited), len(s.faulty)
+
+
+def coordinator(n: int, f: int, needs: Thresholds | None = None) -> Consensus:
+    needs = needs or thresholds(n, f)
+    quorum, backers = needs.quorum, needs.backers
+
+    def result(s: Board) -> int:
+        if len(s.proposals) < quorum:
+            return Failure.TOO_MANY_FAULTS
+        if s.rule == Rule.NUMBER:
+            return median(s)
+        return plurality(s) if backing(s, plurality(s)) >= backers else Failure.NO_AGREEMENT
+
+    def decide(s: Board) -> Board:
+        """The coordinator applies the rule, and commits the decision."""
+        return replace(s, decided=s.decided | {result(s)})
+
+    def can_be_faulty(s: Board, agent: Member) -> bool:
+        return agent not in s.faulty and len(s.faulty) < f
+
+    def wait_is_over(s: Board) -> bool:
+        """Every agent has an entry, or the deadline has passed."""
+        return s.expired or len(frozenset(s.proposals) | s.forfeited) == n
+
+    def few_are_faulty(s: Board) -> bool:
+        return len(s.faulty) <= f and (has_begun(s) or is_undecided(s))
+
+    def is_valid(s: Board, decision: int) -> bool:
+        honest = [s.proposals[agent] for agent in s.proposals if agent not in s.faulty]
+        if decision == Failure.TOO_MANY_FAULTS:
+            return len(honest) + len(s.faulty) < n
+        if decision == Failure.NO_AGREEMENT:
+            return s.rule == Rule.CHOICE and any(v != w for v in honest for w in honest)
+        if s.rule == Rule.CHOICE:
+            return decision in honest
+        return any(v <= decision for v in honest) and any(decision <= v for v in honest)
+
+    def validity(s: Board) -> bool:
+        """A number is within the honest proposals' range, and a choice is one of them. There is no
+        agreement only if honest choices differ, and a failure only if an honest proposal is missing."""
+        return all(is_valid(s, decision) for decision in s.decided)
+
+    actions = (
+        Action(corrupt, (has_not_begun, can_be_faulty)),
+        Action(convene, (has_not_begun, is_a_rule)),
+        Action(propose, (has_begun, is_undecided, has_no_entry)),
+        Action(forfeit, (has_begun, is_undecided, has_no_entry)),
+        Action(expire, (has_begun, is_undecided, is_early)),
+        Action(decide, (has_begun, is_undecided, wait_is_over)),
+    )
+    machine = Machine("agreement-coordinator", Board(), actions, (few_are_faulty,))
+    return Consensus(machine, agreement, validity, is_waiting, rank, fair=("expire", "decide"))

@@ -1,0 +1,201 @@
+"""Phase king, after Berman, Garay and Perry, in the form with three rounds to a phase that n > 3f needs.
+
+A round is synchronous: what an agent hears was fixed before the round began. So the honest agents can
+take their steps in turn, and each step's `lies` are what the faulty agents tell that agent alone. A faulty
+agent that is left out of them is silent.
+"""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from latticework.models.agreement.group import Consensus, Member, Name, Named
+from latticework.models.machine import Action, Condition, Invariant, Machine
+from latticework.spec.immutable import EMPTY, Map, Record, replace
+from latticework.spec.sorts import Sort, Value
+
+
+class Round(Named):
+    START, VOTE, BACK, KING, DECIDED = range(5)
+
+
+Messages = Map[Member, Value]
+
+
+class Court(Record, frozen=True):
+    round: Annotated[int, Sort("Round", lambda _: tuple(Round), numeric=True)] = Round.START
+    king: Member = 1  # agent k is the king of phase k
+    turn: Member = Name.A1
+    value: Messages = EMPTY  # of each honest agent
+    backs: Messages = EMPTY
+    firm: frozenset[Member] = frozenset()
+    unanimous: Value | None = None  # what every honest agent started with, if they were alike
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    to_back: int  # votes
+    to_adopt: int  # backers
+    to_be_firm: int  # backers
+    phases: int
+
+
+def thresholds(n: int, f: int) -> Thresholds:
+    return Thresholds(to_back=n - f, to_adopt=f + 1, to_be_firm=n - f, phases=f + 1)
+
+
+def count(heard: Messages, value: Value) -> int:
+    return len([agent for agent in heard if heard[agent] == value])
+
+
+def often(heard: Messages, times: int) -> frozenset[Value]:
+    # Counting once for each distinct value, not for each sender, lets Z3 share the counters.
+    return frozenset({value for value in frozenset(heard.values()) if count(heard, value) >= times})
+
+
+def alike(heard: Messages) -> bool:
+    return len(frozenset(heard.values())) <= 1
+
+
+def agreement(s: Court) -> bool:
+    """All honest agents decide the same value."""
+    return s.round != Round.DECIDED or alike(s.value)
+
+
+def validity(s: Court) -> bool:
+    """If all honest agents start with the same value, they decide it."""
+    return s.round != Round.DECIDED or s.unanimous is None or all(v == s.unanimous for v in s.value.values())
+
+
+def is_waiting(s: Court) -> bool:
+    return Round.START < s.round < Round.DECIDED
+
+
+def rank(s: Court) -> tuple[int, ...]:
+    return s.king, s.round, s.turn
+
+
+def is_its_turn(s: Court, agent: Member) -> bool:
+    return agent == s.turn
+
+
+def are_from_the_faulty(s: Court, lies: Messages) -> bool:
+    """Nobody can speak in the name of an honest agent."""
+    return s.value.keys() & lies.keys() == frozenset()
+
+
+def is_from_the_king(s: Court, lies: Messages) -> bool:
+    return all(agent == s.king for agent in lies)
+
+
+def _during(round: Round) -> Condition:
+    def is_that_round(s: Court) -> bool:
+        return s.round == round
+
+    return is_that_round
+
+
+def phase_king(n: int, f: int, needs: Thresholds | None = None) -> Consensus:
+    needs = needs or thresholds(n, f)
+    to_back, to_adopt, to_be_firm, phases = needs.to_back, needs.to_adopt, needs.to_be_firm, needs.phases
+
+    def start(s: Court, values: Messages) -> Court:
+        """The honest agents start with {values}. Any other is faulty."""
+        unanimous = max(values.values()) if alike(values) else None  # type: ignore[type-var]
+        return replace(s, round=Round.VOTE, turn=min(values), value=values, unanimous=unanimous)
+
+    def hear_votes(s: Court, agent: Member, lies: Messages) -> Court:
+        """{agent} counts the votes[, and the faulty tell it {lies}]."""
+        strong = often(s.value | lies, to_back)
+        return replace(s, backs=s.backs | {agent: max(strong)}) if strong else s  # type: ignore[type-var]
+
+    def hear_backers(s: Court, agent: Member, lies: Messages) -> Court:
+        """{agent} counts the backers[, and the faulty tell it {lies}]."""
+        heard = s.backs | lies
+        vouched = often(heard, to_adopt)
+        if not vouched:
+            return s
+        value = max(vouched)  # type: ignore[type-var]
+        firm = s.firm | {agent} if value in often(heard, to_be_firm) else s.firm
+        return replace(s, value=s.value | {agent: value}, firm=firm)
+
+    def hear_king(s: Court, agent: Member, lies: Messages) -> Court:
+        """{agent} hears the king[, who is faulty and tells it {lies}]."""
+        value = s.value[agent] if agent in s.firm else (s.value | lies).get(s.king, s.value[agent])
+        backs = Map({other: s.backs[other] for other in s.backs if other != agent})
+        return replace(s, value=s.value | {agent: value}, backs=backs, firm=s.firm - {agent})
+
+    def pass_on(s: Court) -> Court:
+        if any(agent > s.turn for agent in s.value):
+            return replace(s, turn=min({agent for agent in s.value if agent > s.turn}))
+        if s.round == Round.KING and s.king < phases:
+            return replace(s, turn=min(s.value), round=Round.VOTE, king=s.king + 1)
+        return replace(s, turn=min(s.value), round=_after(s.round))
+
+    def few_are_faulty(values: Messages) -> bool:
+        return len(values) >= n - f
+
+    hearing = (is_its_turn, are_from_the_faulty)
+    actions = (
+        Action(start, (_during(Round.START), few_are_faulty)),
+        Action(hear_votes, (_during(Round.VOTE), *hearing), then=(pass_on,)),
+        Action(hear_backers, (_during(Round.BACK), *hearing), then=(pass_on,)),
+        Action(hear_king, (_during(Round.KING), *hearing, is_from_the_king), then=(pass_on,)),
+    )
+    machine = Machine("agreement-king", Court(), actions, _lemmas(n, f))
+    fair = ("hear_votes", "hear_backers", "hear_king")
+    return Consensus(machine, agreement, validity, is_waiting, rank, fair)
+
+
+def _after(round: int) -> Round:
+    return Round.BACK if round == Round.VOTE else Round.KING if round == Round.BACK else Round.DECIDED
+
+
+def _lemmas(n: int, f: int) -> tuple[Invariant, ...]:
+    """The classical argument, as facts that each step keeps."""
+
+    def is_past(s: Court, agent: Member, round: Round) -> bool:
+        """The agent has heard that round of this phase, and not yet the king."""
+        if s.round == Round.KING:
+            return agent >= s.turn
+        return round < s.round < Round.KING or (s.round == round and agent < s.turn)
+
+    def is_orderly(s: Court) -> bool:
+        if s.round == Round.START:
+            return s.king == 1 and not s.backs and not s.firm
+        return (
+            len(s.value) >= n - f
+            and s.turn in s.value
+            and s.king <= f + 1
+            and all(agent in s.value and is_past(s, agent, Round.VOTE) for agent in s.backs)
+            and all(agent in s.value and is_past(s, agent, Round.BACK) for agent in s.firm)
+        )
+
+    def one_value_is_backed(s: Court) -> bool:
+        """Two sets of n - f voters share an honest one."""
+        had_the_votes = frozenset(s.backs.values()) <= often(s.value, len(s.value) - f)
+        return alike(s.backs) and (s.round != Round.VOTE or had_the_votes)
+
+    def the_firm_are_followed(s: Court) -> bool:
+        """More than f of a firm agent's backers are honest, and everybody hears those."""
+        return s.round != Round.BACK or (
+            all(s.value[agent] in often(s.backs, f + 1) for agent in s.firm)
+            and all(s.value[a] == v for v in often(s.backs, f + 1) for a in s.value if a < s.turn)
+        )
+
+    def an_honest_king_unites(s: Court) -> bool:
+        if s.round != Round.KING or s.king not in s.value:
+            return True
+        return all(s.value[a] == s.value[s.king] for a in s.value if a < s.turn or a in s.firm)
+
+    def unity_lasts(s: Court) -> bool:
+        united = s.round == Round.DECIDED or s.unanimous is not None or any(a < s.king for a in s.value)
+        if s.round == Round.START or not united:
+            return True
+        return alike(s.value) and all(
+            (s.unanimous is None or s.value[agent] == s.unanimous)
+            and (s.backs[agent] == s.value[agent] or not is_past(s, agent, Round.VOTE))
+            and (agent in s.firm or not is_past(s, agent, Round.BACK))
+            for agent in s.value
+        )
+
+    return is_orderly, one_value_is_backed, the_firm_are_followed, an_honest_king_unites, unity_lasts

@@ -1,0 +1,1 @@
+"""How Z3 and TLC are asked about the machines of agreement."""

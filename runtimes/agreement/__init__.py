@@ -1,0 +1,1 @@
+"""Agreement among agents that may say anything. `call.agree` is the way in."""
