@@ -1,0 +1,1 @@
+"""Recording and guarding LangGraph apps. Import these from `latticework.langgraph`."""

@@ -1,0 +1,110 @@
+"""The turn that passes between the calls of one batch, which LangGraph starts all at once."""
+
+import threading
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
+from weakref import WeakValueDictionary
+
+from langgraph.errors import GraphInterrupt
+
+from latticework.runtimes.core import turns
+from latticework.runtimes.errors import OutOfTurn
+from latticework.runtimes.langgraph.internals import Task
+from latticework.runtimes.langgraph.journal import Entry
+from latticework.runtimes.langgraph.signals import Signal
+
+
+def waves(calls: Sequence[tuple[str, bool]]) -> dict[str, int]:
+    """For each call, given with whether it only reads, its turn. Neighbours that only read share one."""
+    numbers, number, reading = {}, -1, False
+    for call, reads in calls:
+        number += not (reads and reading)
+        numbers[call], reading = number, reads
+    return numbers
+
+
+class Gate:
+    """Lasts for one step of one invocation. What must last longer is in the journal."""
+
+    def __init__(self, task: Task, turn_of: Mapping[str, int]) -> None:
+        self.turn_of = turn_of
+        self.answered: dict[str, Entry] = {}
+        self.recalled = False  # the journal has been read
+        self._channels = task.channels  # its id is in the gate's key, so no other object may get that id
+        self._signal = Signal()
+        self._running: set[str] = set()
+        self._entered: set[tuple[str, int]] = set()
+        self._stops: list[tuple[int, Task, BaseException]] = []
+
+    def enter(self, task: Task, journal: Sequence[Entry]) -> None:
+        """Brings a task that is run again to where it had got.
+
+        A call that is answered from the journal is not counted again by LangGraph. The next call must not get
+        its numbers, or it would take the other's approval, or the other's subgraph, for its own. Calls that
+        share a turn are counted in no fixed order, so they stand or are made again together: they only read.
+        """
+        with self._signal.lock:
+            if not self.recalled:
+                self.recalled, self.answered = True, {entry["call"]: entry for entry in journal}
+            run = (task.info.task_id, task.info.node_attempt)
+            if run in self._entered:
+                return
+            self._entered.add(run)
+            unfinished = {turn for call, turn in self.turn_of.items() if call not in self.answered}
+            for entry in [each for each in self.answered.values() if each["task"] == task.info.task_id]:
+                if self.turn_of[entry["call"]] in unfinished:
+                    del self.answered[entry["call"]]
+                else:
+                    for name, count in task.counts().items():
+                        task.set_count(name, max(count, entry["counts"][name]))
+
+    def start(self, call: str, task: Task, may_wait: bool) -> Future[None] | None:
+        """Takes the call's turn, or returns something that is done when it is worth asking again."""
+        with self._signal.lock:
+            own = self.turn_of[call]
+            self._require_not_stopped(own, task)
+            tried = max((self.turn_of[each] for each in (*self.answered, *self._running)), default=-1)
+            ahead = [each for each, turn in self.turn_of.items() if turn < own and each not in self.answered]
+            turn = turns.turn(own, tried, busy=bool(ahead))
+            if turn == "now":
+                self._running.add(call)
+                return None
+            if turn == "passed":
+                raise OutOfTurn(f"tool call {call} is too late: one that was issued after it has been made")
+            if not may_wait and not self._running:
+                raise OutOfTurn(
+                    f"tool call {call} was not made: it follows {ahead[0]}, which never reached the "
+                    "ToolGuard. Send all calls of a batch through the guard, and make it the first middleware"
+                )
+            return self._signal.expect()
+
+    def finish(self, entry: Entry) -> None:
+        with self._signal.lock:
+            self.answered[entry["call"]] = entry
+            self._running.discard(entry["call"])
+            self._signal.notify()
+
+    def stop(self, call: str, task: Task, error: BaseException) -> None:
+        """The call raised or paused. Its turn does not pass: those after it leave, to come again with it."""
+        with self._signal.lock:
+            self._running.discard(call)
+            self._stops.append((self.turn_of[call], task, error))
+            self._signal.notify()
+
+    def _require_not_stopped(self, own: int, task: Task) -> None:
+        for turn, stopped, error in self._stops:
+            if turn < own and stopped.info.node_attempt >= task.info.node_attempt:
+                if isinstance(error, GraphInterrupt) and stopped.info.task_id != task.info.task_id:
+                    raise GraphInterrupt  # pauses this task too, and asks nothing of the user
+                raise error
+
+
+_GATES: WeakValueDictionary[tuple[int, str, str], Gate] = WeakValueDictionary()
+_OPENING = threading.Lock()
+
+
+def gate_for(task: Task, batch: str, turn_of: Mapping[str, int]) -> Gate:
+    with _OPENING:
+        gate = _GATES.setdefault((id(task.channels), task.info.checkpoint_id, batch), Gate(task, turn_of))
+        task.keep(gate)
+        return gate

@@ -1,0 +1,102 @@
+"""`Recorder`: the runs of LangGraph apps as a trace that `latticework check` reads."""
+
+import copy
+import functools
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.constants import START
+from langgraph.prebuilt import ToolNode
+from langgraph.pregel import Pregel
+from langgraph.store.base import BaseStore
+
+from latticework.runtimes.langgraph import transcript
+from latticework.runtimes.langgraph.callbacks import WATCHED, Callbacks
+from latticework.runtimes.langgraph.internals import RunnableCallable
+from latticework.runtimes.langgraph.scribe import Scribe
+from latticework.runtimes.langgraph.store import GuardedStore
+from latticework.runtimes.langgraph.transcript import Tools
+from latticework.runtimes.tokens import new_token
+from latticework.spec.errors import UsageError
+from latticework.spec.operation import TRACE_VERSION
+
+Graph = TypeVar("Graph", bound=Pregel[Any, Any, Any, Any])
+
+
+class Recorder:
+    """Watches any number of graphs, on any number of threads, and keeps what it sees in memory."""
+
+    def __init__(self) -> None:
+        self._scribe = Scribe()
+        self._callbacks = Callbacks(self._scribe)
+        self._wrappers: dict[int, GuardedStore] = {}
+
+    def watch(self, graph: Graph, *, tools: Tools | None = None) -> Graph:
+        """A copy of the compiled graph whose runs are recorded. Its `store` is a `GuardedStore`.
+
+        `tools` returns all tools on offer now. By default they are those of the graph's `ToolNode`s.
+        """
+        if not isinstance(graph, Pregel):
+            raise UsageError(f"`watch` takes a compiled graph or an agent, not {type(graph).__name__}")
+        if WATCHED in (graph.config or {}).get("metadata", {}):
+            raise UsageError("this graph is being watched already; give `watch` the original")
+        transcript.require_tools(tools)
+        name = new_token()
+        self._callbacks.registries[name] = functools.partial(_offered, tools, list(_tool_nodes(graph)))
+        watched = self._with_writers(graph).copy({"store": self._wrapped(graph.store)})
+        return watched.with_config(callbacks=[self._callbacks], metadata={WATCHED: name})
+
+    def history(self) -> list[dict[str, Any]]:
+        """The operations so far, for `latticework.check` and `assert_clean`."""
+        return [copy.deepcopy(record) | {"trace_version": TRACE_VERSION} for record in self._scribe.records()]
+
+    def export(self, path: str | os.PathLike[str]) -> None:
+        """Writes the history as a trace file. If that fails, an earlier file is left as it was."""
+        text = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in self.history())
+        draft = Path(f"{os.fspath(path)}.{new_token()}")
+        try:
+            draft.write_text(text, encoding="utf-8")
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+    def _wrapped(self, store: BaseStore | None) -> GuardedStore | None:
+        if store is None:
+            return None
+        if not isinstance(store, GuardedStore):
+            store = self._wrappers.setdefault(id(store), GuardedStore(store))
+        self._wrappers.setdefault(id(store.inner), store)
+        self._scribe.observe(store)
+        return store
+
+    def _with_writers(self, graph: Graph) -> Graph:
+        async def aupdated(output: Any, config: RunnableConfig) -> Any:
+            return self._scribe.updated(output, config)
+
+        writer, nodes = RunnableCallable(self._scribe.updated, aupdated, trace=False, recurse=False), {}
+        for name, node in graph.nodes.items():
+            bound = self._with_writers(node.bound) if isinstance(node.bound, Pregel) else node.bound
+            nodes[name] = (
+                node if name == START else node.copy({"bound": bound, "writers": [*node.writers, writer]})
+            )
+        return graph.copy({"nodes": nodes})
+
+
+def _tool_nodes(graph: Pregel[Any, Any, Any, Any]) -> Iterator[ToolNode]:
+    for node in graph.nodes.values():
+        if isinstance(node.bound, ToolNode):
+            yield node.bound
+        for subgraph in node.subgraphs:
+            if isinstance(subgraph, Pregel):
+                yield from _tool_nodes(subgraph)
+
+
+def _offered(tools: Tools | None, nodes: list[ToolNode]) -> frozenset[str] | None:
+    if tools:
+        return frozenset(map(transcript.signed, transcript.by_name(tools()).values()))
+    known = [tool for node in nodes for tool in list(node.tools_by_name.values())]
+    return frozenset(map(transcript.signed, known)) if nodes else None

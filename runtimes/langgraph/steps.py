@@ -1,0 +1,115 @@
+"""The updates that parallel nodes make to the state in one step, as operations.
+
+Nobody can see which keys of its state a node looks at, so a node is taken to have read just the channels that
+it updates. Whether a reducer merges or overwrites is found by trying it on copies.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from langgraph.channels import BaseChannel
+from langgraph.graph import add_messages
+
+from latticework.runtimes.langgraph.internals import Task
+from latticework.runtimes.langgraph.items import copied, traced
+from latticework.runtimes.langgraph.ledger import Ledger, Record, record
+from latticework.spec.values import freeze
+
+Channel = BaseChannel[Any, Any, Any]
+Updates = dict[str, list[Any]]
+
+GRAPH = "the graph"  # stands for the earlier steps, which made the state that the nodes were given
+
+
+@dataclass
+class Step:
+    checkpoint: str
+    number: int
+    tasks: dict[str, tuple[str, Updates]] = field(default_factory=dict)  # by rank: the agent, and its updates
+    before: dict[str, Channel] = field(default_factory=dict)
+    time: int = 0
+
+    def add(self, task: Task, agent: str, ledger: Ledger) -> None:
+        updates: Updates = {}
+        for name, update in task.updates:
+            if _is_recorded(name, task.channels.get(name)):
+                updates.setdefault(name, []).append(update)
+        if not updates:
+            return
+        # Most steps have one node, so copying waits for the second. Nothing has been applied by then.
+        if len(self.tasks) == 1:
+            self.tasks = {rank: (other, copied(theirs)) for rank, (other, theirs) in self.tasks.items()}
+        self.tasks[task.rank] = (agent, copied(updates) if self.tasks else updates)
+        if len(self.tasks) > 1:
+            for name in {name for _, each in self.tasks.values() for name in each} - self.before.keys():
+                self.before[name] = _twin(task.channels[name])
+            size = 2 * len(self.tasks) + 1
+            self.time = ledger.tick(size) - size + 1
+
+    def records(self) -> list[Record]:
+        try:
+            for name, channel in self.before.items():
+                _after(
+                    channel, [u for _, (_, each) in sorted(self.tasks.items()) for u in each.get(name, ())]
+                )
+        except Exception:  # LangGraph met the same error, and did not apply the step
+            return []
+        return list(self._operations())
+
+    def _operations(self) -> Iterator[Record]:
+        state = {name: _twin(channel) for name, channel in self.before.items()}
+        given = {name: _value(channel) for name, channel in state.items()}
+        changed_by: Updates = {}  # the updates of the last node to change each channel
+        now = self.time
+        yield record(GRAPH, now - 1, now, write_values=_cells(given))
+        for _, (agent, updates) in sorted(self.tasks.items()):
+            old = {name: _value(state[name]) for name in updates}
+            for name, each in updates.items():
+                state[name].update(copied(each))
+            new = {name: _value(state[name]) for name in updates}
+            changed = [name for name in updates if freeze(new[name]) != freeze(old[name])]
+            stale = [
+                n for n in changed if n not in changed_by or self._overwrites(n, changed_by[n], updates[n])
+            ]
+            merged = [name for name in changed if name not in stale]
+            changed_by |= {name: updates[name] for name in changed}
+            # A reducer that merges reads its channel at the instant of the commit.
+            for names, seen, read_time in ((stale, given, self.time), (merged, old, now)):
+                if names:
+                    now += 1
+                    reads, writes = _cells({n: seen[n] for n in names}), _cells({n: new[n] for n in names})
+                    yield record(agent, read_time, now, read_values=reads, write_values=writes)
+
+    def _overwrites(self, name: str, earlier: list[Any], later: list[Any]) -> bool:
+        """No sign of the earlier update is left, and only because it came first: not so under `max`."""
+        channel = self.before[name]
+        both = _after(channel, earlier + later)
+        return bool(both == _after(channel, later) and both != _after(channel, later + earlier))
+
+
+def _is_recorded(name: str, channel: Channel | None) -> bool:
+    """Not the graph's own wiring, and not the transcript, which would be copied for every tool call."""
+    is_transcript = getattr(channel, "operator", None) is add_messages
+    return hasattr(channel, "value") and not is_transcript and not name.startswith("branch:")
+
+
+def _twin(channel: Channel) -> Channel:
+    twin: Any = channel.copy()
+    if twin.is_available():
+        twin.value = copied(twin.value)  # a reducer may change it in place
+    return twin  # type: ignore[no-any-return]
+
+
+def _after(channel: Channel, updates: list[Any]) -> Any:
+    twin = _twin(channel)
+    twin.update(copied(updates))
+    return freeze(_value(twin))
+
+
+def _value(channel: Channel) -> Any:
+    return traced(channel.get()) if channel.is_available() else None
+
+
+def _cells(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {f"state:{name}": values[name] for name in sorted(values)}

@@ -1,0 +1,35 @@
+"""Each example is broken, diagnosed with a diagram, and fixed."""
+
+import runpy
+import subprocess
+import sys
+
+import pytest
+from graphs.kit import EXAMPLES
+
+STORIES = {
+    "stale_travel_date": ("A1", "flight on June 14", "flight on June 21"),
+    "slow_consolidation": ("lost-update", "['likes tea']", "['allergic to nuts', 'likes tea']"),
+    "parallel_edits": ("lost-update", "'port=80 tls=on'", "'port=443 tls=on'"),
+    "reordered_batch": ("A6", "world saw ['announce', ", "world saw ['back up', 'migrate', 'announce']"),
+    "todo_list": ("lost-update", "'research': 'open'", "{'research': 'done', 'write': 'done'}"),
+}
+
+
+@pytest.mark.parametrize("name", STORIES)
+def test_example(name, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", [name, "out"])
+    runpy.run_path(str(EXAMPLES / f"{name}.py"), run_name="__main__")
+    (anomaly, wrong, right), (broken, fixed) = STORIES[name], capsys.readouterr().out.split("Fixed: ")
+    assert wrong in broken.splitlines()[0]
+    assert right in fixed
+    assert "clean, at L4" in fixed
+    assert list((tmp_path / "out" / "diagnosis").glob(f"*{anomaly}*.svg"))
+    assert [path.name for path in tmp_path.iterdir()] == ["out"]
+
+
+def test_without_the_extra_the_error_says_what_to_install():
+    code = "import sys; sys.modules['langgraph'] = None; import latticework; import latticework.langgraph"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
+    assert "pip install 'latticework[langgraph]'" in done.stderr.splitlines()[-1]
