@@ -2,6 +2,8 @@
 
 import unicodedata
 
+from latticework.spec.values import shared_start
+
 MONO = 7.25  # pixels to a column of 12px monospace
 
 
@@ -60,13 +62,8 @@ def fit_apart(text: str, others: set[str], room: int) -> str:
     alike = [other for other in others if other != text and fit(other, room) == short]
     if not alike:
         return short
-    start = max(_first_difference(text, other) for other in alike) - room // 4
+    start = max(shared_start(text, other) for other in alike) - room // 4
     return f"…{_start(printable(text[max(start, 0) :][:room]), room - 2)}…"
-
-
-def _first_difference(one: str, other: str) -> int:
-    differing = (place for place, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
-    return next(differing, min(len(one), len(other)))
 
 
 def wrap(text: str, room: float) -> list[str]:

@@ -56,14 +56,9 @@ def _with_helpers(functions: Iterable[Function]) -> list[Function]:
             for node in ast.walk(statement):
                 if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
                     helper = function.__globals__.get(node.func.id)
-                    if isinstance(helper, FunctionType) and helper not in found and _is_written(helper):
+                    if isinstance(helper, FunctionType) and helper not in found:
                         found.append(helper)
     return found
-
-
-def _is_written(helper: FunctionType) -> bool:
-    """A `def` of the theory or of the user's, and not a library's."""
-    return helper.__name__ != "<lambda>" and not helper.__module__.startswith("msgspec")
 
 
 def _coloured(tokens: re.Pattern[str], source: str) -> Markup:

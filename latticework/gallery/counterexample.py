@@ -84,7 +84,7 @@ def _context(site: Site, exhibit: Exhibit) -> Content:
     first = exhibit.results[0].obligation
     admitting = {each.obligation.subject for each in exhibit.results if each.obligation.kind in CELL_KINDS}
     rows = [site.link(site.machine_pages[row], row) for row in site.report.plan.rows if row in admitting]
-    told = first.kind in (*CELL_KINDS, "strict", "inhabited") or first.claim == exhibit.witness.sentence
+    told = first.kind in (*CELL_KINDS, "strict", "inhabited") or exhibit.witness.sentence in first.claim
     return [
         None if told else tag("p.quiet", "The claim: ", prose(first.claim)),
         tag("p.quiet", "This run was found on ", separated(rows), ".") if rows else None,

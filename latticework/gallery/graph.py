@@ -1,8 +1,12 @@
 """Lays a graph out with Graphviz, but only if its DOT has changed: layouts differ between versions."""
 
 import hashlib
+import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 import pygraphviz
 
@@ -45,7 +49,8 @@ def drawn(graph: Graph, earlier: str) -> Drawn:
 
 
 def _laid_out(dot: str) -> tuple[int, int, str]:
-    svg = pygraphviz.AGraph(string=dot).draw(format="svg", prog="dot").decode()
+    with _quietly():
+        svg = pygraphviz.AGraph(string=dot).draw(format="svg", prog="dot").decode()
     parts = re.search(r'<svg width="(\d+)pt" height="(\d+)pt".*?>(.*)</svg>', svg, re.DOTALL)
     assert parts is not None
     # Colours and fonts come from the style sheet, and ids would clash between the graphs of one page.
@@ -53,6 +58,19 @@ def _laid_out(dot: str) -> tuple[int, int, str]:
     body = re.sub(r"<[^>]*>", lambda element: _plain(element[0]), body)
     moved = f'<g transform="translate({MARGIN - 4} 10)">{body}</g>'
     return int(parts[1]) + 2 * (MARGIN - 4), int(parts[2]) + 22, moved
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """The fontconfig in Graphviz's wheel complains of the system's newer files, straight to descriptor 2."""
+    saved = os.dup(2)
+    try:
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)
 
 
 def _plain(element: str) -> str:

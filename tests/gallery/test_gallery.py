@@ -147,10 +147,11 @@ def test_a_second_run_changes_no_byte_and_lays_nothing_out(written, monkeypatch)
     assert (contents(out), {path: path.stat().st_mtime_ns for path in out.rglob("*")}) == before
 
 
-def test_another_process_writes_the_same_bytes(written, tmp_path):
+def test_another_process_writes_the_same_bytes_and_prints_nothing(written, tmp_path):
     code = "import gallery.runs as r, latticework.gallery as g, pathlib; g.write(r.report(), pathlib.Path())"
     environment = {**os.environ, "PYTHONHASHSEED": "7", "PYTHONPATH": str(Path(__file__).parents[1])}
-    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env=environment, check=True)
+    done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env=environment, capture_output=True)
+    assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
     assert contents(tmp_path) == contents(written[0])
 
 
