@@ -1,0 +1,1 @@
+"""The engines behind proofs/obligations/effects.py: what is checked of the outbox machine, and how."""

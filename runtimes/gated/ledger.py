@@ -1,0 +1,71 @@
+"""What the store knows of one transaction's effects. Once it has committed, this is its outbox."""
+
+from typing import Any, Literal
+
+from latticework.spec.immutable import Record
+
+LEDGER_VERSION = 1
+
+# An effect is `unsure` from just before a call until an answer settles it, so a crash has nothing to write.
+Status = Literal["held", "unsure", "done", "undone", "dropped"]
+Phase = Literal["open", "committed", "aborting", "retracting"]
+Kind = Literal["bufferable", "reversible", "irreversible"]
+Finding = Literal["happened", "did-not-happen", "undone", "dropped"]
+
+
+class Item(Record, frozen=True, omit_defaults=True):
+    """One effect, with what was declared of its tool when it was issued."""
+
+    position: int
+    name: str
+    tool: str | None = None  # None for a bare callable, which dies with its process
+    arguments: str = "[[],{}]"  # JSON: those by position, and those by name
+    kind: Kind = "irreversible"
+    undoable: bool = False
+    deduplicates: bool = False
+    status: Status = "held"
+    result: str | None = None  # JSON, kept for the compensation
+    error: str = ""  # the last one
+
+    @property
+    def label(self) -> str:
+        """Its name in the history."""
+        return f"{self.position}:{self.name}"
+
+
+class Ledger(Record, frozen=True):
+    token: str
+    agent: str
+    read_time: int
+    epoch: int
+    owner: str  # the one worker that may call its tools; empty while it is parked
+    deadline: float  # of the owner's lease
+    phase: Phase = "open"
+    id: int | None = None  # in the history, once committed
+    resources: tuple[str, ...] = ()  # those whose frontier it holds back
+    items: tuple[Item, ...] = ()
+    adopted: bool = False  # its owner is not the first
+    version: int = LEDGER_VERSION
+
+    def key(self, item: Item) -> str:
+        """The idempotency key: the same for every call about this effect, and for no other effect."""
+        return f"{self.token}.{item.position}"
+
+    def labels(self, *statuses: Status) -> tuple[str, ...]:
+        return tuple(item.label for item in self.items if item.status in statuses)
+
+
+class Unfinished(Record, frozen=True):
+    """An effect that is not where its transaction's outcome says it should be."""
+
+    key: str
+    state: Literal["under way", "in doubt", "not sent", "not undone"]
+    name: str
+    args: list[Any]
+    kwargs: dict[str, Any]
+    agent: str
+    operation: int | None  # None if its transaction did not commit
+    error: str
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.key}) is {self.state}" + (f" after {self.error}" if self.error else "")

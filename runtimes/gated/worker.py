@@ -1,0 +1,199 @@
+"""The owner of one ledger, who makes its calls: write that a call is coming, call, write the answer.
+
+Safety does not rest on clocks. A lease only says when another worker may take over, and from then on the
+first one can start nothing.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from latticework.runtimes.errors import LeaseExpired, StoreError
+from latticework.runtimes.gated import core
+from latticework.runtimes.gated.errors import Unsettled
+from latticework.runtimes.gated.ledger import Item, Ledger
+from latticework.runtimes.gated.pace import Pace
+from latticework.runtimes.gated.tools import Refusals, Tool
+from latticework.runtimes.tokens import new_token
+from latticework.runtimes.values import decode, encode
+from latticework.runtimes.waiting import backoff_pause
+from latticework.spec.errors import UsageError
+from latticework.spec.immutable import replace
+
+if TYPE_CHECKING:
+    from latticework.runtimes.gated.runtime import GatedRuntime
+
+LONGEST_ERROR = 500  # characters that are kept of a tool's error
+
+
+@dataclass(frozen=True)
+class Call:
+    move: core.Move
+    position: int
+    function: Callable[[], Any]
+    refusals: Refusals = ()  # the errors that would mean that the effect has not happened at all
+
+
+class Worker:
+    def __init__(self, runtime: "GatedRuntime", token: str) -> None:
+        self.token, self.name = token, new_token()
+        self.results: dict[int, Any] = {}  # by position
+        self.failures = 0  # of the effect in turn
+        self.error: Exception | None = None  # the last of them
+        self.settled = False
+        self.id: int | None = None  # in the history, once settled
+        self._runtime, self._outbox, self._store = runtime, runtime.outbox, runtime.store
+
+    def adopt(self, ledger: Ledger) -> None:
+        self.save(replace(core.stopped(ledger), adopted=True))
+
+    def take_back(self) -> None:
+        """Takes up its ledger again, if an interruption has parked it."""
+        ledger = self._outbox.load(self.token)
+        if ledger and not ledger.owner:
+            with self._store.atomic():
+                if self._outbox.load(self.token) == ledger:
+                    self.save(ledger)
+
+    def owned(self) -> Ledger | None:
+        ledger = self._outbox.load(self.token)
+        return ledger if ledger and ledger.owner == self.name else None
+
+    def require(self) -> Ledger:
+        ledger = self.owned()
+        if ledger is None or ledger.phase != "open":
+            raise LeaseExpired(
+                f"Your attempt was interrupted, or did nothing for {self._runtime.lease:g} s. "
+                "Its effects are being undone. Start again."
+            )
+        return ledger
+
+    def save(self, ledger: Ledger) -> None:
+        """Each step starts the lease afresh."""
+        deadline = self._runtime.clock() + self._runtime.lease
+        self._outbox.save(replace(ledger, owner=self.name, deadline=deadline))
+
+    def turn_back(self) -> None:
+        with self._store.atomic():
+            if (ledger := self.owned()) and ledger.phase == "open":
+                self.save(core.stopped(ledger))
+                self.failures = 0
+
+    def park(self) -> None:
+        with self._store.atomic():
+            if ledger := self.owned():
+                self._outbox.park(ledger)
+
+    def start(self) -> Call | None:
+        """The next call, once it is on record. With none to make, settles, parks, or returns to the agent."""
+        with self._store.atomic():
+            ledger = self.owned()
+            if ledger is None:
+                return None
+            move, item = core.next_move(ledger)
+            if move == "settle":
+                self.id, self.settled = self._outbox.settle(ledger), True
+                return None
+            if item and move != "stop":
+                if self.failures >= self._runtime.tries:
+                    self._give_up(ledger, item)
+                    return None
+                try:
+                    call = self._call(ledger, move, item)
+                except UsageError as lack:
+                    self._outbox.park(core.after_failure(ledger, item, str(lack), never_arrived=False))
+                    return None
+                self.save(core.changed(ledger, item, status="unsure") if move == "send" else ledger)
+                return call
+            if ledger.phase != "open":
+                self._outbox.park(ledger)
+            return None
+
+    def succeeded(self, call: Call, result: Any) -> None:
+        self.failures, self.error = 0, None
+        if call.move == "send":
+            self.results[call.position] = result
+        with self._store.atomic():
+            ledger = self._outbox.load(self.token)
+            if ledger and (item := core.item_at(ledger, call.position)):
+                kept = _as_json(result) if item.undoable else None
+                self._outbox.record(core.after_success(ledger, item, call.move, kept))
+
+    def failed(self, call: Call, error: Exception) -> None:
+        self.failures, self.error = self.failures + 1, error
+        with self._store.atomic():
+            if (ledger := self.owned()) and (item := core.item_at(ledger, call.position)):
+                never_arrived = isinstance(error, call.refusals) and item.status == "unsure"
+                self.save(core.after_failure(ledger, item, _told(error), never_arrived))
+
+    async def work(self, pace: Pace) -> None:
+        """Makes calls for as long as there are any to make. If it is interrupted, the ledger is parked."""
+        try:
+            call = await pace.step(self.start)
+            while call:
+                try:
+                    result = await pace.call(call.function)
+                except Exception as error:
+                    await pace.step(partial(self.failed, call, error))
+                    if self.failures < self._runtime.tries:
+                        await pace.pause(backoff_pause(self._runtime.backoff, self.failures))
+                    call = await pace.step(self.start)
+                else:
+                    call = await pace.step(partial(self._go_on, call, result))
+        except BaseException:
+            await self.let_go(pace)
+            raise
+
+    async def let_go(self, pace: Pace) -> None:
+        with suppress(StoreError):  # then the end of the lease does the same
+            await pace.step(self.park)
+
+    def trouble(self) -> Unsettled | None:
+        ledger = None if self.settled else self._outbox.load(self.token)
+        if ledger is None:
+            return None
+        trouble = Unsettled(ledger.id, self._outbox.unfinished(ledger))
+        trouble.__cause__, trouble.__suppress_context__ = self.error, False
+        return trouble
+
+    def _go_on(self, call: Call, result: Any) -> Call | None:
+        with self._store.atomic():  # one write to disk for both
+            self.succeeded(call, result)
+            return self.start()
+
+    def _give_up(self, ledger: Ledger, item: Item) -> None:
+        """An agent is told of the failure and may go on without the effect. After it, only a person can."""
+        if ledger.phase != "open":
+            self._outbox.park(ledger)
+        elif item.status == "held":
+            self.save(core.changed(ledger, item, status="dropped"))
+            self.failures = 0
+
+    def _call(self, ledger: Ledger, move: core.Move, item: Item) -> Call:
+        key, (args, kwargs) = ledger.key(item), decode(item.arguments)
+        if item.tool is None and key not in self._outbox.callables:
+            raise UsageError("a bare callable can be run only by the process that issued it")
+        tool = self._runtime.tool(item.tool) if item.tool else Tool(item.name, self._outbox.callables[key])
+        if move == "send":
+            refusals = tool.refusals if item.status == "held" else ()
+            return Call(move, item.position, tool.sending(args, kwargs, key), refusals)
+        if tool.undo is None:
+            raise UsageError(f"this process has declared no `undo` for {item.tool}")
+        if item.result is None and item.position not in self.results and tool.undo_needs_result:
+            raise UsageError("its `undo` needs a result, and none is on record")
+        result = decode(item.result) if item.result else self.results.get(item.position)
+        return Call(move, item.position, tool.undoing(args, kwargs, key, result))
+
+
+def _as_json(result: Any) -> str | None:
+    try:
+        return encode(result)
+    except UsageError:  # the effect has happened all the same
+        return None
+
+
+def _told(error: Exception) -> str:
+    text = f"{type(error).__name__}: {error}".removesuffix(": ")[:LONGEST_ERROR]
+    return text.encode(errors="backslashreplace").decode()
