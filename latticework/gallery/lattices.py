@@ -9,7 +9,7 @@ from latticework.drawing.markup import join
 from latticework.gallery.graph import Graph
 from latticework.gallery.site import Site, subtitle
 from latticework.spec.anomaly import Anomaly
-from latticework.spec.levels import CHAIN, GENERATORS
+from latticework.spec.levels import CHAIN, GENERATORS, Level
 
 Point = frozenset[str]  # the anomalies that it excludes
 Implications = Collection[tuple[str, str]]  # (narrower, wider)
@@ -76,24 +76,35 @@ def _label(*lines: str) -> str:
 
 def _chain(site: Site) -> Graph:
     plan, dot = site.report.plan, _digraph(rankdir="LR", ranksep="0.2", nodesep="0.2")
-    nodes = {name: f"n{number}" for number, name in enumerate(plan.catalogue.levels)}
-    for name, level in plan.catalogue.levels.items():
-        runtimes = [row.name for row in plan.rows.values() if row.is_runtime and row.level == name]
-        style = {"class": "chain" if level in CHAIN else "level", "width": "1.15", "height": "0.85"}
-        dot.node(nodes[name], _label(name, *runtimes), href=site.machine_pages[name], **style)
-        if level.above:
-            exhibit = site.exhibit(*site.results("strict", level.above, name))
-            label = _label(
-                *(line for each in level.adds for line in _excludes(plan.catalogue.anomalies[each]))
+    # A runtime that prevents more than its level is drawn as a step above that level.
+    beyond = [
+        Level(row.name, row.level, more)
+        for row in plan.rows.values()
+        if (more := tuple(name for name in row.prevents if name not in plan.rows[row.level].prevents))
+    ]
+    steps = [*plan.catalogue.levels.values(), *beyond]
+    nodes = {step.name: f"n{number}" for number, step in enumerate(steps)}
+    for step in steps:
+        runtimes = [
+            row.name for row in plan.rows.values() if row.level == step.name and row.name not in nodes
+        ]
+        style = {"class": "chain" if step in CHAIN else "level"}
+        page = site.machine_pages[step.name]
+        dot.node(nodes[step.name], _label(step.name, *runtimes), href=page, width="1", height="0.85", **style)
+        if step.above:
+            exhibit = site.exhibit(*site.results("strict", step.above, step.name))
+            label = _excludes([plan.catalogue.anomalies[name] for name in step.adds])
+            dot.edge(
+                nodes[step.above], nodes[step.name], label, href=exhibit and exhibit.path("html"), **style
             )
-            link = exhibit and exhibit.path("html")
-            dot.edge(nodes[level.above], nodes[name], label, href=link, **{"class": style["class"]})
     caption = "Each level, with its runtimes. A level excludes all that the one before it does, and more."
     return Graph("lattice", "The chain of levels", caption, dot.source)
 
 
-def _excludes(anomaly: Anomaly) -> list[str]:
-    return [f"  {line}  " for line in (f"excludes {anomaly.name}", subtitle(anomaly)) if line]
+def _excludes(anomalies: Sequence[Anomaly]) -> str:
+    if len(anomalies) == 1 and (title := subtitle(anomalies[0])):
+        return _label(f"excludes {anomalies[0].name}", f" {title} ")
+    return _label("excludes", *(f" {anomaly.name} " for anomaly in anomalies))
 
 
 def _lattice(site: Site, generators: Sequence[str], implies: Implications) -> str:

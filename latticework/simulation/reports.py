@@ -16,7 +16,6 @@ from latticework.simulation.plots import plot
 from latticework.simulation.settings import Settings, option
 from latticework.simulation.workloads import TEAM, describe
 from latticework.spec.discovery import declared
-from latticework.spec.levels import CHAIN
 
 VERSION = 1
 TITLE = "What each level costs"
@@ -27,10 +26,9 @@ Measurements = Sequence[Measurement]
 
 @cache
 def levels() -> dict[str, str]:
-    """The level of each runtime of the chain, from the weakest up."""
-    chain = [level.name for level in CHAIN]
+    """The level of each runtime, from the weakest up. The scripts use nothing that goes beyond a level."""
     found = sorted(declared(protocols, Protocol), key=lambda each: (each.level, each.order))
-    return {each.machine.name: each.level for each in found if each.level in chain}
+    return {each.machine.name: each.level for each in found if not each.also_prevents}
 
 
 def as_text(measurements: Measurements, settings: Settings) -> str:

@@ -182,6 +182,11 @@ def test_a_manifest_that_is_not_understood_owns_nothing(tmp_path, manifest):
     assert (tmp_path / "keep.txt").exists()
 
 
+def test_a_runtime_that_prevents_more_than_its_level_stands_above_it(written):
+    dot = (written[0] / "lattice.dot").read_text()
+    assert 'n4 [label="L4\\npinned"' in dot and "n5 [label=gated" in dot and "n4 -> n5" in dot
+
+
 def test_file_names_are_safe_and_distinct():
     assert file_names(["guards(A1+A3)", "../x", "X", "部屋", "a/b", "a-b"]) == [
         "guards-A1-A3", "x", "X-2", "unnamed", "a-b", "a-b-2",
