@@ -48,8 +48,10 @@ def derive(plan: Plan) -> Iterator[Obligation]:
         yield from (_by_tlc(group, promise, model) for promise in KINDS)
         yield _same_count(model)
     yield from _they_do_work()
-    yield _too_small(coordinator.coordinator(3, 1), "validity")
-    yield _too_small(king.phase_king(3, 1), "agreement")
+    yield _too_small(
+        coordinator.coordinator(3, 1), "validity", "if one honest proposal is missing, a liar decides"
+    )
+    yield _too_small(king.phase_king(3, 1), "agreement", "one that is faulty splits the other two")
     yield _by_explorer(king.phase_king(4, 1))
     yield from _king_mutants(plan)
     yield from _coordinator_mutants()
@@ -106,12 +108,12 @@ def _told(witness: Witness, sentence: str) -> Witness:
     """A diagram shows what each step changes, so the sentence adds who decided what."""
     s = witness.frames[-1].state
     deciders = s.stopped if isinstance(s, Talk) else s.value if isinstance(s, king.Court) else ()
-    decisions = ", ".join(f"{agent} decides {s.value[agent]}" for agent in sorted(deciders))
+    decisions = " and ".join(f"{agent} decides {s.value[agent]}" for agent in sorted(deciders))
     return replace(witness, sentence=f"{sentence} In the end {decisions}." if decisions else sentence)
 
 
-def _too_small(group: Consensus, promise: str) -> Obligation:
-    claim = f"Three agents are too few: with one of them faulty, {promise} fails."
+def _too_small(group: Consensus, promise: str, story: str) -> Obligation:
+    claim = f"Three agents are too few: {story}."
     ordinary = _by_z3(group, promise, size(3, 1, 2))
     discharge = partial(_broken, ordinary.discharge, claim)
     return Obligation(

@@ -55,7 +55,9 @@ Decide ==
     /\ Waiting /\ (expired \/ Entered = 1..N)
     /\ decided' = decided \cup {Result} /\ UNCHANGED <<faulty, rule, proposals, forfeited, expired>>
 
-Next == Convene \/ Expire \/ Decide \/ \E a \in 1..N : Corrupt(a) \/ Forfeit(a) \/ \E v \in Values : Propose(a, v)
+Next ==
+    \/ Convene \/ Expire \/ Decide
+    \/ \E a \in 1..N : Corrupt(a) \/ Forfeit(a) \/ \E v \in Values : Propose(a, v)
 
 \* Time passes and the coordinator acts. No agent has to.
 Spec == Init /\ [][Next]_vars /\ WF_vars(Expire) /\ WF_vars(Decide)
