@@ -70,9 +70,8 @@ def main() -> None:
     parser.add_argument("--limit", type=float, default=60, metavar="SECONDS", help="for the other engines")
     args = parser.parse_args()
     climbing: dict[Engine, bool] = dict.fromkeys((tlc, explorer, unrolled, bounded), True)
-    print(
-        "| Agents, cells, values, ops | TLC | Explorer | Z3, unrolled only | Bounded Z3 |\n|---|---|---|---|---|"
-    )
+    print("| Agents, cells, values, ops | TLC | Explorer | Z3, unrolled only | Bounded Z3 |")
+    print("|---|---|---|---|---|")
     for sizes in LADDER:
         cells = []
         for engine, still in climbing.items():

@@ -38,8 +38,8 @@ class Display:
         columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
         # No thread refreshes the bar, because the workers are forked.
         with Progress(
-            *columns, console=self.console, transient=True, auto_refresh=False, disable=not self.console.is_terminal,
-            redirect_stdout=False, redirect_stderr=False,
+            *columns, console=self.console, transient=True, auto_refresh=False,
+            disable=not self.console.is_terminal, redirect_stdout=False, redirect_stderr=False,
         ) as bar:  # fmt: skip
             task = bar.add_task("", total=total)
 

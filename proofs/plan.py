@@ -62,12 +62,12 @@ class Plan:
 
     @cached_property
     def z3_bounds(self) -> Map[str, int]:
-        """Unless the user says otherwise, a run has room to begin and commit every operation, and two steps more."""
+        """By default a run has room to begin and commit every operation, and two steps more."""
         sizes = self.scope(Z3_BOUNDS, {"cells": 3, "values": 3, "ops": 6, "tools": 3, "effects": 3})
         return sizes | {"steps": self.overrides.get("steps", 2 * sizes["ops"] + 2)}
 
     def near(self, shortest: int) -> Map[str, int]:
-        """The bounds of a search for a variant of a run of that many steps. Each step more triples its cost."""
+        """Bounds for a search for a variant of a run of that many steps. Each step more is dear."""
         bounds = self.z3_bounds
         if self.deep or "steps" in self.overrides:
             return bounds

@@ -16,7 +16,7 @@ from latticework.spec.anomaly import Anomaly
 from latticework.spec.immutable import Map
 from latticework.spec.sorts import AGENT, Bounds
 
-ONE_STEP = "No step from any state within the bounds can be the first to go wrong, so runs of any length are covered."
+ONE_STEP = "No step within the bounds can be the first to go wrong, so runs of any length are covered."
 UNROLLED = "Every run of up to that many steps was searched."
 NOTHING = "Nothing within the bounds exhibits it. If it needs more room, raise them with --bounds."
 
@@ -82,7 +82,7 @@ def meets(machine: Machine, run: Run, goal: bmc.Goal) -> bool:
 
 
 def refines(concrete: Machine, abstract: Machine, bounds: Bounds) -> Outcome:
-    """Every step of the concrete machine is the abstract machine's step of that name, or changes nothing there."""
+    """Every step of the concrete machine is the abstract one's step of that name, or none."""
     if not starts_alike(concrete, abstract):
         return Outcome("refuted", bounds, f"{concrete.name} does not start where {abstract.name} does.")
     view, bad = bmc.unmatched_step(concrete, abstract, bounds)

@@ -115,7 +115,7 @@ def _free(root: Node) -> set[Node]:
 def contradictory(translation: Translation, formulas: Sequence[Node], effort: int, seed: int = 0) -> bool:
     """Whether Z3 shows, within that effort, that the formulas cannot all hold.
 
-    Effort is counted in Z3's own steps, so the answer does not depend on how busy the machine is.
+    Effort is counted in Z3's own steps, so it does not depend on how busy the machine is.
     """
     solver = z3.SimpleSolver()
     solver.set(rlimit=effort, random_seed=seed)

@@ -83,14 +83,19 @@ class Solver:
             raise Undecided(self._solver.reason_unknown())
         return bool(answer == z3.sat)
 
-    def possible(self, expression: Literal) -> bool:
-        """Whether the expression can hold. It leaves nothing behind to slow later queries."""
+    @contextmanager
+    def supposing(self, fact: Literal) -> Iterator[None]:
+        """What is added inside leaves nothing behind to slow later queries."""
         self._solver.push()
         try:
-            self.add(expression)
-            return self.satisfiable([])
+            self.add(fact)
+            yield
         finally:
             self._solver.pop()
+
+    def possible(self, expression: Literal) -> bool:
+        with self.supposing(expression):
+            return self.satisfiable([])
 
     def assignment(self) -> Callable[[Literal], bool]:
         """The values that satisfied the last query."""
@@ -114,12 +119,8 @@ class Solver:
             self.add(expression if is_set else z3.Not(expression))
             return is_set
 
-        self._solver.push()
-        try:
-            self.add(Gates.all(assumptions))
+        with self.supposing(Gates.all(assumptions)):
             yield settle
-        finally:
-            self._solver.pop()
 
 
 def _array(expressions: Sequence[Literal]) -> Any:

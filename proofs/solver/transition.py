@@ -5,7 +5,7 @@ from collections.abc import Callable
 from latticework.models.machine import Action, Machine, Step
 from latticework.models.shapes import Shape
 from latticework.proofs.symbolic import steps
-from latticework.proofs.symbolic.bits import Address, Bits
+from latticework.proofs.symbolic.bits import Bits
 from latticework.proofs.symbolic.circuit import Circuit
 from latticework.proofs.symbolic.constructors import lift
 from latticework.proofs.symbolic.interpreter import holds
@@ -36,7 +36,8 @@ class Transition:
         ]
 
         rules = [g.at_most_one(list(self.chosen.values()))]
-        changes: dict[Address, list[tuple[int, int]]] = {address: [] for address in self.state.inputs}
+        # For each way to take a step: the condition that it is taken, and the bits that it changes.
+        self.updates: list[tuple[int, dict[int, int]]] = []
         for action in machine.actions:
             well_formed = [bits.well_formed() for bits in self.arguments[action.name].values()]
             rules.append(g.any(-self.chosen[action.name], g.all(*well_formed)))
@@ -45,18 +46,16 @@ class Transition:
                 rules.append(
                     g.any(-taken, g.all(steps.enabled(g, action, self.state.value, args, bounds), fits))
                 )
-                for address, bit in stored.items():
-                    if bit != self.state.inputs[address]:
-                        changes[address].append((taken, bit))
+                pairs = ((self.state.inputs[address], bit) for address, bit in stored.items())
+                self.updates.append((taken, {old: new for old, new in pairs if old != new}))
         self.legal = g.all(*rules)
         self.moves = g.any(*self.chosen.values())
-        self.next = {
-            address: g.any(
-                g.all(self.state.inputs[address], *[-chosen for chosen, _ in writers]),
-                *[g.all(chosen, bit) for chosen, bit in writers],
-            )
-            for address, writers in changes.items()
-        }
+        self.next = {address: self._next(bit) for address, bit in self.state.inputs.items()}
+
+    def _next(self, bit: int) -> int:
+        g = self.g
+        writers = [(taken, changes[bit]) for taken, changes in self.updates if bit in changes]
+        return g.any(g.all(bit, *[-taken for taken, _ in writers]), *[g.all(*each) for each in writers])
 
     def cases(self, action: Action) -> list[tuple[int, dict[str, Value]]]:
         """The action once for each value of its first argument, with the condition that it is taken so.

@@ -17,7 +17,7 @@ class Unrolling:
         t, gates = self.t, self.gates
         self.copies: list[Copy] = []
         self.moved: list[Literal] = [self.solver.name(gates[t.g.true])]  # the run has that many steps
-        self._state = dict(window.first.inputs)
+        self._state = {t.state.inputs[address]: gates[bit] for address, bit in t.initial.items()}
         self._after = {bit: t.g.input() for bit in self._state}
         updates = [gates.same(self._after[t.state.inputs[address]], bit) for address, bit in t.next.items()]
         self._step = gates.all([gates[t.legal], gates[window.invariant], *updates])

@@ -24,7 +24,7 @@ Entry = tuple[Path, Keys, Sort | None, Any, int]
 def entries(
     g: Circuit, shape: Shape, value: Value, path: Path, keys: Keys = (), used: int = 1
 ) -> Iterator[Entry]:
-    """Every leaf of the value, laid out as in `variables.py`. Where the value is None its leaves are unused."""
+    """Every leaf of the value, laid out as in `variables.py`. The leaves of a None are unused."""
     inner = unwrap(value)
     match shape:
         case Sort():
@@ -99,7 +99,7 @@ class Bits:
         return g.all(*[g.all(g.at_most_one(bits), g.any(-used, *bits)) for bits, used in terms])
 
     def store(self, value: Value) -> tuple[dict[Address, int], int]:
-        """The bits that would hold another value, and whether it fits the bounds. Unused bits are arbitrary."""
+        """The bits that would hold another value, and whether it fits. Unused bits are arbitrary."""
         g = self.g
         stored, overflows = {}, []
         for path, keys, sort, leaf, used in entries(g, self.shape, value, ()):

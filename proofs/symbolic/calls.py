@@ -27,10 +27,10 @@ from latticework.spec.anomaly import Anomaly
 from latticework.spec.immutable import Map, Record, replace
 
 CALLS = "you can call `len`, `any`, `all`, `.count`, and your own helpers in the same subset"
-SUBSET: dict[Any, str] = {len: "len", any: "any", all: "all", bool: "bool"}
+SUBSET: dict[Any, str] = {each: each.__name__ for each in (len, any, all, bool)}
 FOR_MACHINES: dict[Any, str] = {
-    frozenset: "frozenset", max: "max", min: "min", sorted: "sorted", range: "range", Map: "Map", replace: "replace",
-}  # fmt: skip
+    each: each.__name__ for each in (frozenset, max, min, sorted, range, Map, replace)
+}
 
 
 def call(evaluate: Evaluate, frame: Frame, node: ast.Call) -> Value:

@@ -38,6 +38,24 @@ class Circuit:
                 values.append(all(values[abs(part)] == (part > 0) for part in parts))
         return lambda literal: values[abs(literal)] == (literal > 0)
 
+    def conjuncts(self, formula: int) -> list[int]:
+        parts = self.gates[formula] if formula > 0 else None
+        return [formula] if parts is None else [each for part in parts for each in self.conjuncts(part)]
+
+    def substituting(self, inputs: Mapping[int, int]) -> Callable[[int], int]:
+        """Puts other literals in the place of these inputs. What does not depend on them stays the same gate."""
+        made = dict(inputs)
+
+        def substitute(literal: int) -> int:
+            gate = abs(literal)
+            if gate not in made:
+                parts = self.gates[gate] or ()
+                new = tuple(map(substitute, parts))
+                made[gate] = gate if new == parts else self.all(*new)
+            return made[gate] if literal > 0 else -made[gate]
+
+        return substitute
+
     def all(self, *formulas: int) -> int:
         parts = set(formulas)
         parts.discard(1)
@@ -117,10 +135,12 @@ class Circuit:
 
     def best(self, sort: Sort, member: Callable[[Cases], int], key: Callable[[Cases], Cases]) -> Cases:
         members = [(x, member(x), key(x)) for x, _ in self._members(sort)]
+        # Comparing each member with the set of all keys, and not with each other member, spares the solver
+        # the proof that a finite order has a maximum, which takes it exponential time.
+        keys = self.cases(
+            (value, self.all(inside, has)) for _, inside, mine in members for value, has in mine
+        )
         chosen: Cases = ()
         for x, inside, mine in reversed(members):
-            beaten = self.any(
-                *[self.all(also, self.less(mine, theirs)) for y, also, theirs in members if y != x]
-            )
-            chosen = self.pick(self.all(inside, -beaten), x, chosen)
+            chosen = self.pick(self.all(inside, -self.less(mine, keys)), x, chosen)
         return chosen

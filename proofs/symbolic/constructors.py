@@ -24,7 +24,7 @@ from latticework.spec.sorts import Sort
 
 
 def lift(g: Logic, value: Any, shape: Shape | None = None) -> Value:
-    """A plain value as a symbolic one. With no shape, what is not a number, record or empty stays as it is."""
+    """A plain value as a symbolic one. With no shape, a function or a module stays as it is."""
     match value, shape:
         case None, _:
             return Maybe(g.false, None)

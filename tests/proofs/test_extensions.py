@@ -28,7 +28,10 @@ FAULTS = {
     "try": (definition("try:  #!\n    yield op\nfinally:\n    pass"), "outside the subset"),
     "sorted": (definition("if sorted(op.io):  #!\n    yield op"), "`sorted` is outside"),
     "print": (definition("print(op)  #!\nyield op"), "outside the subset"),
-    "library": ("import json\n" + definition("if json.dumps(op.io):  #!\n    yield op"), "`json.dumps` is outside"),
+    "library": (
+        "import json\n" + definition("if json.dumps(op.io):  #!\n    yield op"),
+        "`json.dumps` is outside",
+    ),
     "method": (definition("if op.agent.startswith(op.agent):  #!\n    yield op"), "`.startswith()`"),
     "text": (definition("if op.agent == 'planner':  #!\n    yield op"), "cannot name one"),
     "dead code": (definition("if False:\n    op.io.sort()  #!\nyield op"), "outside the subset"),
@@ -37,16 +40,28 @@ FAULTS = {
     "preds": (definition("for j in h:\n    if j in op.preds:  #!\n        yield op"), "other.id in op.preds"),
     "id's field": (definition("for j in op.preds:\n    if j.aborted:  #!\n        yield op"), "holds ids"),
     "kinds": (definition("if op.agent in op.read_set:  #!\n    yield op"), "an agent is mixed with a cell"),
-    "order": (definition("for c in op.read_set:\n    if op.read_values[c] < 1:  #!\n        yield op"), "no order"),
+    "order": (
+        definition("for c in op.read_set:\n    if op.read_values[c] < 1:  #!\n        yield op"),
+        "no order",
+    ),
     "truth": (definition("if any(op.read_values.values()):  #!\n    yield op"), "is not None"),
     "carried": (definition("n = 0\nfor e in op.io:\n    n = n + 1  #!\nyield op"), "set outside it"),
-    "escaped": (definition("for c in op.read_set:\n    pass\nif c in op.write_set:  #!\n    yield op"), "no value"),
+    "escaped": (
+        definition("for c in op.read_set:\n    pass\nif c in op.write_set:  #!\n    yield op"),
+        "no value",
+    ),
     "used up": (definition("g = (j for j in h)  #!\nyield op"), "generator"),
     "blame": (definition("for c in op.read_set:\n    yield c, op  #!"), "operation to blame first"),
-    "recursion": (definition("if f(op):\n    yield op") + "def f(op):\n    return f(op)  #!\n", "calls itself"),
+    "recursion": (
+        definition("if f(op):\n    yield op") + "def f(op):\n    return f(op)  #!\n",
+        "calls itself",
+    ),
     "placeholder": (definition("yield op", doc='{opp} is odd."""  #!\n    """'), "did you mean `op`?"),
     "brace": (definition("yield op", doc='{op is odd."""  #!\n    """'), "bad docstring"),
-    "no docstring": (HEAD + '@anomaly("x")\ndef x(h):  #!\n    for op in h:\n        yield op\n', "no docstring"),
+    "no docstring": (
+        HEAD + '@anomaly("x")\ndef x(h):  #!\n    for op in h:\n        yield op\n',
+        "no docstring",
+    ),
     "no yield": (HEAD + '@anomaly("x")  #!\ndef x(h):\n    return []\n', "never yields"),
     "no name": (HEAD + "@anomaly  #!\ndef x(h):\n    yield\n", "takes a name first"),
     "not a function": (HEAD + 'x = anomaly("x")(5)  #!\n', "function"),
@@ -59,10 +74,16 @@ FAULTS = {
     "detector": (FINE + '@detector("od")  #!\ndef fast(h):\n    return []\n', "did you mean `odd`?"),
     "action": (FINE + '@guard("comit")  #!\ndef g(h, op):\n    return True\n', "did you mean `commit`?"),
     "unused guard": (FINE + GUARD.replace(")\n", ")  #!\n", 1), "no level uses"),
-    "above": (FINE + GUARD + 'x = level("x", above="L9", excludes=[odd], guards=[never])  #!\n', "no level `L9`"),
-    "taken": (FINE + GUARD + 'x = level("ssi", above="L1", excludes=[odd], guards=[never])  #!\n', "is taken"),
+    "above": (
+        FINE + GUARD + 'x = level("x", above="L9", excludes=[odd], guards=[never])  #!\n',
+        "no level `L9`",
+    ),
+    "taken": (
+        FINE + GUARD + 'x = level("ssi", above="L1", excludes=[odd], guards=[never])  #!\n',
+        "is taken",
+    ),
     "lost level": (FINE + GUARD + 'level("x", above="L1", excludes=[odd], guards=[never])  #!\n', "not kept"),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("name", FAULTS)
