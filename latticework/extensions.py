@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeVar
 
 from latticework.runtimes import detectors
 from latticework.spec import anomalies
@@ -21,6 +21,7 @@ from latticework.spec.errors import DefinitionError, UsageError, raised_in, sugg
 from latticework.spec.levels import CHAIN, Guard, Level
 from latticework.spec.source import error_at
 
+T = TypeVar("T")
 NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,47}")
 NAME_HINT = "use up to 48 letters, digits, `-` and `_`, starting with a letter"
 
@@ -33,9 +34,26 @@ def load(files: Iterable[str | Path] = ()) -> Catalogue:
             loaded[file.resolve()] = _run(file)
     modules = list(loaded.values())
     shipped = declared(detectors, Detector)
-    known = _anomalies(declared_in(modules, Anomaly), already_tested={each.anomaly for each in shipped})
-    levels = _levels(declared_in(modules, Level), declared_in(modules, Guard), known)
-    return Catalogue(known, _detectors([*shipped, *declared_in(modules, Detector)], known), levels)
+    known = _anomalies(_once(modules, Anomaly), already_tested={each.anomaly for each in shipped})
+    levels = _levels(_once(modules, Level), _once(modules, Guard), known)
+    return Catalogue(known, _detectors([*shipped, *_once(modules, Detector)], known), levels)
+
+
+def _once(modules: list[ModuleType], kind: type[T]) -> list[T]:
+    """A file that is given, and also imported by another, has run twice. Its declarations count once."""
+    first: dict[tuple[object, ...], T] = {}
+    for each in declared_in(modules, kind):
+        first.setdefault(_origin(each), each)
+    return list(first.values())
+
+
+def _origin(declaration: object) -> tuple[object, ...]:
+    match declaration:
+        case Level(name, where=(file, line)):
+            return name, Path(file).resolve(), line
+        case Anomaly(name, function) | Detector(name, function) | Guard(name, function):
+            return name, Path(function.__code__.co_filename).resolve(), function.__code__.co_firstlineno
+    raise TypeError(declaration)
 
 
 @contextmanager
@@ -134,7 +152,7 @@ def _levels(found: list[Level], guards: list[Guard], known: dict[str, Anomaly]) 
         _check_level(level, levels, known)
         levels[level.name] = level
     for guard in guards:
-        if not any(guard in level.guards for level in found):
+        if not any(_origin(guard) == _origin(used) for level in found for used in level.guards):
             hint = 'add `mine = level("my-level", above="L0", excludes=[...], guards=[...])`'
             raise error_at(guard.allows, f"no level uses the guard `{guard.allows.__name__}`", hint)
     return levels

@@ -43,7 +43,7 @@ class Circuit:
         return [formula] if parts is None else [each for part in parts for each in self.conjuncts(part)]
 
     def substituting(self, inputs: Mapping[int, int]) -> Callable[[int], int]:
-        """Puts other literals in the place of these inputs. What does not depend on them stays the same gate."""
+        """Puts other literals in the place of these inputs. A gate that does not use them stays as it is."""
         made = dict(inputs)
 
         def substitute(literal: int) -> int:

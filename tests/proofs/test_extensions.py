@@ -120,6 +120,13 @@ def test_a_file_loads_however_it_was_saved(tmp_path, saved):
     assert needs.fields_used(load([tmp_path / "my file.py"] * 2).anomalies["odd"]) == {"aborted"}
 
 
+def test_a_file_may_be_given_and_imported_too(tmp_path):
+    (tmp_path / "first_of_two.py").write_text(FINE)
+    level = 'x = level("x", above="L1", excludes=[odd], guards=[never])\n'
+    (tmp_path / "second.py").write_text(f"{HEAD}from first_of_two import odd\n{GUARD}{level}")
+    assert load([tmp_path / "first_of_two.py", tmp_path / "second.py"]).excluded("x") == ("A1", "odd")
+
+
 def test_the_shipped_definitions_keep_to_the_subset():
     anomalies = load().anomalies.values()
     assert len(anomalies) >= 13
