@@ -5,8 +5,17 @@ from hypothesis import strategies as st
 
 from latticework.proofs.detectors.claim import Claim, Search
 from latticework.proofs.detectors.exhaustive import NEVER_FIRES
-from latticework.proofs.detectors.histories import STYLE_BYTES, Ops, bytes_per_operation, drawn
+from latticework.proofs.detectors.focus import focus
+from latticework.proofs.detectors.histories import (
+    STYLE_BYTES,
+    Ops,
+    bytes_per_operation,
+    drawn,
+    in_commit_order,
+    ranked,
+)
 from latticework.proofs.obligation import Outcome
+from latticework.spec.immutable import Map, replace
 from latticework.spec.sorts import Bounds
 
 
@@ -18,6 +27,16 @@ def histories(bounds: Bounds) -> st.SearchStrategy[Ops]:
     return st.builds(drawn, st.just(bounds), _bytes(STYLE_BYTES), rows)
 
 
+def _planted(witness: Ops, step: int, start: int, among: Ops) -> Ops:
+    """The witness among other operations, for an anomaly that random histories seldom have."""
+    ids = {op.id: len(among) + place for place, op in enumerate(witness)}
+    moved = (
+        replace(op, id=ids[op.id], preds=frozenset(ids[pred] for pred in op.preds))
+        for op in ranked(witness, step, start)
+    )
+    return in_commit_order((*among, *moved))
+
+
 def _bytes(size: int) -> st.SearchStrategy[bytes]:
     return st.binary(min_size=size, max_size=size)
 
@@ -25,6 +44,9 @@ def _bytes(size: int) -> st.SearchStrategy[bytes]:
 def search(claim: Claim, scope: Bounds) -> Search:
     counterexamples: list[Ops] = []
     fired = []
+    witness = focus(claim.anomaly, claim.detector).witness
+    others = histories(Map(scope) | {"ops": max(1, scope["ops"] - len(witness))})
+    planted = st.builds(_planted, st.just(witness), st.integers(1, 4), st.integers(0, 4), others)
 
     @seed(0)
     @settings(
@@ -35,7 +57,7 @@ def search(claim: Claim, scope: Bounds) -> Search:
         suppress_health_check=list(HealthCheck),
         verbosity=Verbosity.quiet,
     )
-    @given(histories(scope))
+    @given(histories(scope) | planted)
     def holds(ops: Ops) -> None:
         if counterexamples:
             raise _Refuted
@@ -51,7 +73,9 @@ def search(claim: Claim, scope: Bounds) -> Search:
         return Search(Outcome("refuted", scope), counterexamples[0])
     if not any(fired):
         return Search(Outcome("unknown", scope, NEVER_FIRES))
-    return Search(Outcome("sampled", scope, "Every field varied."))
+    return Search(
+        Outcome("sampled", scope, "Every field varied, in random histories and around a smallest witness.")
+    )
 
 
 class _Refuted(Exception):

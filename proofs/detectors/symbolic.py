@@ -8,6 +8,7 @@ predecessors. Within a shape the times, values, effects and abort flags are symb
 
 from collections.abc import Collection
 from dataclasses import replace as changed
+from functools import partial
 from inspect import BoundArguments, Signature
 from typing import Any
 
@@ -27,7 +28,7 @@ from latticework.spec.operation import Operation
 from latticework.spec.sorts import Bounds
 
 ANY = 0  # in a shape, stands for any value or effect
-MOST_PATHS = 100_000  # of one shape
+MOST_PATHS = 20_000  # of one shape
 
 OPTIONS = DEFAULT_OPTIONS.overlay(
     analysis_kind=(), max_iterations=MOST_PATHS, max_uninteresting_iterations=0, per_path_timeout=30.0
@@ -35,9 +36,10 @@ OPTIONS = DEFAULT_OPTIONS.overlay(
 
 
 def search(claim: Claim, scope: Bounds) -> Search:
-    """Tries the shapes nearest to that of a smallest witness: about `scope["shapes"]`, or more if cheap.
+    """Tries the shapes nearest to that of a smallest witness, and that one with an operation copied.
 
-    It also tries that shape with an operation copied, if that has at most `scope["unknowns"]` unknowns.
+    `shapes` is about how many may be tried if each has two operations. The copy is made if the shape then has
+    at most `longest` operations, and at most `unknowns` unknowns besides its times.
     """
     seen = focus(claim.anomaly, claim.detector)
     centre = tuple(map(_shape, seen.witness))
@@ -46,14 +48,24 @@ def search(claim: Claim, scope: Bounds) -> Search:
         for place, slot in places(centre, seen.bounds, seen.fields)
         if slot.field != "aborted"
     ]
-    changes = radius([slots], scope["shapes"] * (1 if _unknowns(centre, seen.fields) else 8), least=0)
-    longer = [shape for shape in with_a_twin(centre) if _unknowns(shape, seen.fields) <= scope["unknowns"]]
+    # Paths multiply by about ten with each operation, and are few where only the times are unknown.
+    budget = scope["shapes"] // 10 ** max(0, len(centre) - 2) * (1 if _unknowns(centre, seen.fields) else 8)
+    changes = radius([slots], budget, least=0)
+    longer = [
+        shape
+        for shape in with_a_twin(centre)
+        if len(shape) <= scope["longest"] and _unknowns(shape, seen.fields) <= scope["unknowns"]
+    ]
     shapes = [*around(centre, slots, changes), *longer]
     bounds = relevant(seen.bounds, seen.fields) | {"ops": len(shapes[-1]), "shapes": len(shapes)}
-    fired = False
+    fired = concrete = False
     for shape in shapes:
         run = _Run(claim, shape, seen.fields, seen.bounds["values"])
-        if (counterexample := run.counterexample()) is not None and claim.fails(counterexample):
+        counterexample = run.counterexample(concrete)
+        if not counterexample and not run.confirmed and not concrete:
+            # The detector does something that CrossHair has no model of, such as handing a value to C.
+            counterexample = run.counterexample(concrete := True)
+        if counterexample:
             return Search(Outcome("refuted", bounds), counterexample)
         if not run.confirmed:
             return Search(
@@ -67,9 +79,8 @@ def search(claim: Claim, scope: Bounds) -> Search:
     )
     which = f"all of size {len(centre)}" if changes >= len(slots) else near
     more = f", and {len(longer)} with one of its operations copied" if longer else ""
-    detail = (
-        f"Confirmed over all paths, with symbolic times, values, effects and flags. Shapes: {which}{more}."
-    )
+    how = "each value tried in turn, as the detector cannot run on symbolic" if concrete else "symbolic"
+    detail = f"Confirmed over all paths, with {how} times, values, effects and flags. Shapes: {which}{more}."
     return Search(Outcome("exhausted", bounds, detail))
 
 
@@ -101,17 +112,20 @@ class _Run:
         self._ops: Ops = ()
         self.fired = self.confirmed = False
 
-    def counterexample(self) -> Ops | None:
+    def counterexample(self, concrete: bool) -> Ops | None:
+        """One that CPython bears out, if there is one. `concrete` fixes every unknown beforehand."""
         root = RootNode()
-        paths = explore_paths(self._path, Signature(), OPTIONS, root, self._finish)
+        paths = explore_paths(partial(self._path, concrete), Signature(), OPTIONS, root, self._finish)
         found: Ops | None = next(iter(paths), None)
         status = root.child.get_result().verification_status
         self.confirmed = found is None and paths.exhausted and status is VerificationStatus.CONFIRMED
-        return found
+        return found if found and self._claim.fails(found) else None
 
-    def _path(self, _: BoundArguments) -> bool:
+    def _path(self, concrete: bool, _: BoundArguments) -> bool:
         with NoTracing():
             self._ops = self._symbolic()
+        if concrete:
+            self._ops = tuple(map(_concrete, self._ops))
         holds, fires = self._claim.judge(self._ops)
         self.fired |= fires
         return holds

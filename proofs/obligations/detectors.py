@@ -15,8 +15,12 @@ from latticework.spec.immutable import Map
 
 # For each engine: its module in proofs/detectors, its usual scope and its deep one.
 ENGINES: dict[Engine, tuple[str, dict[str, int], dict[str, int]]] = {
-    "explore": ("exhaustive", {"histories": 100_000}, {"histories": 1_000_000}),
-    "crosshair": ("symbolic", {"shapes": 16, "unknowns": 5}, {"shapes": 100, "unknowns": 9}),
+    "explore": ("exhaustive", {"histories": 70_000}, {"histories": 1_000_000}),
+    "crosshair": (
+        "symbolic",
+        {"shapes": 16, "longest": 3, "unknowns": 5},
+        {"shapes": 100, "unknowns": 7},
+    ),
     "hypothesis": (
         "sampled",
         {"ops": 16, "agents": 3, "cells": 3, "values": 3, "effects": 3, "examples": 300},

@@ -108,6 +108,17 @@ def test_crosshair_finds_the_tie_and_refutes_only_the_side_that_is_broken():
     assert outcome(overwritten, find, "complete", "crosshair", **QUICK).verdict == "exhausted"
 
 
+def test_crosshair_says_when_it_had_to_fix_the_values():
+    phantom = load().anomalies["A2"]
+
+    def find(h):
+        repr(h)  # msgspec does this in C
+        return phantom(h)
+
+    found = outcome(phantom, find, "sound", "crosshair", shapes=0, longest=0)
+    assert (found.verdict, "tried in turn" in found.detail) == ("exhausted", True)
+
+
 @anomaly("impossible")
 def impossible(h):
     """{i} committed before it read."""
