@@ -16,18 +16,22 @@ from latticework.proofs.tlc.source import written
 def derive(plan: Plan) -> Iterator[Obligation]:
     batches: dict[str, list[Claim]] = defaultdict(list)
     for row in filter(has_twin, plan.rows.values()):
-        batches[_batch_of(plan, row)] += _claims_about(plan, row)
+        for claim in _claims_about(plan, row):
+            batches[_batch_of(plan, claim)].append(claim)
     for name, members in batches.items():
         yield from batch(plan, name, members)
     for mutant in MUTANTS:
         yield _caught(plan, mutant)
 
 
-def _batch_of(plan: Plan, row: Row) -> str:
+def _batch_of(plan: Plan, claim: Claim) -> str:
+    row = claim.row
     if row.name == "L0":
         return "L0"  # the worker that has Z3's witnesses at hand
     if plan.deep or not is_written(row):
         return f"tlc: {row.name}"
+    if claim.kind != "prevents":
+        return "tlc agreement"  # small searches, whose checks of every step would slow the large ones
     return "tlc runtimes" if row.is_runtime else "tlc levels"
 
 

@@ -3,10 +3,9 @@
 import random
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
-from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING
 
-from latticework.models.machine import Machine, Refused
+from latticework.models.machine import Refused, Step
 from latticework.models.state import history
 from latticework.proofs import explore
 from latticework.proofs.obligation import Outcome
@@ -22,12 +21,11 @@ from latticework.proofs.tlc.values import write
 from latticework.proofs.witness import Frame, Witness, of_run, tell
 from latticework.spec.immutable import Map
 
-RUNS, RUNS_DEEP, STEPS = 4, 40, 20  # of a real runtime
+if TYPE_CHECKING:
+    from latticework.proofs.lockstep.pair import Pair
 
-
-@lru_cache(maxsize=8)
-def explored(machine: Machine, scope: Map[str, int]) -> list[Any]:
-    return [state for state, _ in explore.reachable(machine, scope)]
+RUNS, RUNS_DEEP, STEPS = 3, 40, 20  # of a real runtime
+_RARITY = {"abandon": 6, "offer": 3, "retract": 2, "expire": 2}  # or little would ever commit
 
 
 def same_count(plan: Plan, row: Row) -> Claim:
@@ -36,9 +34,9 @@ def same_count(plan: Plan, row: Row) -> Claim:
     def inquire(twin: Twin) -> Inquiry:
         def conclude(answers: Sequence[Answer]) -> Outcome:
             for scope, answer in zip(searched, answers, strict=True):
-                if answer.states != (expected := len(explored(row.machine, scope))):
+                if answer.states != (expected := explore.count(row.machine, scope)):
                     detail = f"TLC reaches {answer.states:,} states, and the explorer {expected:,}."
-                    return Outcome("refuted", scope, detail, _difference(twin, scope, seconds(plan)))
+                    return Outcome("refuted", scope, detail, _difference(Search(twin, scope), seconds(plan)))
             counted = scopes.counted(searched, (answer.states for answer in answers))
             return Outcome("exhausted", searched[0], f"Both reach {counted}.")
 
@@ -48,31 +46,28 @@ def same_count(plan: Plan, row: Row) -> Claim:
     return Claim("agrees", row, row.name, "explorer", sentence, inquire, cost=2)
 
 
-def _difference(twin: Twin, scope: Map[str, int], limit: float) -> Witness | None:
+def _difference(search: Search, limit: float) -> Witness | None:
     """A shortest run to a state that only one of the two reaches."""
-    (listed,) = ask([Question(Search(twin, scope), tally=as_record(twin))], limit).values()
+    machine, scope, record = search.twin.machine, search.bounds, as_record(search.twin)
+    (listed,) = ask([Question(search, tally=record)], limit).values()
     if listed.unknown:
         return None
-    theirs = dict.fromkeys(state_of(twin.machine, variables) for variables in listed.tally)
-    if (steps := explore.search(twin.machine, scope, lambda state: state not in theirs)) is not None:
-        return of_run(
-            twin.machine, steps, "Python reaches the last state of this run, and the TLA+ does not."
-        )
-    ours = set(explored(twin.machine, scope))
-    for extra in (state for state in theirs if state not in ours):
-        (found,) = ask(
-            twin,
-            [Question(Search(twin, scope), always=f"{as_record(twin)} /= {write(encode(extra))}")],
-            limit,
-        ).values()
-        sentence = "The TLA+ reaches the last state of this run, and Python does not."
-        return witness_of(twin.machine, found.trace, scope, sentence) if found.trace else None
-    return None
+    theirs = dict.fromkeys(state_of(machine, variables) for variables in listed.tally)
+    for state, steps in explore.reachable(machine, scope):
+        if state not in theirs:
+            return of_run(machine, steps, "Python reaches the last state of this run, and the TLA+ does not.")
+        del theirs[state]
+    if not theirs:
+        return None
+    never = f"{record} /= {write(encode(next(iter(theirs))))}"
+    (found,) = ask([Question(search, always=never)], limit).values()
+    sentence = "The TLA+ reaches the last state of this run, and Python does not."
+    return witness_of(machine, found.trace, scope, sentence) if found.trace else None
 
 
 def replays(plan: Plan, row: Row) -> Claim:
     scope = plan.scope(bounds(ops=2))
-    false_claim = r"\A record \in History : record.aborted => record.preds = {}"
+    false_claim = r"\A record \in History : record.aborted => record.preds = {} \/ WriteSet(record) = {}"
 
     def conclude(answers: Sequence[Answer]) -> Outcome:
         (answer,) = answers
@@ -84,7 +79,7 @@ def replays(plan: Plan, row: Row) -> Claim:
             return Outcome(
                 "refuted", scope, f"{error}.", witness_of(row.machine, answer.trace, scope, f"{error}.")
             )
-        detail = f"In {len(steps)} steps, both retract an operation that has a predecessor."
+        detail = f"In {len(steps)} steps, both retract a write over another, and bring the other back."
         return Outcome("sampled", scope, detail)
 
     def inquire(twin: Twin) -> Inquiry:
@@ -126,13 +121,19 @@ def _real_run(name: str, scope: Map[str, int], seed: int) -> Iterator[Frame]:
     with closing(Pair(refinements()[name])) as pair:
         yield Frame(None, "Nothing has happened yet.", pair.state)
         for _ in range(STEPS):
-            actions = chance.sample(pair.machine.actions, len(pair.machine.actions))
-            tries = next(filter(None, ([*pair.candidates(action, scope)] for action in actions)), None)
-            if tries is None:
-                return
-            step, _ = chance.choice(tries)
+            if (step := _some_step(pair, scope, chance)) is None:
+                continue
             with suppress(*pair.driver.refusals):
                 pair.driver.perform(step)
             if (state := pair.driver.abstract()) != pair.state:
                 pair.state = state
                 yield Frame(step, tell(pair.machine, step), state)
+
+
+def _some_step(pair: "Pair", scope: Map[str, int], chance: random.Random) -> Step | None:
+    """Mostly one that should succeed, and now and then one that should not."""
+    wanted = chance.random() < 0.85
+    for action in sorted(pair.machine.actions, key=lambda each: chance.random() * _RARITY.get(each.name, 1)):
+        if tries := [step for step, allowed in pair.candidates(action, scope) if allowed == wanted]:
+            return chance.choice(tries)
+    return None

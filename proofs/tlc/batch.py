@@ -10,8 +10,6 @@ from latticework.proofs.tlc.harness import Question
 from latticework.proofs.tlc.machines import Twin, twin_of
 from latticework.proofs.tlc.questions import Answer, ask
 
-USUAL_SECONDS, DEEP_SECONDS = 160, 3400  # for one run of TLC: a little under the limit of an obligation
-
 
 @dataclass(frozen=True)
 class Inquiry:
@@ -33,7 +31,8 @@ class Claim:
 
 
 def seconds(plan: Plan) -> float:
-    return DEEP_SECONDS if plan.deep else USUAL_SECONDS
+    """TLC gives up a little before the runner would, so that a batch times out once, and not once each."""
+    return 0.9 * plan.timeout
 
 
 def batch(

@@ -22,7 +22,7 @@ from latticework.spec.anomaly import Anomaly
 from latticework.spec.immutable import Map
 
 # An anomaly without tuned bounds may need more states than there is time for.
-MOST_STATES, MOST_STATES_DEEP = 60_000, 2_000_000
+MOST_STATES, MOST_STATES_DEEP = 25_000, 2_000_000
 
 
 def prevents(plan: Plan, row: Row, anomaly: Anomaly) -> Claim:

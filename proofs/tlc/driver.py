@@ -142,4 +142,4 @@ def inconclusive(cause: Run | tools.Unavailable, bounds: Bounds = EMPTY) -> Outc
         return Outcome("unknown", bounds, str(cause))
     if cause.error:
         return Outcome("unknown", bounds, f"TLC failed: {' '.join(cause.error.split())}")
-    return Outcome("unknown", bounds, "TLC did not finish in time. Try smaller bounds.")
+    return Outcome("unknown", bounds, "TLC did not finish in time. Lower --bounds, or raise --timeout.")

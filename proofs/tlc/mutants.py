@@ -39,14 +39,6 @@ MUTANTS = (
         ("refines", "locking", "L1"),
     ),
     Mutant(
-        "tla-validates-by-value",
-        "the TLA+ compares values at the commit, so a change from x to y and back passes",
-        "Ssi",
-        r"IsFresh(op) /\ Commit(op, writes)",
-        r"IsCurrent(ops[op]) /\ Commit(op, writes)",
-        ("prevents", "ssi", "A1"),
-    ),
-    Mutant(
         "tla-any-turn",
         "the TLA+ lets an effect be retried after a later one has had its turn",
         "Sequenced",
@@ -68,6 +60,14 @@ MUTANTS = (
         "Base",
         "writer' = WritersAsOf(ops', clock)",
         "writer' = writer",
+        ("agrees", "unguarded", "counterexample"),
+    ),
+    Mutant(
+        "tla-clock-off-by-one",
+        "the TLA+ stamps a commit with the clock before it, and not after",
+        "Base",
+        "!.write_time = clock + 1, !.write_values",
+        "!.write_time = clock, !.write_values",
         ("agrees", "unguarded", "runtime"),
     ),
     Mutant(

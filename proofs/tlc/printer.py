@@ -209,7 +209,8 @@ def _term(node: Node, scope: _Scope) -> str:
 
 
 def _total(node: Node, scope: _Scope) -> str:
-    body, conditions = node.args[1], []
+    body = node.args[1]
+    conditions: list[Node] = []
     while body.kind == "pick" and _is(0, body.args[2]):
         conditions += parts(body.args[0], "and")
         body = body.args[1]

@@ -14,8 +14,8 @@ class _Tuned:
     """Each of these changes the one before it."""
 
     least: Bounds  # where the explorer soon finds the anomaly on L0
-    inherited: Bounds  # for a row that has the mechanism from a lower level
-    introduced: Bounds  # for a row whose level adds it
+    inherited: Bounds  # for a runtime, and a level that has the mechanism from a lower one
+    introduced: Bounds  # for the level that adds it
     deep: Bounds
 
 
@@ -35,7 +35,7 @@ def for_claim(plan: Plan, row: Row, anomaly: str) -> Map[str, int] | None:
     """Where the row is searched for the anomaly; None for an anomaly that has no bounds tuned for it."""
     if (tuned := _TUNED.get(anomaly)) is None:
         return None
-    adds = plan.catalogue.levels[row.level].adds
+    adds = () if row.is_runtime else plan.catalogue.levels[row.level].adds
     introduces = anomaly in adds or any(anomaly in ALSO_PREVENTED.get(name, ()) for name in adds)
     return plan.scope(
         Map(tuned.least) | tuned.inherited | (tuned.introduced if introduces else {}), tuned.deep

@@ -48,7 +48,7 @@ def encode(value: Any) -> Any:
 
 
 def state_of(machine: Machine, variables: Mapping[str, Any]) -> Any:
-    return decode(shape_of(type(machine.initial)), variables)
+    return decode(shape_of(machine.initial.__class__), variables)
 
 
 def steps_of(
