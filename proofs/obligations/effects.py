@@ -14,7 +14,7 @@ from latticework.proofs.lockstep import obligations as lockstep
 from latticework.proofs.lockstep.pair import refinements
 from latticework.proofs.obligation import Obligation, Outcome, caught
 from latticework.proofs.plan import Plan
-from latticework.proofs.tlc.batch import DEEP_SECONDS, USUAL_SECONDS
+from latticework.proofs.tlc import batch
 
 # By anomaly, the invariant of Outbox.tla that excludes it.
 INVARIANTS = {
@@ -76,7 +76,7 @@ def _strict(plan: Plan) -> Obligation:
 
 
 def _by_tlc(plan: Plan) -> Iterator[Obligation]:
-    seconds = DEEP_SECONDS if plan.deep else USUAL_SECONDS
+    seconds = batch.seconds(plan)
     safety = tlc.Model(scopes.wide(plan), seconds, invariants=(*INVARIANTS.values(), "EpochOrder"))
     for name, invariant in INVARIANTS.items():
         yield tlc.holds(

@@ -69,6 +69,12 @@ class Outbox:
         self.store.append(with_outcomes(entry, ledger))
         return id
 
+    def tidy(self, token: str) -> None:
+        """Settles a parked ledger that has nothing left to do."""
+        ledger = self.load(token)
+        if ledger and not ledger.owner and core.next_move(ledger)[0] == "settle":
+            self.settle(ledger)
+
     def unfinished(self, ledger: Ledger) -> list[Unfinished]:
         return list(core.unfinished(ledger, core.is_attended(ledger, self.clock())))
 

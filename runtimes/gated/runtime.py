@@ -7,7 +7,7 @@ from typing import Any
 
 from latticework.runtimes.core import pins
 from latticework.runtimes.errors import Conflict, NotRetractable
-from latticework.runtimes.gated import branches, core, recovery, retraction
+from latticework.runtimes.gated import branches, recovery, retraction
 from latticework.runtimes.gated.branches import Race, Score, Work
 from latticework.runtimes.gated.errors import Unsettled
 from latticework.runtimes.gated.ledger import Finding, Kind, Unfinished
@@ -119,8 +119,7 @@ class GatedRuntime(Runtime):
         require_name(key, "an effect")
         with self.store.atomic():
             ledger = self.outbox.resolve(key, finding, None if result is None else encode(result))
-            if core.next_move(ledger)[0] == "settle":
-                self.outbox.settle(ledger)
+            self.outbox.tidy(ledger.token)
 
     def _race(self, agent: str, count: int) -> Race:
         require_name(agent, "an agent")

@@ -120,6 +120,8 @@ class Worker:
             if ledger and (item := core.item_at(ledger, call.position)):
                 kept = _as_json(result) if item.undoable else None
                 self._outbox.record(core.after_success(ledger, item, call.move, kept))
+                if not ledger.owner:  # the answer has come after the ledger was parked
+                    self._outbox.tidy(self.token)
 
     def failed(self, call: Call, error: Exception) -> None:
         self.failures, self.error = self.failures + 1, error

@@ -1,0 +1,89 @@
+"""`latticework effects`: list and resolve the unfinished effects of a `gated` runtime's store."""
+
+import argparse
+import json
+from pathlib import Path
+from typing import Any, get_args
+
+import msgspec
+
+from latticework.drawing.text import printable
+from latticework.runtimes.errors import StoreError
+from latticework.runtimes.gated import GatedRuntime, Unfinished
+from latticework.runtimes.gated.ledger import Finding
+from latticework.spec.errors import UsageError
+
+JSON_VERSION = 1
+LONGEST_ARGUMENTS = 200  # characters; --json has them whole
+
+_ADVICE = {
+    "under way": "A worker is at it, or has died and its lease is still running.",
+    "in doubt": "Ask its receiver about the key, and resolve it as `happened` or `did-not-happen`.",
+    "not sent": "`runtime.recover()` sends it in its turn. Or resolve it as `dropped`.",
+    "not undone": "`runtime.recover()` undoes it in its turn. Or undo it by hand and resolve it as `undone`.",
+}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("url", metavar="URL", help="the store: sqlite:///agents.db or postgresql://host/db")
+    findings = ", ".join(get_args(Finding))
+    add("--resolve", nargs=2, metavar=("KEY", "FINDING"), help=f"record what became of one: {findings}")
+    add("--result", metavar="JSON", help="what an effect that happened returned, for its compensation")
+    add("--json", action="store_true", help="list them as JSON")
+
+
+def run(args: argparse.Namespace) -> int:
+    result = _result(args)
+    _require_existing(args.url)
+    try:
+        with GatedRuntime(url=args.url) as runtime:
+            if args.resolve:
+                key, finding = args.resolve
+                runtime.resolve_effect(key, finding, result=result)
+            effects = runtime.unfinished_effects()
+    except StoreError as error:
+        raise UsageError(str(error)) from None
+    if args.json:
+        print(json.dumps({"version": JSON_VERSION, "effects": msgspec.to_builtins(effects)}, indent=2))
+    else:
+        lines = [f"Recorded: {' '.join(args.resolve)}."] if args.resolve else []
+        print("\n".join(printable(line) for line in (*lines, *_listed(effects))))
+    return int(not args.resolve and any(effect.state != "under way" for effect in effects))
+
+
+def _result(args: argparse.Namespace) -> Any:
+    if args.result is None:
+        return None
+    if not args.resolve or args.resolve[1] != "happened":
+        raise UsageError("--result goes with --resolve KEY happened")
+    try:
+        return json.loads(args.result)
+    except ValueError as error:
+        raise UsageError(f"--result is not JSON: {error}") from None
+
+
+def _require_existing(url: str) -> None:
+    """A mistyped path would be made, and would then report that all is well."""
+    path = url.removeprefix("sqlite:///")
+    if path != url and not Path(path).is_file():
+        raise UsageError(f"there is no SQLite database at {path}")
+
+
+def _listed(effects: list[Unfinished]) -> list[str]:
+    lines = []
+    for effect in effects:
+        whose = f"operation {effect.operation}" if effect.operation else "an attempt"
+        lines.append(f"{effect.key}  {effect.state}  {_call(effect)}  in {whose} by {effect.agent}")
+        if effect.error:
+            lines.append(f"    {effect.error}")
+    states = {effect.state for effect in effects}
+    advice = [f"{state}: {text}" for state, text in _ADVICE.items() if state in states]
+    return [*lines, "", *advice] if effects else ["No effect is unfinished."]
+
+
+def _call(effect: Unfinished) -> str:
+    named = (f"{name}={json.dumps(value)}" for name, value in effect.kwargs.items())
+    arguments = ", ".join([*map(json.dumps, effect.args), *named])
+    cut = arguments if len(arguments) <= LONGEST_ARGUMENTS else f"{arguments[:LONGEST_ARGUMENTS]}..."
+    return f"{effect.name}({cut})"
