@@ -1,11 +1,12 @@
 """Ways in which a store can be free of anomalies and still be broken. One fault, and it has no level."""
 
 import traceback
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from latticework.conformance.performance import OBSERVER, Event, Run
-from latticework.conformance.schedule import owner
+from latticework.conformance.schedule import ENDS, owner
 
 
 @dataclass(frozen=True)
@@ -36,23 +37,27 @@ class Fault:
 def breakdown(run: Run) -> Fault | None:
     """Why the run has no history to judge, if it has none."""
     hung = [event for event in run.events if event.result == "hung"]
-    if raised := next((event for event in run.events if event.result == "raised"), None):
+    # Nothing can be refused while the store is made or closed.
+    broken = (e for e in run.events if e.result == "raised" or (e.result == "refused" and len(e.step) == 1))
+    if raised := next(broken, None):
         hint = " If that is how the store says no, list it in the adapter's `refusals`."
         hint *= owner(raised.step) is not None and not _is_a_slip(raised.value)
         return Fault("never-raises", f"{_named(raised)} raised {_described(raised.value)}.{hint}")
     if hung:
-        deadlock = " They may be in a deadlock, which a store must break by refusing one." * (len(hung) > 1)
+        deadlock = " That may be a deadlock; if the store breaks one later, raise the timeout." * (
+            len(hung) > 1
+        )
         steps = " and ".join(map(_named, hung))
         return Fault(
             "returns", f"{steps} did not return in {hung[0].value:g} s, with no other step left.{deadlock}"
         )
-    return refusal(run, OBSERVER)
+    return refusal(each for each in run.events if owner(each.step) == OBSERVER and each.step[0] not in ENDS)
 
 
-def refusal(run: Run, only: int | None = None) -> Fault | None:
-    """A refusal of an operation that overlaps no other: of any operation, or of `only` that one."""
-    for event in run.events:
-        if event.result == "refused" and only in (None, owner(event.step)):
+def refusal(alone: Iterable[Event]) -> Fault | None:
+    """The first refusal among steps that overlap no other operation."""
+    for event in alone:
+        if event.result == "refused":
             why = f" It said: {_described(event.value)}." if isinstance(event.value, BaseException) else ""
             return Fault("works-alone", f"{_named(event)} was refused, with no other operation open.{why}")
     return None

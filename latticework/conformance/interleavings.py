@@ -46,7 +46,7 @@ def _merged(*threads: Thread) -> Iterator[Schedule]:
 
 
 def _operation(op: int, reads: Cells, writes: Cells, agent: str = "", value: str = "") -> list[list[Step]]:
-    """Its reads, and then its commit. Each operation writes a value of its own, so a read names its writer."""
+    """Its reads, and then its commit. Each writes a value of its own, so a read names its writer."""
     begin: Step = ("begin", op, agent or f"a{op + 1}")
     commit = ("commit", op, dict.fromkeys(writes, value or "xyzw"[op]))
     return [[begin, *(("read", op, cell) for cell in reads)], [commit]]

@@ -3,6 +3,7 @@
 What it said is believed only where nothing that was seen bears on it. Where the two differ, that is a fault.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -39,6 +40,8 @@ class _Evidence:
         self._find_commits_that_were_denied()
         with_effects = {op for kind, op, _ in run.world if kind == "landed"}
         self.log = sorted((self.attempts[op] for op in self.committed | with_effects), key=lambda a: a.ended)
+        for each in self._commits(len(self.log)):
+            each.writes = {c: v for c, v in each.writes.items() if not self._may_have_been_skipped(each, c)}
         self.standing: set[int] = set()  # a write of theirs was still there at the end
         self.vanished: set[int] = set()  # they went with a retraction
         for read in self.final:
@@ -61,8 +64,8 @@ class _Evidence:
                 if read.value is not None and not any(at is not None and at < read.moment for at in handed):
                     yield Fault(
                         "reads-what-was-written",
-                        f"A read of {read.cell} returned {show(read.value)}, which nobody had written. Each call "
-                        "of the adapter must make a new, empty store, and a read must return the value as written.",
+                        f"A read of {read.cell} returned {show(read.value)}, which nobody had written. "
+                        "Each adapter must start on an empty store, and return values as they were written.",
                     )
 
     def _find_commits_that_were_denied(self) -> None:
@@ -87,21 +90,31 @@ class _Evidence:
         for each in writers[writers.index(holder) + 1 :] if holder else writers:
             if self._is_doubtful(each):
                 self.vanished.add(each.op)
-            elif each.acknowledged and not self._may_have_come_first(each, holder, read.cell):
+            elif each.acknowledged:
                 self.faults.append(
                     Fault(
                         "keeps-commits",
                         f"Operation {each.op} was told that it had committed {read.cell} = "
-                        f"{show(each.writes[read.cell])}, but at the end the cell read as {show(read.value)}.",
+                        f"{show(each.writes[read.cell])}, but the cell ended as {show(read.value)}.",
                     )
                 )
 
-    def _may_have_come_first(self, writer: Attempt, holder: Attempt | None, cell: str) -> bool:
-        """A store may order a blind write before one that overlaps it, as timestamp ordering does."""
+    def _may_have_been_skipped(self, writer: Attempt, cell: str) -> bool:
+        """A store may put a blind write before one that overlaps it, as timestamp ordering does.
+
+        So may two commits that waited have been the other way round. Such a write counts only if it was read.
+        """
+        others = [each for each in self._commits(len(self.log)) if cell in each.writes]
+        earlier, later = others[: others.index(writer)], others[others.index(writer) + 1 :]
         is_blind = all(read.cell != cell for read in writer.reads)
-        return (
-            holder is not None and writer.overlaps(holder) and (is_blind or (writer.waited and holder.waited))
-        )
+        if not any(
+            writer.overlaps(each) and (is_blind or (writer.waited and each.waited)) for each in earlier
+        ):
+            return False
+        value = writer.writes[cell]
+        until = min((each.ended for each in later if each.writes[cell] == value), default=math.inf)
+        reads = (read for each in self.attempts.values() for read in each.reads)
+        return not any((read.cell, read.value) == (cell, value) and read.moment < until for read in reads)
 
     def _kept(self, writer: Attempt, read: Read, fate: str) -> None:
         sentence = (
@@ -109,7 +122,7 @@ class _Evidence:
         )
         self.faults.append(Fault("drops-aborts", sentence))
 
-    def _is_doubtful(self, attempt: Attempt, moment: float = float("inf")) -> bool:
+    def _is_doubtful(self, attempt: Attempt, moment: float = math.inf) -> bool:
         """By that moment, a retraction may have taken the operation along."""
         seen = {self.signatures.get((read.cell, read.value)) for read in attempt.reads}
         return any(

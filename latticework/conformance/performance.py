@@ -34,7 +34,7 @@ class Run:
 
     @property
     def waited(self) -> bool:
-        return any(event.waited for event in self.events)
+        return any(event.waited and len(event.step) > 1 for event in self.events)
 
 
 class Performer:
@@ -42,14 +42,14 @@ class Performer:
         self.factory, self.timeout = factory, timeout
         self.lanes = Lanes()
         self.methods: frozenset[str] = frozenset()  # known once a store has been opened
-        self.slowest = timeout  # how long a step takes when it has nobody to wait for
+        self.slowest = 0.0  # how long a step takes when it has nobody to wait for
         self.blocking: set[str] = set()  # the actions that have been seen to wait
 
     def calibrate(self, alone: Schedule) -> Run:
         """Performs a schedule in which nothing overlaps, to learn the store's pace."""
-        self.slowest = self.timeout
         performance = _Performance(self, careful=True)
-        run = performance.perform(alone)
+        run = performance.perform(alone, alone=True)
+        self.blocking.clear()
         self.slowest = performance.slowest
         return run
 
@@ -84,39 +84,44 @@ class _Performance:
         self.releases: dict[tuple[int, int], Any] = {}
         self.offered: list[str] = []
         self.turned_down: set[int] = set()
-        self.slowest = 0.0
+        self.started = self.slowest = 0.0  # seconds; they mean something only if no steps overlap
 
-    def perform(self, schedule: Schedule) -> Run:
+    def perform(self, schedule: Schedule, *, alone: bool = False) -> Run:
         self._play([("open",)])
         if self.events[0].result == "done":
             self.adapter = self.events[0].value
             self.performer.methods = self.performer.methods or methods_of(self.adapter)
             self.refusals = refusals_of(self.adapter)
-            if self._play(list(schedule)) and self._play(self._observation(schedule)):
+            if self._play(list(schedule), alone=alone) and self._play(self._observation(schedule)):
                 self._play([("close",)] * ("close" in self.performer.methods))
         return Run(schedule, tuple(self.events), tuple(self.world))
 
     def _observation(self, schedule: Schedule) -> list[Step]:
-        """Only at the end: a look in the middle would take locks and leave marks, and so change the outcome."""
+        """Only at the end: a look in the middle would take locks and leave marks that change the run."""
         cells = sorted({cell for step in schedule for cell in writes_in(step)})
         end = ("abort", OBSERVER) if "abort" in self.performer.methods else ("commit", OBSERVER, {})
         reads = [("read", OBSERVER, cell) for cell in cells]
         return [("begin", OBSERVER, "observer"), *reads, end] if cells else []
 
-    def _play(self, steps: list[Step]) -> bool:
-        """Whether every step returned."""
+    def _play(self, steps: list[Step], *, alone: bool = False) -> bool:
+        """Whether every step returned. Steps that are `alone` have nobody to wait for."""
         self.pending = steps
         while self.pending or self.running:
-            if step := self._take_next():
-                self._start(step)
-            elif returned := self.lanes.next(self.performer.timeout):
+            while self.running and (returned := self.lanes.next(0)):
                 self._record(returned)
-                self._let_waiters_go()
-            else:
+            if not (alone and self.running) and (step := self._take_next()):
+                self._start(step)
+            elif self.running and not self._await_any():
                 self.events += [Event(step, "hung", self.performer.timeout) for step in self.running.values()]
                 self.lanes.renew()
                 return False
         return True
+
+    def _await_any(self) -> bool:
+        if returned := self.lanes.next(self.performer.timeout):
+            self._record(returned)
+            self._let_waiters_go()
+        return returned is not None
 
     def _take_next(self) -> Step | None:
         """The first step whose agent is free. The steps of one that waits keep their order, behind it."""
@@ -138,7 +143,7 @@ class _Performance:
         lane = step if step[0] == "ready" else owner(step)
         while lane in self.running:
             lane = (lane, "again")
-        self.running[lane], started = step, time.monotonic()
+        self.running[lane], self.started = step, time.monotonic()
         self.lanes.start(lane, call)
         # What a step sets free may return before the step itself does, but it took effect after.
         freed, patience = [], self.performer.patience(step[0], self.careful)
@@ -147,8 +152,6 @@ class _Performance:
         if returned is None:
             self.waiting.add(lane)
             self.performer.blocking.add(step[0])
-        elif step[0] not in ("open", "close"):
-            self.slowest = max(self.slowest, time.monotonic() - started)
         for each in (returned, *freed) if returned else freed:
             self._record(each)
         if returned and (step[0] in (*ENDS, "ready") or owner(step) in self.turned_down):
@@ -193,6 +196,8 @@ class _Performance:
         step, waited = self.running.pop(returned.lane), returned.lane in self.waiting
         self.waiting.discard(returned.lane)
         action, op = step[0], owner(step)
+        if op is not None:
+            self.slowest = max(self.slowest, time.monotonic() - self.started)
         if op in self.turned_down:  # only tidying up, which a store that has rolled back by itself may mind
             return
         event = Event(step, self._result(step, returned), returned.error or returned.value, waited)

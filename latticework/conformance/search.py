@@ -36,7 +36,7 @@ class Search:
         """Whether the store works when nothing overlaps. Twice, as the second store must be empty too."""
         for _ in range(2):
             seen = observe(self.performer.calibrate(ALONE))
-            refused = faults.refusal(seen.run)
+            refused = faults.refusal(seen.run.events)
             if found := (refused,) if refused else seen.faults:
                 self._keep(found[0].duty, "explore", replace(seen, faults=found))
                 return False
@@ -69,7 +69,7 @@ class Search:
         return [*duties, *(each.name for each in unseen if each.fires(seen.history))]
 
     def _look(self, schedule: Schedule, matters: Callable[[Observation], object]) -> Observation:
-        """Where steps waited, their order rests on timing. A store is accused only on a careful second run."""
+        """Where steps waited, their order rests on timing. Only a careful second run can accuse a store."""
         seen = observe(self.performer.perform(schedule))
         if seen.run.waited and "returns" not in _duties(seen) and matters(seen):
             return observe(self.performer.perform(schedule, careful=True))

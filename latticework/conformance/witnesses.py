@@ -1,6 +1,6 @@
 """Z3's shortest run of the base machine for each anomaly, as a schedule.
 
-The searches take seconds, so witnesses.json keeps their results. Running this module writes it again.
+The searches take seconds, so witnesses.json keeps their results. `keep()` writes it again.
 """
 
 import json
@@ -74,7 +74,7 @@ def _finished(steps: list[Step]) -> Schedule:
     return tuple(steps)
 
 
-if __name__ == "__main__":
+def keep() -> None:
     lines = [f"  {json.dumps(name)}: {json.dumps(search(each))}" for name, each in load().anomalies.items()]
     body = ",\n".join(lines)
     KEPT.write_text(f'{{"version": {VERSION}, "schedules": {{\n{body}\n}}}}\n', encoding="utf-8")

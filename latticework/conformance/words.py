@@ -15,7 +15,7 @@ IMPORT = "from latticework.conformance import replay"
 
 
 def told(report: Conformance, about: tuple[str, ...] | None = None) -> str:
-    """The tests come first, so that a terminal ends on the row. With `about`, only those anomalies get one."""
+    """The tests come first, so that a terminal ends on the row. `about` names the anomalies that get one."""
     names = [name for name in sighted(report) if about is None or name in (*about, *DUTIES)]
     tests = [IMPORT, *(test_of(report, name) for name in names)] if names else []
     width = max(len(label(report, name)) for name in report.row)

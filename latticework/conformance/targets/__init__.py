@@ -121,6 +121,6 @@ def _execute(module: ModuleType, file: str) -> None:
 def _factory(found: Any, what: str) -> Callable[[], Any]:
     if not callable(found):
         raise UsageError(
-            f"{what} must be the adapter's class, or a function that makes one: each schedule needs a new store"
+            f"{what} must be the adapter's class, or a function that makes one: each run needs a new store"
         )
     return found  # type: ignore[no-any-return]

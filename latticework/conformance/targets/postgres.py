@@ -18,14 +18,14 @@ Connection = psycopg.Connection[Any]
 _DEFAULTS = {"connect_timeout": 10, "tcp_user_timeout": 20_000, "application_name": "latticework conform"}
 _URL = re.compile(r"(postgres(?:ql)?://)(?:([^:@/?]*)(?::[^@/?]*)?@)?([^@?]*)(?:\?([^@]*))?")
 _SECRET = re.compile(r"password|secret|scram_\w+_key")
-MALFORMED = "the PostgreSQL URL is malformed; it reads postgresql://user@host/db, with any @ / ? in a password as %40 %2F %3F"
+MALFORMED = "the URL must read postgresql://user:password@host/db, with any other @ / ? as %40 %2F %3F"
 
 
 class Table:
     """The scratch table, and the connections to it. They are kept, as a schedule is quicker than a login."""
 
     def __init__(self, url: str) -> None:
-        # Neither the URL nor the driver's complaint is quoted: part of a password may have been taken for a host.
+        # Neither the URL nor the driver's complaint is quoted, as either may hold part of a password.
         if not _URL.fullmatch(url):
             raise UsageError(MALFORMED)
         try:

@@ -1,0 +1,58 @@
+"""The table of built-in targets is what they do today. Running this file writes it again."""
+
+import json
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+from latticework.conformance import conform, output
+from latticework.conformance.targets import BUILT_IN, ISOLATIONS
+from latticework.extensions import load
+from latticework.proofs.plan import Plan
+
+PAGE = Path(__file__).parents[2] / "docs" / "conform.md"
+HEAD = "| Target | Level | Admits | Prevents |\n|---|---|---|---|\n"
+KNOWN = {
+    "langgraph-memory": {"lost-update": "admits"},
+    "postgres-read-committed": {"lost-update": "admits", "dirty-read": "prevents"},
+    "postgres-repeatable-read": {"lost-update": "prevents", "write-skew": "admits"},
+    "postgres-serializable": {"lost-update": "prevents", "write-skew": "prevents", "A1": "admits"},
+    "primary": {"A4": "prevents"},
+    "secondary": {"A4": "admits"},
+}
+
+
+def run(target):
+    if target not in ISOLATIONS:
+        return conform(target)
+    import postgres
+
+    url = postgres.shared_server().new_database()
+    return conform(target, url=url.replace("postgres@", "postgres:hunter2@"))
+
+
+def line(report):
+    cells = [", ".join(n for n in report.row if report.row[n] == status) for status in ("admits", "prevents")]
+    return f"| `{report.target.name}` | {report.level} | {' | '.join(cells)} |\n"
+
+
+@pytest.mark.parametrize("target", BUILT_IN)
+def test_the_row_is_current_and_as_known(target, tmp_path):
+    report = run(target)
+    assert report.faults == {} and "unknown" not in report.row.values()
+    assert line(report) in PAGE.read_text()
+    assert report.row.items() >= KNOWN.get(target, {}).items()
+    if machine := Plan(load()).rows.get(target):
+        assert report.level == machine.level
+        assert {report.row[name] for name in machine.prevents} <= {"prevents"}
+    if target in ISOLATIONS:
+        said = [str(report), json.dumps(output.to_json(report, output.write(report, tmp_path)))]
+        assert "hunter2" not in "".join([*said, *(path.read_text() for path in tmp_path.iterdir())])
+
+
+if __name__ == "__main__":
+    sys.path.insert(0, str(Path(__file__).parents[1]))
+    table = HEAD + "".join(line(run(target)) for target in BUILT_IN)
+    PAGE.write_text(re.sub(re.escape(HEAD) + r"(\|.*\n)*", table, PAGE.read_text()))
