@@ -4,6 +4,7 @@ Nobody can see which keys of its state a node looks at, so a node is taken to ha
 it updates. Whether a reducer merges or overwrites is found by trying it on copies.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,10 +15,12 @@ from langgraph.graph import add_messages
 from latticework.runtimes.langgraph.internals import Task
 from latticework.runtimes.langgraph.items import copied, traced
 from latticework.runtimes.langgraph.ledger import Ledger, Record, record
+from latticework.runtimes.langgraph.transcript import answers_in
 from latticework.spec.values import freeze
 
 Channel = BaseChannel[Any, Any, Any]
 Updates = dict[str, list[Any]]
+Rank = tuple[str, int]  # sorts as the updates are applied
 
 GRAPH = "the graph"  # stands for the earlier steps, which made the state that the nodes were given
 
@@ -26,24 +29,32 @@ GRAPH = "the graph"  # stands for the earlier steps, which made the state that t
 class Step:
     checkpoint: str
     number: int
-    tasks: dict[str, tuple[str, Updates]] = field(default_factory=dict)  # by rank: the agent, and its updates
+    tasks: dict[Rank, tuple[str, Updates]] = field(default_factory=dict)  # each agent, with its updates
     before: dict[str, Channel] = field(default_factory=dict)
     time: int = 0
 
     def add(self, task: Task, agent: str, ledger: Ledger) -> None:
-        updates: Updates = {}
+        """The calls of a ToolNode share a task, but each makes its update without seeing the others'."""
+        siblings = len(list(answers_in(task.updates))) > 1
+        parts: dict[int, Updates] = {}
+        earlier: Counter[str] = Counter()
         for name, update in task.updates:
             if _is_recorded(name, task.channels.get(name)):
-                updates.setdefault(name, []).append(update)
-        if not updates:
-            return
+                parts.setdefault(earlier[name] if siblings else 0, {}).setdefault(name, []).append(update)
+                earlier[name] += 1
+        for number, updates in parts.items():
+            self._add((task.rank, number), agent, updates, task.channels, ledger)
+
+    def _add(
+        self, rank: Rank, agent: str, updates: Updates, channels: Mapping[str, Channel], ledger: Ledger
+    ) -> None:
         # Most steps have one node, so copying waits for the second. Nothing has been applied by then.
         if len(self.tasks) == 1:
-            self.tasks = {rank: (other, copied(theirs)) for rank, (other, theirs) in self.tasks.items()}
-        self.tasks[task.rank] = (agent, copied(updates) if self.tasks else updates)
+            self.tasks = {first: (other, copied(theirs)) for first, (other, theirs) in self.tasks.items()}
+        self.tasks[rank] = (agent, copied(updates) if self.tasks else updates)
         if len(self.tasks) > 1:
             for name in {name for _, each in self.tasks.values() for name in each} - self.before.keys():
-                self.before[name] = _twin(task.channels[name])
+                self.before[name] = _twin(channels[name])
             size = 2 * len(self.tasks) + 1
             self.time = ledger.tick(size) - size + 1
 

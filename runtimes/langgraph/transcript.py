@@ -1,5 +1,7 @@
 """What the guard notes on messages. The notes are checkpointed with them, so they outlive the process."""
 
+import functools
+import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -79,4 +81,12 @@ def answer_to(call_id: str | None, result: Any) -> ToolMessage | None:
 def _tool(tool: Tool) -> BaseTool:
     if not isinstance(tool, BaseTool) and not callable(tool):
         raise UsageError(f"a tool is a BaseTool or a function, not {tool!r:.60}")
+    if inspect.isfunction(tool) or inspect.ismethod(tool):
+        return _from_function(tool)
     return tool if isinstance(tool, BaseTool) else as_tool(tool)
+
+
+@functools.lru_cache(maxsize=256)
+def _from_function(function: Callable[..., Any]) -> BaseTool:
+    """This takes milliseconds, and the tools on offer are looked at for every call."""
+    return as_tool(function)

@@ -38,7 +38,7 @@ def agent(host, model, tools, guard=None, **options):
     if host == "create_agent":
         return create_agent(model, tools, middleware=[guard] if guard else [], **options)
     bound = guard.bind_tools(model, tools) if guard else model
-    graph = StateGraph(MessagesState)
+    graph = StateGraph(options.pop("state_schema", MessagesState))
     graph.add_node("model", (lambda state: state["messages"]) | bound | (lambda plan: {"messages": plan}))
     graph.add_node("tools", guard.tool_node(tools) if guard else ToolNode(tools))
     graph.add_edge(START, "model").add_conditional_edges("model", tools_condition).add_edge("tools", "model")

@@ -11,7 +11,11 @@ STORIES = {
     "stale_travel_date": ("A1", "flight on June 14", "flight on June 21"),
     "slow_consolidation": ("lost-update", "['likes tea']", "['allergic to nuts', 'likes tea']"),
     "parallel_edits": ("lost-update", "'port=80 tls=on'", "'port=443 tls=on'"),
-    "reordered_batch": ("A6", "world saw ['announce', ", "world saw ['back up', 'migrate', 'announce']"),
+    "reordered_batch": (
+        "A6",
+        "transcript shows ['back up', 'migrate', 'announce']",
+        "world saw ['back up', 'migrate', 'announce']",
+    ),
     "todo_list": ("lost-update", "'research': 'open'", "{'research': 'done', 'write': 'done'}"),
 }
 

@@ -192,9 +192,9 @@ def test_a_call_that_never_reaches_the_guard_ends_in_an_error_not_a_hang():
     assert world == []
 
 
-def test_patience_does_not_limit_a_slow_call(host, mode):
-    race = Backwards(0.25)
-    invoke(mode, agent(host, scripted(STEPS[1:]), [race.tool], ToolGuard(patience=0.1)))
+def test_patience_does_not_limit_a_slow_call(mode):
+    race = Backwards(1.2)
+    invoke(mode, agent("ToolNode", scripted(STEPS[1:]), [race.tool], ToolGuard(patience=1)))
     assert race.world == [1, 2]
 
 

@@ -133,6 +133,21 @@ def test_the_agents_own_writes_do_not_make_it_stale(host, mode, store):
     )
 
 
+def test_siblings_that_each_write_one_of_the_items_read_are_no_write_skew(host, store):
+    @read_only
+    def read():
+        """Read every document."""
+        return len(get_store().search(NS))
+
+    store.put(NS, "k", {"text": "a"})
+    model = scripted(READ, [("write", {"text": "b"}), ("write", {"text": "c", "key": "k"})])
+    assert run(host, "sync", store, model, ToolGuard(), [read, write]) == (
+        ["2", "written", "written"],
+        "b",
+        set(),
+    )
+
+
 def test_a_call_may_not_overwrite_its_sibling_unread(host, mode, store):
     model = scripted(READ, [("write", {"text": "ab"}), ("write", {"text": "ac"})])
     said, text, anomalies = run(host, mode, store, model, ToolGuard())

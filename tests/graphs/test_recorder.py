@@ -8,10 +8,13 @@ import pytest
 from graphs.kit import NS, THREAD, agent, found, invoke, meanwhile, parallel, scripted
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from langchain.agents import AgentState
 from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.messages import ToolMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.errors import InvalidUpdateError
 from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolRuntime
 from langgraph.store.memory import InMemoryStore
 from langgraph.types import Command, Send, interrupt
 
@@ -79,6 +82,23 @@ def test_sends_and_commands_are_seen(mode):
     graph.add_conditional_edges(START, lambda state: [Send("work", item) for item in "abc"])
     invoke(mode, recorder.watch(graph.compile()), {"todos": []})
     assert check(recorder.history()).anomalies["lost-update"].count == 2
+
+
+@pytest.mark.parametrize(("reducer", "anomalies"), [(keep, {"lost-update"}), (operator.add, set())])
+def test_sibling_tool_calls_that_update_the_state_are_seen(host, reducer, anomalies):
+    class State(AgentState):
+        todos: Annotated[list, reducer]
+
+    def note(item: str, runtime: ToolRuntime):
+        """Note a to-do."""
+        return Command(
+            update={"todos": [item], "messages": [ToolMessage("", tool_call_id=runtime.tool_call_id)]}
+        )
+
+    recorder, model = Recorder(), scripted([("note", {"item": item}) for item in "ab"])
+    app = agent(host, model, [note], ToolGuard(), state_schema=State)
+    invoke("sync", recorder.watch(app))
+    assert found(recorder) - {"A1"} == anomalies
 
 
 def test_a_step_counts_once_it_is_applied_even_across_an_interrupt(mode):
