@@ -70,13 +70,17 @@ def compare(name: str, step: Step, against: str, baseline: Step, count: int, clo
     print(f"| {name} | {cost:.1f} µs | {against} | {base:.1f} µs | {base / cost:.2f} |")
 
 
-def growth(name: str, runtime: Runtime, operations: int) -> None:
-    """CPU time, so that the disk's moods do not hide a trend."""
-    step, done, costs = ours(runtime), 0, []
+def growth(name: str, new_runtime: Callable[[int], Runtime], operations: int) -> None:
+    """Stores of each size, in alternating rounds and by CPU time, so that noise does not pass for a trend."""
+    steps = []
     for size in sizes(operations):
-        microseconds(step, size - done, time.process_time)
-        costs.append(statistics.median(microseconds(step, 100, time.process_time) for _ in range(9)))
-        done = size + 900
+        runtime = new_runtime(size)
+        steps.append(ours(runtime))
+        for _ in range(size // 1000):
+            with runtime.store.atomic():  # one flush for a thousand, only to fill the store sooner
+                microseconds(steps[-1], 1000, time.process_time)
+    rounds = [[microseconds(step, 25, time.process_time) for step in steps] for _ in range(ROUNDS)]
+    costs = (statistics.median(each) for each in zip(*rounds, strict=True))
     print(f"| {name} | {' | '.join(f'{cost:.1f} µs' for cost in costs)} |")
 
 
@@ -122,8 +126,8 @@ def main() -> None:
         print(
             f"\n| CPU time after this many operations | {' | '.join(columns)} |\n|---|{'---|' * len(columns)}"
         )
-        growth("memory", Runtime("L4"), args.operations)
-        growth("SQLite", Runtime("L4", f"sqlite:///{folder}/growth.db"), args.operations)
+        growth("memory", lambda size: Runtime("L4"), args.operations)
+        growth("SQLite", lambda size: Runtime("L4", f"sqlite:///{folder}/{size}.db"), args.operations)
     print(f"\nIn memory, a chain of 20,000 operations keeps {bytes_kept(20_000):.0f} bytes for each.")
 
 

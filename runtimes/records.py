@@ -26,8 +26,8 @@ class Version(Record, frozen=True, gc=False):
     line: tuple[str, ...] = ()  # the tokens of the lock's holder and of those who wait for it
 
 
-class Entry(Record, frozen=True, gc=False, omit_defaults=True):
-    """An operation in the log."""
+class Entry(Record, frozen=True, gc=False, array_like=True, omit_defaults=True):
+    """An operation in the log. It is stored as an array, so the order of fields is part of the schema."""
 
     id: int
     token: str  # known before the commit, and never used twice

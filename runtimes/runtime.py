@@ -90,17 +90,26 @@ class Runtime:
         _require_attempts(attempts)
         require_name(agent, "an agent")
         attempt, conflict = 1, None
-        scope = Scope(self, agent, cell_names(queue) if queue else ())
+        scope = self.transaction(agent, queue=queue) if queue or self.mechanisms.holds else None
         while True:
             try:
-                with scope as tx:
-                    tx.attempt, tx.conflict = attempt, conflict
-                    result = work(tx)
-                    if isinstance(result, CoroutineType):
-                        result.close()
-                        raise UsageError("`run` was given an async function; use `await runtime.arun(...)`")
-                return result
+                if scope:
+                    with scope as tx:
+                        tx.attempt, tx.conflict = attempt, conflict
+                        return _not_async(work(tx))
+                # Most first attempts wait for nothing and end well. A scope would add a tenth to their cost.
+                tx = self.transaction_class(self, agent)
+                try:
+                    result = _not_async(work(tx))
+                    if tx.status == "open":
+                        tx.commit()
+                    return result
+                except BaseException as error:
+                    scope = Scope(self, agent, (), tx)
+                    scope.abandon(error)
+                    raise
             except (Conflict, ExceptionGroup) as error:
+                assert scope is not None
                 conflict, scope, pause = self._retry(error, scope, attempt, attempts)
             self.sleep(pause)
             attempt += 1
@@ -288,6 +297,13 @@ class Runtime:
 def _require_attempts(attempts: int) -> None:
     if type(attempts) is not int or attempts < 1:
         raise UsageError(f"`attempts` is a whole number from 1 up, not {attempts!r}")
+
+
+def _not_async(result: T) -> T:
+    if isinstance(result, CoroutineType):
+        result.close()
+        raise UsageError("`run` was given an async function; use `await runtime.arun(...)`")
+    return result
 
 
 def _conflict_in(error: BaseException) -> Conflict | None:

@@ -25,16 +25,14 @@ def is_open_here(token: str, task: object, thread: int = 0) -> bool:
 
 
 class Scope:
-    def __init__(self, runtime: "Runtime", agent: str, queue: Collection[str]) -> None:
+    def __init__(
+        self, runtime: "Runtime", agent: str, queue: Collection[str], tx: Transaction | None = None
+    ) -> None:
         self._runtime, self._agent, self._queue = runtime, agent, queue
         self._lease: Lease | None = None
-        self.tx: Transaction | None = None
+        self.tx = tx
 
     def __enter__(self) -> Transaction:
-        runtime = self._runtime
-        if not (self._queue or self.tx or runtime.mechanisms.holds):  # the usual case, kept short
-            self.tx = runtime.transaction_class(runtime, self._agent, None)
-            return self.tx
         self._require_unused()
         try:
             if self._queue:
@@ -42,10 +40,10 @@ class Scope:
                 for pause in lease.pauses():
                     if lease.ready():
                         break
-                    runtime.sleep(pause)
+                    self._runtime.sleep(pause)
             return self._begin(None)
         except BaseException as error:
-            self._abandon(error)
+            self.abandon(error)
             raise
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
@@ -58,10 +56,9 @@ class Scope:
             error = refusal
             raise
         finally:
-            if _OWNERS:
-                _OWNERS.pop(tx.token, None)
+            _OWNERS.pop(tx.token, None)
             if error is not None:
-                self._abandon(error)
+                self.abandon(error)
 
     async def __aenter__(self) -> Transaction:
         self._require_unused()
@@ -121,7 +118,8 @@ class Scope:
             _OWNERS[tx.token] = (thread or threading.get_ident(), task)
         return tx
 
-    def _abandon(self, error: BaseException) -> None:
+    def abandon(self, error: BaseException) -> None:
+        """Lets go of whatever the scope holds, because of this error."""
         try:
             if self.tx and self.tx.status == "open":
                 self.tx.abandon()
@@ -132,7 +130,7 @@ class Scope:
 
     async def _aabandon(self, error: BaseException) -> None:
         if self.tx is None:
-            await off_loop(self._runtime.store, lambda: self._abandon(error))
+            await off_loop(self._runtime.store, lambda: self.abandon(error))
             return
         _OWNERS.pop(self.tx.token, None)
         try:
