@@ -18,7 +18,7 @@ from latticework.spec.sorts import AGENT, CELL, REPLICA, TOOL, VALUE, Bounds
 # The protocols that are written on Store.tla, with their initial states. Each has a module of its name.
 PROTOCOLS = {
     "unguarded": "BaseInit", "locking": "LockingInit", "snapshot": "TrackingInit", "ssi": "TrackingInit",
-    "causal": "TrackingInit", "sequenced": "SequencedInit", "pinned": "SequencedInit",
+    "causal": "TrackingInit", "sequenced": "SequencedInit", "pinned": "SequencedInit", "gated": "GatedInit",
 }  # fmt: skip
 _CONSTANTS = ("Agents", "Cells", "Values", "Tools", "Replicas", "MaxOps", "MaxEffects", "Drafts")
 

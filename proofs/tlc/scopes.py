@@ -14,20 +14,24 @@ class _Tuned:
     """Each of these changes the one before it."""
 
     least: Bounds  # where the explorer soon finds the anomaly on L0
-    inherited: Bounds  # for a runtime, and a level that has the mechanism from a lower one
-    introduced: Bounds  # for the level that adds it
+    inherited: Bounds  # for a row that has the mechanism from a lower level
+    introduced: Bounds  # for a row whose level adds it
     deep: Bounds
 
 
 # When deep, three anomalies share this search.
 _THREE_OPS = Map(agents=2, cells=1, values=2, ops=3)
 _TUNED = {
-    "A1": _Tuned(bounds(agents=2, ops=2), Map(cells=2), Map(values=2), _THREE_OPS),
-    "lost-update": _Tuned(bounds(ops=2), Map(agents=2, cells=2), Map(values=2), _THREE_OPS),
-    "write-skew": _Tuned(bounds(cells=2, ops=2), Map(agents=2), Map(values=2), Map(cells=3, values=1)),
-    "A3": _Tuned(bounds(ops=2), Map(ops=3), EMPTY, _THREE_OPS),
+    "A1": _Tuned(bounds(agents=2, ops=2), Map(values=2), Map(cells=2), _THREE_OPS),
+    "lost-update": _Tuned(bounds(ops=2), Map(agents=2, values=2), Map(cells=2), _THREE_OPS),
+    "write-skew": _Tuned(
+        bounds(cells=2, ops=2), EMPTY, Map(agents=2, values=2), Map(agents=2, cells=3, values=1)
+    ),
+    "A3": _Tuned(bounds(ops=2), Map(values=2), Map(values=1, ops=3), _THREE_OPS),
     "A6": _Tuned(bounds(cells=0, effects=2), Map(effects=3), Map(cells=1), Map(effects=4)),
     "A2": _Tuned(bounds(cells=0, tools=1), Map(tools=2), Map(cells=1), Map(cells=0, ops=2)),
+    "leaked-effect": _Tuned(bounds(cells=0, effects=1), Map(ops=2), EMPTY, Map(effects=2)),
+    "duplicate-effect": _Tuned(bounds(cells=0, effects=1), Map(effects=3), EMPTY, Map(effects=4)),
 }
 
 
@@ -35,7 +39,7 @@ def for_claim(plan: Plan, row: Row, anomaly: str) -> Map[str, int] | None:
     """Where the row is searched for the anomaly; None for an anomaly that has no bounds tuned for it."""
     if (tuned := _TUNED.get(anomaly)) is None:
         return None
-    adds = () if row.is_runtime else plan.catalogue.levels[row.level].adds
+    adds = plan.catalogue.levels[row.level].adds
     introduces = anomaly in adds or any(anomaly in ALSO_PREVENTED.get(name, ()) for name in adds)
     return plan.scope(
         Map(tuned.least) | tuned.inherited | (tuned.introduced if introduces else {}), tuned.deep

@@ -107,7 +107,7 @@ def test_without_java_the_verdict_is_unknown_and_says_what_to_do(monkeypatch, tm
 
 def test_the_state_counts_cover_every_action():
     plan = Plan(CATALOGUE)
-    for row in (plan.rows[name] for name in ("L0", "locking", "pinned")):  # the others add no action
+    for row in (plan.rows[name] for name in ("L0", "locking", "pinned", "gated")):  # the others add no action
         taken = {
             steps[-1].action
             for scope in scopes.for_agreement(plan, row)
