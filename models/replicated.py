@@ -6,6 +6,7 @@ The two machines differ only in who answers a read: the replica itself, or the p
 from dataclasses import replace
 
 from latticework.models.base import BASE, operations
+from latticework.models.machine import Update
 from latticework.models.state import State, as_of, with_op
 from latticework.spec.operation import Operation
 from latticework.spec.sorts import Agent, Cell, OpId, Replica, Tool
@@ -63,7 +64,7 @@ SECONDARY = BASE.extended(
     guards=[("begin", is_sent_to_a_replica), ("begin", plans_nothing)],
 )
 
-_FORWARDED = {"begin": begin, "read": read}
+_FORWARDED: dict[str, Update] = {"begin": begin, "read": read}
 PRIMARY = replace(
     SECONDARY,
     actions=tuple(replace(each, update=_FORWARDED.get(each.name, each.update)) for each in SECONDARY.actions),

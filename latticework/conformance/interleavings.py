@@ -75,7 +75,7 @@ def _close_pairs() -> Iterator[Schedule]:
     one, two, both = ("c1",), ("c2",), ("c1", "c2")
     contending = [(one, one, one, one), (one, (), (), one), (one, two, two, one), ((), one, (), one)]
     for chosen, before, agent in product(contending, ((), SEED), ("a2", "a1")):
-        first, second = _stepwise(_operation(0, *chosen[:2])), _operation(1, *chosen[2:], agent)
+        first, second = _stepwise(_operation(0, *chosen[:2])), _operation(1, chosen[2], chosen[3], agent)
         yield from ((*before, *each) for each in _merged(first, second))
     for writes in ((), one, two):  # a commit between two reads
         yield from _merged(_stepwise(_operation(0, both, writes)), _operation(1, (), both))

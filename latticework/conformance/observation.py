@@ -52,7 +52,7 @@ class _Evidence:
         # A dependent whose fate cannot be seen is taken to have gone too, so that A3 blames only what stands.
         for each in self.log:
             record = records[each.op]
-            depends = any(pred in records and records[pred].aborted for pred in record.preds)  # type: ignore[index]
+            depends = any(pred in records and records[pred].aborted for pred in record.preds)
             if depends and not record.aborted and each.op not in self.standing and self._is_doubtful(each):
                 records[each.op] = replace(record, aborted=True, io=(), co=(), compensated=())
         return tuple(records.values())

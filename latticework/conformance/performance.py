@@ -99,7 +99,7 @@ class _Performance:
     def _observation(self, schedule: Schedule) -> list[Step]:
         """Only at the end: a look in the middle would take locks and leave marks that change the run."""
         cells = sorted({cell for step in schedule for cell in writes_in(step)})
-        end = ("abort", OBSERVER) if "abort" in self.performer.methods else ("commit", OBSERVER, {})
+        end: Step = ("abort", OBSERVER) if "abort" in self.performer.methods else ("commit", OBSERVER, {})
         reads = [("read", OBSERVER, cell) for cell in cells]
         return [("begin", OBSERVER, "observer"), *reads, end] if cells else []
 

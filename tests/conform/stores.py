@@ -59,6 +59,19 @@ class SkipsWrittenCells(Versioned):
         return super().is_stale({cell: tx[cell] for cell in tx if cell not in writes}, writes)
 
 
+class LooksOneCommitBack(Versioned):
+    """It takes a reader and two writers of different cells to get past this."""
+
+    last = ()
+
+    def is_stale(self, tx, writes):
+        return super().is_stale({cell: tx[cell] for cell in tx if cell in self.last}, writes)
+
+    def apply(self, writes):
+        super().apply(writes)
+        self.last = writes or self.last
+
+
 class SnapshotAtBegin(Plain):
     """Reads as of its begin, and the first committer wins."""
 

@@ -1,6 +1,7 @@
 """`latticework conform`, as it is typed."""
 
 import json
+import runpy
 import signal
 import subprocess
 import sys
@@ -29,6 +30,8 @@ VERIFYS_FIELDS = {
     "diagram",
 }
 
+pytestmark = pytest.mark.usefixtures("without_samples")
+
 
 def scratch_tables(url):
     import psycopg
@@ -56,14 +59,14 @@ def test_a_run_leaves_json_diagrams_traces_and_tests_that_run(tmp_path, capsys, 
         assert ElementTree.parse(Path("out", each["diagram"])).getroot().tag.endswith("svg")
         assert each["diagram"] in Path("out/index.html").read_text()
 
-    def pasted_tests():
-        command = [sys.executable, "-m", "pytest", "-q", "out/test_conform.py"]
-        environment = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-        return subprocess.run(command, capture_output=True, text=True, timeout=120, env=environment).stdout
-
-    assert "4 failed" in pasted_tests()
+    tests = [each for name, each in runpy.run_path("out/test_conform.py").items() if name.startswith("test_")]
+    assert len(tests) == 4
+    for test in tests:
+        with pytest.raises(AssertionError):
+            test()
     Path("mine.py").write_text(f"{STORES.read_text()}\nMine = OneLock\n")
-    assert "4 passed" in pasted_tests()
+    for test in tests:
+        test()
 
 
 @pytest.mark.parametrize(

@@ -28,6 +28,9 @@ RACE = [
 ]
 
 
+pytestmark = pytest.mark.usefixtures("without_samples")
+
+
 def having(report, status):
     return {name for name, cell in report.row.items() if cell == status}
 
@@ -58,6 +61,12 @@ def test_a_store_gets_its_row(store, level, admitted):
         assert name in replay(store, schedule)
         if name in ("A1", "A3"):
             assert not any(name in replay(store, each) for each in smaller(schedule))
+
+
+def test_hypothesis_finds_what_the_small_interleavings_miss(monkeypatch):
+    monkeypatch.undo()
+    sighting = conform(stores.LooksOneCommitBack).sightings["A1"]
+    assert (sighting.engine, len(sighting.seen.run.schedule)) == ("hypothesis", 7)
 
 
 def test_what_an_adapter_cannot_do_is_unchecked_and_never_passes():
