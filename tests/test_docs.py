@@ -10,9 +10,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import postgres
 import pytest
 
-import postgres
+from latticework.extensions import load
+from latticework.proofs import selection
+from latticework.proofs.plan import Plan
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -87,3 +90,15 @@ def test_links_and_commands_exist(page):
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text()
     assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+
+
+def test_every_pattern_in_the_table_of_papers_selects_an_obligation():
+    patterns = re.findall(r"`(\S+/\S+)`", (ROOT / "docs" / "papers.md").read_text())
+    assert len(patterns) > 30
+    assert selection.derive(Plan(load(), only=tuple(patterns)))  # raises if one selects nothing
+
+
+def test_the_manual_lists_the_whole_catalogue():
+    assert {*re.findall(r"^\| `([\w-]+)`", (ROOT / "docs" / "anomalies.md").read_text(), re.MULTILINE)} == {
+        *load().anomalies
+    }
