@@ -41,9 +41,11 @@ def for_claim(plan: Plan, row: Row, anomaly: str) -> Map[str, int] | None:
         return None
     adds = plan.catalogue.levels[row.level].adds
     introduces = anomaly in adds or any(anomaly in ALSO_PREVENTED.get(name, ()) for name in adds)
-    return plan.scope(
-        Map(tuned.least) | tuned.inherited | (tuned.introduced if introduces else {}), tuned.deep
-    )
+    usual = Map(tuned.least) | tuned.inherited
+    if introduces:
+        # A second value makes over four times the states, so only the level itself gets one.
+        usual = usual | tuned.introduced | (Map(values=1) if row.is_runtime else {})
+    return plan.scope(usual, tuned.deep)
 
 
 def for_witness(anomaly: str, scope: Bounds) -> Map[str, int]:
