@@ -15,9 +15,10 @@ DEEPEST = 100  # levels of nesting; far more, and a value could be stored but ne
 
 def _plain(value: Any) -> Any:
     """Frameworks hand out subclasses of these, such as the text of a chat message."""
-    for kind, copy in ((str, str.__str__), (int, int.__int__), (float, float.__float__)):
-        if isinstance(value, kind):
-            return copy(value)  # type: ignore[operator]
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, int | float):
+        return int(value) if isinstance(value, int) else float(value)
     raise TypeError
 
 
