@@ -66,7 +66,7 @@ def _pairs() -> Iterator[Schedule]:
     mirror = dict(zip(sets, (sets[0], sets[2], sets[1], sets[3]), strict=True))
     for chosen in product(sets, repeat=4):
         if any(chosen[:2]) and any(chosen[2:]) and chosen <= tuple(mirror[each] for each in chosen):
-            first, second = _operation(0, *chosen[:2]), _operation(1, *chosen[2:])
+            first, second = _operation(0, chosen[0], chosen[1]), _operation(1, chosen[2], chosen[3])
             yield from ((*first[0], *rest) for rest in _merged(first[1:], second))
 
 
@@ -75,7 +75,10 @@ def _close_pairs() -> Iterator[Schedule]:
     one, two, both = ("c1",), ("c2",), ("c1", "c2")
     contending = [(one, one, one, one), (one, (), (), one), (one, two, two, one), ((), one, (), one)]
     for chosen, before, agent in product(contending, ((), SEED), ("a2", "a1")):
-        first, second = _stepwise(_operation(0, *chosen[:2])), _operation(1, chosen[2], chosen[3], agent)
+        first, second = (
+            _stepwise(_operation(0, chosen[0], chosen[1])),
+            _operation(1, chosen[2], chosen[3], agent),
+        )
         yield from ((*before, *each) for each in _merged(first, second))
     for writes in ((), one, two):  # a commit between two reads
         yield from _merged(_stepwise(_operation(0, both, writes)), _operation(1, (), both))
