@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import sys
 from array import array
 from bisect import bisect_left
@@ -139,11 +140,18 @@ def _resolve_preds(ops: list[Operation], known: set[OpId]) -> set[OpId]:
     if known.issuperset(chain.from_iterable(map(attrgetter("preds"), ops))):
         return set()
     strays = {pred for op in ops for pred in op.preds if pred not in known}
-    by_text = {str(each): each for each in known}
-    meant = {pred: by_text[str(pred)] for pred in strays if str(pred) in by_text}
-    for place in compress(count(), (not op.preds.isdisjoint(strays) for op in ops)) if meant else ():
-        ops[place] = replace(ops[place], preds=frozenset(meant.get(each, each) for each in ops[place].preds))
+    meant = {pred: other for pred in strays if (other := _respelt(pred)) in known}
+    if meant:
+        for place, op in enumerate(ops):
+            if not strays.isdisjoint(op.preds):
+                ops[place] = replace(op, preds=frozenset(meant.get(each, each) for each in op.preds))
     return strays - meant.keys()
+
+
+def _respelt(name: OpId) -> OpId:
+    if isinstance(name, int):
+        return str(name)
+    return int(name) if re.fullmatch(r"0|-?[1-9][0-9]{0,99}", name) else name
 
 
 def _in_commit_order(

@@ -117,6 +117,7 @@ def test_an_unknown_predecessor_leaves_a_cascade_unchecked_unless_it_is_found():
     assert (report.anomalies["A3"].status, report.level) == ("unchecked", "L1")
     assert report.warnings == ("<history>:2: the predecessor 99 is not in the trace",)
     assert check([*records, op("c", 2, 3, preds=[0])]).anomalies["A3"].status == "found"
+    assert check([op("a", 0, 1, aborted=True, id="7"), op("b", 1, 2, preds=[7])]).found == ("A3",)
 
 
 @pytest.mark.parametrize("name", NEEDS)
