@@ -8,7 +8,7 @@ import time
 
 from latticework import Runtime
 
-ROUNDS, COMMITS = 15, 40
+ROUNDS, COMMITS = 31, 20
 
 
 def send(to):
@@ -16,37 +16,37 @@ def send(to):
 
 
 async def cost(runtime):
-    """The median over rounds, in microseconds of CPU time, which also counts any waiter that wakes."""
-    rounds = []
-    for _ in range(ROUNDS):
-        start = time.process_time()
-        for _ in range(COMMITS):
-            await runtime.arun("agent", lambda tx: tx.acall("send", "quiet"))
-            await asyncio.sleep(0)
-        rounds.append((time.process_time() - start) / COMMITS * 1e6)
-    return statistics.median(rounds)
+    """Of one commit, in microseconds of CPU time."""
+    start = time.process_time()
+    for _ in range(COMMITS):
+        await runtime.arun("agent", lambda tx: tx.acall("send", "quiet"))
+        await asyncio.sleep(0)
+    return (time.process_time() - start) / COMMITS * 1e6
 
 
 async def row(url, waiters):
-    with Runtime("L4", url) as plain:
-        plain.tools.offer("send", send)
-        baseline = await cost(plain)
-    with Runtime("gated", url, lease=3600) as runtime:
+    """Medians over rounds that take turns, so that all three meet the same noise."""
+    plain = Runtime("L4", url and f"{url}/plain.db")
+    plain.tools.offer("send", send)
+    alone, crowded = (
+        Runtime("gated", url and f"{url}/{name}.db", lease=3600) for name in ("alone", "crowded")
+    )
+    for runtime in (alone, crowded):
         runtime.declare("send", send, "irreversible", resources=["{to}"])
-        alone = await cost(runtime)
-        runtime.begin("holder").reserve([f"busy {n}" for n in range(10)])
-        txs = [runtime.begin("waiter") for _ in range(waiters)]
-        with runtime.store.atomic():
+    with plain, alone, crowded:
+        crowded.begin("holder").reserve([f"busy {n}" for n in range(10)])
+        txs = [crowded.begin("waiter") for _ in range(waiters)]
+        with crowded.store.atomic():
             for n, tx in enumerate(txs):
                 tx.reserve([f"busy {n % 10}"])
         waiting = [asyncio.create_task(tx.acommit()) for tx in txs]
         await until_quiet()
-        crowded = await cost(runtime)
+        rounds = [[await cost(runtime) for runtime in (plain, alone, crowded)] for _ in range(ROUNDS)]
         assert not any(task.done() for task in waiting)
         for task in waiting:
             task.cancel()
         await asyncio.wait(waiting)
-    return baseline, alone, crowded
+    return [statistics.median(each) for each in zip(*rounds, strict=True)]
 
 
 async def until_quiet():
@@ -63,7 +63,7 @@ def main():
     args = parser.parse_args()
     print(f"| Store | L4 | `gated` | `gated`, {args.waiters:,} waiting |\n|---|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as folder:
-        for store, url in (("memory", None), ("SQLite", f"sqlite:///{folder}/agents.db")):
+        for store, url in (("memory", None), ("SQLite", f"sqlite:///{folder}")):
             costs = asyncio.run(row(url, args.waiters))
             print(f"| {store} | {' | '.join(f'{each:,.0f} µs' for each in costs)} |", flush=True)
 

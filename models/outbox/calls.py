@@ -168,7 +168,7 @@ def is_true(s: Outboxes, op: OpId, finding: Finding) -> bool:
 
 ACTIONS = (
     Action(call, (is_idle, is_let_through, has_a_call)),
-    Action(land, (can_arrive,)),
+    Action(land, (can_arrive,), limits=(world.has_room,)),
     Action(world.compensate, (is_being_undone,)),
     Action(confirm, (is_in_a_call, has_worked)),
     Action(refuse, (is_in_a_call, did_nothing)),

@@ -35,40 +35,40 @@ def in_the_machine(anomalies: Mapping[str, Anomaly]) -> Iterator[Obligation]:
         "no-seal",
         "a transaction commits without being sealed",
         explored.keeps(
-            _with("commit", transactions.is_sealed, is_undecided), promises.one_branch_wins, [RIVALS]
+            with_guard("commit", transactions.is_sealed, is_undecided), promises.one_branch_wins, [RIVALS]
         ),
     )
     yield caught(
         "no-frontier",
         "a commit does not wait for earlier epochs",
         explored.keeps(
-            _with("commit", transactions.is_at_the_frontier, always), promises.epoch_order, [scope(2)]
+            with_guard("commit", transactions.is_at_the_frontier, always), promises.epoch_order, [scope(2)]
         ),
     )
     yield caught(
         "release-before-commit",
         "an irreversible effect is sent at once",
         explored.keeps(
-            _with("call", calls.is_let_through, always), promises.held_until_commit, [scope(1, 1)]
+            with_guard("call", calls.is_let_through, always), promises.held_until_commit, [scope(1, 1)]
         ),
     )
     yield caught(
         "forgets-key",
         "a receiver forgets a key once its effect is undone, and a late copy of the request arrives",
         explored.prevents(
-            _with("land", calls.can_arrive, forgets_the_key), anomalies["duplicate-effect"], [BOOKING]
+            with_guard("land", calls.can_arrive, forgets_the_key), anomalies["duplicate-effect"], [BOOKING]
         ),
     )
     yield caught(
         "swallows-undo-error",
         "a compensation that fails is taken for done",
         explored.prevents(
-            _with("confirm", calls.has_worked, ignores_errors), anomalies["leaked-effect"], [BOOKING]
+            with_guard("confirm", calls.has_worked, ignores_errors), anomalies["leaked-effect"], [BOOKING]
         ),
     )
 
 
-def _with(action: str, old: Condition, new: Condition) -> Machine:
+def with_guard(action: str, old: Condition, new: Condition) -> Machine:
     """The machine with one guard of one action replaced."""
     target = OUTBOX.action(action)
     assert target is not None and old in target.guards

@@ -251,6 +251,9 @@ class GatedTransaction(Transaction):
             return
         if self._busy and not self._busy.done():
             await pace.listen(self._busy, self._runtime.lease)
+            if not self._busy.done():  # a new worker, so that the one in the call is fenced off
+                adopting = partial(recovery.adopt, self._runtime, self.token, force=True)
+                self._worker = await pace.step(adopting) or Worker(self._runtime, self.token)
         if note_on is None:
             await pace.step(self._worker.take_back)
         await self._work_off(self._worker, pace, note_on)

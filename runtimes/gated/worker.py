@@ -33,7 +33,8 @@ class Call:
     move: core.Move
     position: int
     function: Callable[[], Any]
-    refusals: Refusals = ()  # the errors that would mean that the effect has not happened at all
+    first: bool = False  # no earlier call about this effect can have arrived
+    refusals: Refusals = ()
 
 
 class Worker:
@@ -44,6 +45,7 @@ class Worker:
         self.error: Exception | None = None  # the last of them
         self.settled = False
         self.id: int | None = None  # in the history, once settled
+        self._unmade: Call | None = None  # on record, and not yet made
         self._runtime, self._outbox, self._store = runtime, runtime.outbox, runtime.store
 
     def adopt(self, ledger: Ledger) -> None:
@@ -106,6 +108,7 @@ class Worker:
                     self._outbox.park(core.after_failure(ledger, item, str(lack), never_arrived=False))
                     return None
                 self.save(core.changed(ledger, item, status="unsure") if move == "send" else ledger)
+                self._unmade = call
                 return call
             if ledger.phase != "open":
                 self._outbox.park(ledger)
@@ -125,16 +128,14 @@ class Worker:
 
     def failed(self, call: Call, error: Exception) -> None:
         self.failures, self.error = self.failures + 1, error
-        with self._store.atomic():
-            if (ledger := self.owned()) and (item := core.item_at(ledger, call.position)):
-                never_arrived = isinstance(error, call.refusals) and item.status == "unsure"
-                self.save(core.after_failure(ledger, item, _told(error), never_arrived))
+        self._record_failure(call, _told(error), refused=isinstance(error, call.refusals))
 
     async def work(self, pace: Pace) -> None:
         """Makes calls for as long as there are any to make. If it is interrupted, the ledger is parked."""
         try:
             call = await pace.step(self.start)
             while call:
+                self._unmade = None
                 try:
                     result = await pace.call(call.function)
                 except Exception as error:
@@ -150,6 +151,9 @@ class Worker:
 
     async def let_go(self, pace: Pace) -> None:
         with suppress(StoreError):  # then the end of the lease does the same
+            if unmade := self._unmade:  # there is no need to leave it in doubt
+                self._unmade = None
+                await pace.step(partial(self._record_failure, unmade, "", refused=True))
             await pace.step(self.park)
 
     def trouble(self) -> Unsettled | None:
@@ -165,6 +169,12 @@ class Worker:
             self.succeeded(call, result)
             return self.start()
 
+    def _record_failure(self, call: Call, error: str, refused: bool) -> None:
+        with self._store.atomic():
+            if (ledger := self.owned()) and (item := core.item_at(ledger, call.position)):
+                never_arrived = refused and call.first and item.status == "unsure"
+                self.save(core.after_failure(ledger, item, error, never_arrived))
+
     def _give_up(self, ledger: Ledger, item: Item) -> None:
         """An agent is told of the failure and may go on without the effect. After it, only a person can."""
         if ledger.phase != "open":
@@ -179,8 +189,9 @@ class Worker:
             raise UsageError("a bare callable can be run only by the process that issued it")
         tool = self._runtime.tool(item.tool) if item.tool else Tool(item.name, self._outbox.callables[key])
         if move == "send":
-            refusals = tool.refusals if item.status == "held" else ()
-            return Call(move, item.position, tool.sending(args, kwargs, key), refusals)
+            return Call(
+                move, item.position, tool.sending(args, kwargs, key), item.status == "held", tool.refusals
+            )
         if tool.undo is None:
             raise UsageError(f"this process has declared no `undo` for {item.tool}")
         if item.result is None and item.position not in self.results and tool.undo_needs_result:

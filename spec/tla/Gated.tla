@@ -1,6 +1,7 @@
 ------------------------------------------------ MODULE Gated ------------------------------------------------
 (* Pinned, and effects that follow their operation's outcome. Refines L4. Here an effect lands or is undone in
-   one step; Outbox.tla has the calls, crashes and frontiers. Beside it in Python: models/protocols/gated.py. *)
+   one step; Outbox.tla has the calls, crashes and frontiers.
+   Beside it in Python: models/protocols/gated.py. *)
 EXTENDS Causal
 
 VARIABLES
@@ -60,7 +61,8 @@ GatedNext(b) ==
            \/ \E cells \in SUBSET b.cells : SsiRead(op, cells) /\ UNCHANGED gate
            \/ GatedAbandon(op)
     \/ \E op \in open \cup log, effect \in Effects(b) :
-           Declare(op, effect) \/ GatedIssue(op, effect) \/ GatedLand(op, effect) \/ GatedCompensate(op, effect)
+           \/ Declare(op, effect) \/ GatedIssue(op, effect)
+           \/ GatedLand(op, effect) \/ GatedCompensate(op, effect)
     \/ \E ids \in SUBSET log : Recall(ids) \/ GatedRetract(ids)
     \/ \E tools \in SUBSET b.tools : Offer(tools) /\ UNCHANGED <<stale, gate>>
 

@@ -96,7 +96,8 @@ Abort(op) ==
 
 \* A retraction begins. That of a settled operation with nothing to undo takes no worker: see Gated.tla.
 Recall(op) ==
-    /\ Stands(op) /\ IsSure(op) /\ \A k \in DOMAIN kinds[op] : status[op][k] = "done" => kinds[op][k] \in Undoable
+    /\ Stands(op) /\ IsSure(op)
+    /\ \A k \in DOMAIN kinds[op] : status[op][k] = "done" => kinds[op][k] \in Undoable
     /\ phase[op] = "committed" \/ Items(kinds[op]) \cap Undoable /= {}
     /\ Enters(op, "retracting") /\ LetsGo(op) /\ UNCHANGED <<base, plan, status, flying>>
 
@@ -149,7 +150,7 @@ Confirm(op) ==
        ELSE Turn(op) - 1 \in Items(ops[op].co) /\ Records(op, Turn(op), "done")
     /\ UNCHANGED <<base, plan, phase, lined, flying>>
 
-\* Assumed: a call that is refused has done nothing. If it repeats an earlier one, that tells no more than Lose.
+\* Assumed: a call that is refused has done nothing. The refusal of a repeat tells no more than Lose.
 Refuse(op) ==
     /\ Worker(op) = "calling" /\ Turn(op) - 1 \notin Items(ops[op].co)
     /\ Works(op, "idle") /\ Records(op, Turn(op), "held") /\ flying' = flying \ {op}
@@ -163,7 +164,9 @@ Drop(op) ==
     /\ Records(op, Turn(op), "dropped") /\ UNCHANGED <<base, plan, phase, lined, worker, flying>>
 
 \* The worker gives up or is cancelled.
-Park(op) == IsAttended(op) /\ Enters(op, Stopped(op)) /\ LetsGo(op) /\ UNCHANGED <<base, plan, status, flying>>
+Park(op) ==
+    /\ IsAttended(op) /\ Enters(op, Stopped(op)) /\ LetsGo(op)
+    /\ UNCHANGED <<base, plan, status, flying>>
 
 \* The worker dies or falls silent, and its lease runs out.
 Crash(op) == IsAttended(op) /\ Works(op, "dead") /\ UNCHANGED <<base, plan, phase, status, lined, flying>>
@@ -178,7 +181,8 @@ Recover(op) ==
 Resolve(op) ==
     LET k == TurnIn(op, Stopped(op))
     IN  /\ IsUnattended(op) /\ k /= 0
-        /\ CASE status[op][k] = "unsure" -> Records(op, k, IF k - 1 \in Items(ops[op].co) THEN "done" ELSE "held")
+        /\ CASE status[op][k] = "unsure" ->
+                    Records(op, k, IF k - 1 \in Items(ops[op].co) THEN "done" ELSE "held")
              [] status[op][k] = "done" -> k - 1 \in Items(ops[op].compensated) /\ Records(op, k, "undone")
              [] status[op][k] = "held" -> Records(op, k, "dropped")
         /\ Enters(op, Stopped(op)) /\ LetsGo(op) /\ flying' = flying \ {op} /\ UNCHANGED <<base, plan>>
@@ -191,7 +195,8 @@ OutboxInit ==
 \* The bounds b are a record: ops and effects are numbers, kinds and resources sets, and branches a Boolean.
 OutboxNext(b) ==
     \/ \E op \in NextId(b), resource \in b.resources :
-           \E leader \in {op} \cup {other \in Begun : b.branches /\ race[other] = other} : Start(op, resource, leader)
+           \E leader \in {op} \cup {other \in Begun : b.branches /\ race[other] = other} :
+               Start(op, resource, leader)
     \/ \E op \in Begun :
            \/ \E resource \in b.resources : Reserve(op, resource)
            \/ \E effect \in Effects(b), kind \in b.kinds : Add(op, effect, kind)

@@ -8,11 +8,12 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from effects_world import World, give_up
+from effects_world import Refused, World, give_up
 
 from latticework import Runtime, check
 from latticework.runtimes.errors import Finished, LeaseExpired
 from latticework.runtimes.gated import Behind, Overtaken, Unsettled
+from latticework.runtimes.gated.worker import Worker
 from latticework.spec.errors import UsageError
 
 
@@ -321,3 +322,46 @@ def test_no_branch_wins_if_all_fail_or_a_loser_cannot_be_undone(world):
     with pytest.raises(Unsettled):
         world.runtime.speculate("agent", [offer("B", 1), offer("C", 2)], score=int)
     assert (world.log[4:], world.unfinished()) == (["cancel C"], [("book", "not undone")])
+
+
+def test_a_cancellation_between_the_record_and_the_call_leaves_no_doubt(tmp_path, monkeypatch):
+    world, start = World(f"sqlite:///{tmp_path}/agents.db"), Worker.start
+
+    async def main():
+        loop, task, cancelled = asyncio.get_running_loop(), asyncio.current_task(), threading.Event()
+
+        def start_and_be_cancelled(worker):
+            loop.call_soon_threadsafe(lambda: (task.cancel(), cancelled.set()))
+            assert cancelled.wait(60)
+            return start(worker)
+
+        monkeypatch.setattr(Worker, "start", start_and_be_cancelled)
+        await world.runtime.arun("agent", lambda tx: tx.acall("mail", "bob"))
+
+    with pytest.raises(asyncio.CancelledError):
+        asyncio.run(main())
+    monkeypatch.undo()
+    assert (world.log, world.unfinished()) == ([], [("mail", "not sent")])
+    assert (world.runtime.recover(), world.log) == ([], ["mail bob"])
+
+
+def test_the_late_refusal_of_a_call_does_not_hide_a_repeat_that_an_impatient_abort_has_made():
+    world, go_on = World(lease=0.01), threading.Event()
+    tx = world.begin()
+
+    def be_refused_late():
+        assert go_on.wait(60)
+        raise Refused
+
+    def arrive_and_lose_the_answer():
+        world.log.append("book hotel")
+        go_on.set()
+        caller.exception(60)
+        raise TimeoutError
+
+    world.faults = {"book": [be_refused_late, arrive_and_lose_the_answer, "refuse", "refuse"]}
+    with ThreadPoolExecutor(1) as pool:
+        caller = pool.submit(tx.call, "book", "hotel")
+        until(lambda: len(world.faults["book"]) == 3)
+        with pytest.raises(Unsettled, match="in doubt"):
+            tx.abandon()

@@ -274,7 +274,7 @@ class OutboxDriver(Driver):
     def _activity(self, op: int, ledger: Ledger) -> str:
         if not core.is_attended(ledger, self.runtime.clock()):
             return "dead"
-        return "idle" if op not in self.calls else "calling" if self.calls[op].refusals else "repeating"
+        return "idle" if op not in self.calls else "calling" if self.calls[op].first else "repeating"
 
 
 def _statuses(kinds: tuple[str, ...], ledger: Ledger | None, entry: Entry | None) -> tuple[str, ...]:
