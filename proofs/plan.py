@@ -38,6 +38,7 @@ class Row:
     summary: str
     is_built_in: bool = True
     is_provable: bool = True  # it comes with the lemmas for a proof at any size
+    incidental: tuple[str, ...] = ()  # also claimed, and left to Z3: they would need large searches of TLC
 
     @property
     def name(self) -> str:
@@ -77,12 +78,8 @@ class Plan:
     def rows(self) -> dict[str, Row]:
         """The levels, and then the runtimes from the weakest up."""
         levels = [self._level_row(level) for level in self.catalogue.levels.values()]
-        runtimes = [
-            Row(
-                each.machine, each.level, (*self._claims(each.level), *each.also_prevents), True, each.summary
-            )
-            for each in sorted(declared(protocols, Protocol), key=lambda each: (each.level, each.order))
-        ]
+        ordered = sorted(declared(protocols, Protocol), key=lambda each: (each.level, each.order))
+        runtimes = map(self._runtime_row, ordered)
         return {row.name: row for row in (*levels, *runtimes)}
 
     def _claims(self, level: str) -> tuple[str, ...]:
@@ -98,3 +95,9 @@ class Plan:
         inherited = self._level_row(self.catalogue.levels[level.above or "L0"]).prevents
         prevents = tuple(dict.fromkeys((*inherited, *level.adds)))
         return Row(machine, name, prevents, False, summary, False, level.lemmas is not None)
+
+    def _runtime_row(self, protocol: Protocol) -> Row:
+        prevents = (*self._claims(protocol.level), *protocol.also_prevents)
+        return Row(
+            protocol.machine, protocol.level, prevents, True, protocol.summary, incidental=protocol.incidental
+        )

@@ -61,6 +61,7 @@ SNAPSHOT = Protocol(
     "L0",
     "validates the reads, but only of an operation that writes",
     order=1,
+    incidental=(*Protocol.incidental, "lost-update", "write-skew"),
 )
 
 SSI = Protocol(

@@ -28,7 +28,7 @@ def derive(plan: Plan) -> Iterator[Obligation]:
 
 def _cell(plan: Plan, row: Row, anomaly: Anomaly) -> Iterator[Obligation]:
     admits = claims.admits(row.machine, anomaly, plan.z3_bounds, for_real=row.is_runtime)
-    if anomaly.name in row.prevents:
+    if anomaly.name in (*row.prevents, *row.incidental):
         yield claims.prevents(row.machine, anomaly, plan.z3_bounds)
         if row.is_provable:
             yield claims.prevents(row.machine, anomaly, None)
@@ -53,7 +53,9 @@ def _decide(plan: Plan, row: Row, anomaly: Anomaly) -> Outcome:
 
 def _invariant_is_inhabited(plan: Plan, row: Row) -> Obligation:
     """An induction over lemmas that contradict each other, or that rule an action out, would prove nothing."""
-    prevented = (free_of(row.machine, plan.catalogue.anomalies[name]) for name in row.prevents)
+    prevented = (
+        free_of(row.machine, plan.catalogue.anomalies[name]) for name in (*row.prevents, *row.incidental)
+    )
     invariants = (*row.machine.lemmas, *prevented)
     claim = f"The invariant of {row.name} can hold, and each of its actions is enabled somewhere under it."
     discharge = partial(bounded.every_action_happens, row.machine, plan.z3_bounds, invariants)
