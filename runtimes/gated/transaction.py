@@ -244,7 +244,7 @@ class GatedTransaction(Transaction):
         with self._lock:
             super().abandon()
             if self._worker:
-                self._worker.turn_back()
+                self._worker.turn_back(self._read_at.clock)
 
     async def _undo(self, pace: Pace, note_on: BaseException | None = None) -> None:
         if self._worker is None:

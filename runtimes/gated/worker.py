@@ -77,10 +77,11 @@ class Worker:
         deadline = self._runtime.clock() + self._runtime.lease
         self._outbox.save(replace(ledger, owner=self.name, deadline=deadline))
 
-    def turn_back(self) -> None:
+    def turn_back(self, read_time: int) -> None:
+        """Decides on an abort. The attempt may have read again since its last effect."""
         with self._store.atomic():
-            if (ledger := self.owned()) and ledger.phase == "open":
-                self.save(core.stopped(ledger))
+            if ledger := self.owned():
+                self.save(replace(core.stopped(ledger), read_time=read_time))
                 self.failures = 0
 
     def park(self) -> None:

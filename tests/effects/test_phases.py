@@ -276,3 +276,11 @@ def test_a_bad_call_is_refused_before_it_is_held(world):
         with pytest.raises(UsageError, match="by the runtime"):
             tx.call("mail", "bob", idempotency_key="mine")
     assert world.runtime.history()[0].io == ()
+
+
+def test_an_abort_is_logged_with_the_time_of_its_last_read(world):
+    tx = world.begin("book hotel")
+    world.run()
+    tx.read("date")
+    tx.abandon()
+    assert (tx.id, world.runtime.history()[-1].read_time) == (2, 1)

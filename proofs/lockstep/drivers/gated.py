@@ -74,15 +74,19 @@ class GatedDriver(RuntimeDriver):
         retraction.recall(self.runtime.outbox, min(self.txs[op].id or 0 for op in ids))
 
     def land(self, op: OpId, effect: Position) -> None:
-        with self.runtime.store.atomic():
-            self._drop_before(op, effect)
-            self._make_call(op, "send", effect)
+        callables = dict(self.runtime.outbox.callables)
+        try:
+            with self.runtime.store.atomic():
+                self._drop_before(op, effect)
+                self._make_call(op, "send", effect)
+        finally:  # the drops of a refused step are rolled back, but the store does not hold these
+            self.runtime.outbox.callables = callables
 
     def compensate(self, op: OpId, effect: Position) -> None:
         worker = self.txs[op]._worker
         assert worker is not None
         with self.runtime.store.atomic():
-            worker.turn_back()
+            worker.turn_back(self.txs[op]._read_at.clock)
             self._make_call(op, "undo", effect)
             if self.txs[op].status != "open":
                 worker.park()  # for the retraction to take up
