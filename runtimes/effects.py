@@ -10,6 +10,7 @@ from typing import Any
 
 from latticework.runtimes.core import turns
 from latticework.runtimes.errors import Finished, OutOfTurn
+from latticework.runtimes.waiting import Owner, is_held_up, running_task
 from latticework.spec.errors import UsageError
 
 
@@ -25,6 +26,7 @@ class Effects:
         self.patience = patience  # seconds to wait for an earlier effect that nobody has started
         self.lock = threading.RLock()
         self._ordered = ordered
+        self._runner: Owner = (0, None)  # of the effect that was started last
         self._closed = False
         self._given_up: set[int] = set()
         self._waiters: list[Future[None]] = []
@@ -35,7 +37,7 @@ class Effects:
             self.io.append(f"{len(self.io)}:{name}")
             return Effect(self, len(self.io) - 1, action)
 
-    def start(self, position: int, may_wait: bool) -> Future[None] | None:
+    def start(self, position: int, may_wait: bool, task: object = None) -> Future[None] | None:
         """Takes the effect's turn, or returns something that is done when it is worth asking again."""
         with self.lock:
             if self._closed:
@@ -44,12 +46,19 @@ class Effects:
             if turn == "now":
                 self.tried = position
                 self.running.append(position)
+                self._runner = (threading.get_ident(), running_task())
                 return None
             if turn == "passed":
                 raise OutOfTurn(f"effect {self.io[position]} is too late: {self.io[self.tried]} has gone")
             if not may_wait:
                 first = self.io[self.running[0] if self.running else self.tried + 1]
                 raise OutOfTurn(f"effect {self.io[position]} must wait for {first}; perform that one first")
+            if self.running and is_held_up(self._runner, threading.get_ident(), task):
+                self.give_up(position)
+                raise OutOfTurn(
+                    f"effect {self.io[position]} would wait for ever: {self.io[self.running[0]]} "
+                    "is under way in this same thread or task"
+                )
             self._waiters.append(Future())
             return self._waiters[-1]
 
@@ -126,7 +135,7 @@ class Effect:
 
     async def _await_turn(self) -> None:
         may_wait = True
-        while changed := self._effects.start(self.position, may_wait):
+        while changed := self._effects.start(self.position, may_wait, running_task()):
             try:
                 async with asyncio.timeout(self._effects.patience):
                     await asyncio.wrap_future(changed)

@@ -1,6 +1,7 @@
 """Writes a history as a trace file."""
 
 import json
+import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -16,7 +17,11 @@ def write_trace(history: Iterable[Operation], path: Path) -> None:
     target = path.resolve()
     draft = target.with_name(f".{new_token()}.tmp")
     try:
+        if target.exists():  # a private file stays private
+            draft.touch(0o600)
         _write(history, draft)
+        if target.exists():
+            shutil.copymode(target, draft)
         draft.replace(target)
     except OSError as error:
         raise type(error)(error.errno, error.strerror, str(path)) from None

@@ -1,7 +1,7 @@
 """What is done with the log: reading the past, retracting, compacting, and telling it as a history."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from latticework.runtimes.core import causality, cells
 from latticework.runtimes.errors import Compacted, NotRetractable
@@ -14,6 +14,7 @@ from latticework.spec.operation import Operation
 from latticework.spec.values import freeze
 
 FLOOR = "floor"
+SOURCES = "sources"  # by writer and cell: other dropped writes, of operations that kept ones read from
 
 
 class Write(Record, frozen=True):
@@ -22,6 +23,7 @@ class Write(Record, frozen=True):
     value: str = NULL
     writer: int = 0
     agent: str = ""
+    aborted: bool = False  # only among the sources
 
 
 def as_of(store: Store, cell: str, now: Version, time: int) -> Version:
@@ -67,14 +69,26 @@ def retract(store: Store, taken: list[Entry]) -> None:
     store.put_head(replace(head, retractions=head.retractions + 1))
 
 
-def compact(store: Store, horizon: int) -> None:
-    """Drops the entries up to the horizon."""
+def preds_after(store: Store, time: int) -> set[int]:
+    return {pred for entry in store.entries(time) for pred in entry.preds}
+
+
+def compact(store: Store, horizon: int, preds: Collection[int]) -> None:
+    """Drops the entries up to the horizon. The writes of these predecessors stay in the history."""
+    for key, write in store.scan(SOURCES, kind=Write):
+        if write.writer not in preds:
+            store.delete(SOURCES, key)
     floor: dict[str, Write] = {}
     for entry in store.entries():
         if entry.id > horizon:
             break
-        if not entry.aborted:
-            floor |= {cell: Write(value, entry.id, entry.agent) for cell, value in entry.writes.items()}
+        for cell, value in entry.writes.items():
+            lost = write = Write(value, entry.id, entry.agent, entry.aborted)
+            if not entry.aborted:
+                lost = floor.get(cell) or store.get(FLOOR, cell, Write) or Write()
+                floor[cell] = write
+            if lost.writer in preds:
+                store.put(SOURCES, f"{lost.writer} {cell}", lost)
     for cell, write in floor.items():
         store.put(FLOOR, cell, write)
     store.put_head(replace(store.head(), horizon=horizon))
@@ -82,11 +96,12 @@ def compact(store: Store, horizon: int) -> None:
 
 def operations(store: Store, registry: Registry) -> Iterator[Operation]:
     """The history. It opens with the compacted writes that still matter, so that no read lacks its source."""
-    kept: defaultdict[tuple[int, str], dict[str, str]] = defaultdict(dict)
-    for cell, write in store.scan(FLOOR, kind=Write):
-        kept[write.writer, write.agent][cell] = write.value
-    for (id, agent), writes in sorted(kept.items()):
-        yield operation(Entry(id, "", agent, id - 1, writes=writes), registry)
+    kept: defaultdict[tuple[int, str, bool], dict[str, str]] = defaultdict(dict)
+    sources = [(key.partition(" ")[2], write) for key, write in store.scan(SOURCES, kind=Write)]
+    for cell, write in store.scan(FLOOR, kind=Write) + sources:
+        kept[write.writer, write.agent, write.aborted][cell] = write.value
+    for (id, agent, aborted), writes in sorted(kept.items()):
+        yield operation(Entry(id, "", agent, id - 1, writes=writes, aborted=aborted), registry)
     for entry in store.entries():
         yield operation(entry, registry)
 

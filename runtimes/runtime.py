@@ -178,6 +178,8 @@ class Runtime:
 
     def state(self, prefix: str = "") -> dict[str, Any]:
         """Like `get`, for every written cell with this prefix, as of one moment."""
+        if prefix != "":
+            require_name(prefix, "a cell")
         with self.store.snapshot():
             current = self.store.look(self.store.names(prefix))[1]
         return {cell: decode(current[cell].value) for cell in sorted(current) if current[cell].writer}
@@ -215,14 +217,21 @@ class Runtime:
         """Drops all but the last `keep` operations, and returns how many. They can never be retracted."""
         if type(keep) is not int or keep < 0:
             raise UsageError(f"`keep` is a number of operations, not {keep!r}")
-        goal, dropped = self.store.head().clock - keep, 0
+        with self.store.snapshot():  # the long read, which other processes need not wait for
+            head = self.store.head()
+            goal, seen, dropped = head.clock - keep, head.clock, 0
+            if goal <= head.horizon:
+                return 0
+            preds = log.preds_after(self.store, goal)
         while True:
             with self.store.atomic():
                 old = self.store.head().horizon
                 new = self._compactable(min(goal, old + COMPACTION_STEP))
                 if new <= old:
                     return dropped
-                log.compact(self.store, new)
+                preds |= log.preds_after(self.store, seen)
+                seen = self.store.head().clock
+                log.compact(self.store, new, preds)
             dropped += new - old
 
     def resolve(self, error: OutcomeUnknown) -> int | None:

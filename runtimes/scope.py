@@ -1,6 +1,7 @@
 """`with` and `async with` around a transaction: wait in the queue, begin, and then commit or abandon."""
 
 import asyncio
+import os
 import threading
 from collections.abc import Collection
 from typing import TYPE_CHECKING
@@ -9,19 +10,20 @@ from latticework.runtimes.errors import Conflict, Finished, StoreError
 from latticework.runtimes.leases import Lease
 from latticework.runtimes.tokens import new_token
 from latticework.runtimes.transaction import Transaction
-from latticework.runtimes.waiting import off_loop
+from latticework.runtimes.waiting import Owner, is_held_up, off_loop, running_task
 
 if TYPE_CHECKING:
     from latticework.runtimes.runtime import Runtime
 
 # The thread and the task of each scope that may hold a cell, by token. Neither may wait for itself.
-_OWNERS: dict[str, tuple[int, object]] = {}
+_OWNERS: dict[str, Owner] = {}
+if hasattr(os, "register_at_fork"):  # a child has its parent's thread ids, but can wait for its parent
+    os.register_at_fork(after_in_child=_OWNERS.clear)
 
 
 def is_open_here(token: str, task: object, thread: int = 0) -> bool:
     """The scope cannot end while this task waits, or with no task, while this thread does."""
-    their_thread, their_task = _OWNERS.get(token, (0, None))
-    return their_thread == (thread or threading.get_ident()) and (task is None or their_task in (None, task))
+    return is_held_up(_OWNERS.get(token, (0, None)), thread or threading.get_ident(), task)
 
 
 class Scope:
@@ -115,7 +117,8 @@ class Scope:
         runtime = self._runtime
         self.tx = tx = runtime.transaction_class(runtime, self._agent, self._lease)
         if self._lease or runtime.mechanisms.holds:
-            _OWNERS[tx.token] = (thread or threading.get_ident(), task)
+            # A plain `with` may be in a task too, and then other tasks can wait for it.
+            _OWNERS[tx.token] = (thread or threading.get_ident(), task or running_task())
         return tx
 
     def abandon(self, error: BaseException) -> None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from latticework.runtimes import log, reducers
 from latticework.runtimes.core import causality, cells, pins, validation
 from latticework.runtimes.effects import Effect, Effects
-from latticework.runtimes.errors import Conflict, Finished, OutcomeUnknown
+from latticework.runtimes.errors import Conflict, Finished, OutcomeUnknown, StoreError
 from latticework.runtimes.leases import Lease
 from latticework.runtimes.records import Entry, Head, Version, Versions
 from latticework.runtimes.reducers import Reducer
@@ -240,7 +240,7 @@ class Transaction:
         return self._read_at, {cell: log.as_of(self._store, cell, current[cell], time) for cell in unread}
 
     def _commit(self) -> int:
-        store = self._store
+        store, written = self._store, False
         try:
             with store.atomic():
                 if self._cancelled:
@@ -263,9 +263,15 @@ class Transaction:
                 if self._lease:
                     self._lease.release()
                 self._on_commit(entry)
+                written = True
         except OutcomeUnknown as error:
             error.token, error.read_time = self.token, self._read_at.clock
             self._end("in doubt")
+            raise
+        except BaseException as error:
+            if written and not isinstance(error, StoreError):  # from a signal, such as Ctrl-C
+                error.add_note("This interrupted a commit, which may or may not have happened.")
+                self._end("in doubt")
             raise
         self.id = entry.id
         self._end("committed")

@@ -13,7 +13,7 @@ LONGEST_NAME = 512  # characters; at four bytes each, this still fits a PostgreS
 DEEPEST = 100  # levels of nesting; far more, and a value could be stored but never exported
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """Frameworks hand out subclasses of these, such as the text of a chat message."""
     if isinstance(value, str):
         return str.__str__(value)
@@ -22,17 +22,20 @@ def _plain(value: Any) -> Any:
     raise TypeError
 
 
-_encode = msgspec.json.Encoder(enc_hook=_plain).encode
+_encode = msgspec.json.Encoder(enc_hook=plain).encode
 decode = msgspec.json.Decoder().decode
 
 
 def encode(value: Any) -> str:
     try:
         text = _encode(value).decode()
-        if len(text) > 2 * DEEPEST and text.count("[") + text.count("{") > DEEPEST and _is_too_deep(value):
+        if len(text) <= 2 * DEEPEST:
+            if type(value) is int:
+                return text
+        elif text.count("[") + text.count("{") > DEEPEST and _is_too_deep(value):
             raise RecursionError
-        # The encoder also takes sets, dates and NaN, none of which comes back as it went in.
-        if type(value) is int or decode(text) == value:
+        # The encoder also takes sets, dates, NaN and huge integers, which do not come back as they went in.
+        if decode(text) == value:
             return text
     except RecursionError:
         raise UsageError(f"the value is not JSON of at most {DEEPEST} levels, or holds itself") from None

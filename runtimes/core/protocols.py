@@ -30,6 +30,8 @@ LEVELS = {"L0": UNGUARDED, "L1": SSI, "L2": CAUSAL, "L3": SEQUENCED, "L4": PINNE
 
 def mechanisms_of(name: str) -> Mechanisms:
     known = LEVELS | RUNTIMES
+    if "://" in str(name):  # it is not repeated, as it may hold a password
+        raise UsageError('the level comes first and the URL second, as in Runtime("L4", url=...)')
     if name not in known:
         raise UsageError(f"there is no level or runtime `{name}`; {suggest(str(name), known)}")
     return known[name]

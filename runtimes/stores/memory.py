@@ -12,10 +12,11 @@ import msgspec
 
 from latticework.runtimes.records import UNWRITTEN, Entry, Head, Version
 from latticework.runtimes.stores.base import Store
+from latticework.runtimes.values import plain
 from latticework.spec.immutable import replace
 
 # Packed entries take a fifth of the room, and the garbage collector never has to walk them.
-_pack = msgspec.msgpack.Encoder().encode
+_pack = msgspec.msgpack.Encoder(enc_hook=plain).encode
 _unpack = msgspec.msgpack.Decoder(Entry).decode
 
 
@@ -116,7 +117,7 @@ class MemoryStore(Store):
 
     def put(self, table: str, key: str, record: Any) -> None:
         self._undo.append((self._records, (table, key), self._records.get((table, key))))
-        self._set_record((table, key), msgspec.json.encode(record))
+        self._set_record((table, key), msgspec.json.encode(record, enc_hook=plain))
 
     def delete(self, table: str, key: str) -> None:
         self._undo.append((self._records, (table, key), self._records.get((table, key))))

@@ -1,6 +1,7 @@
 """A store in PostgreSQL, for agents on many machines. Writers take turns on a lock of the head row."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from typing import Any
 
 import psycopg
@@ -32,6 +33,24 @@ _OUR_COLUMNS = (
 _CREATION_LOCK = int.from_bytes(b"Latt")
 
 
+def _options_in(url: str) -> dict[str, Any]:
+    """A bare @ or / in a password makes part of it the host, port or database, which messages would show."""
+    with suppress(psycopg.Error, UnicodeError):  # the driver's message may quote the password
+        options = conninfo_to_dict(url)
+        path = url.partition("://")[2].partition("/")[2].partition("?")[0]
+        host, port = str(options.get("host", "")), str(options.get("port", ""))
+        if (
+            "@" not in path
+            and (host.startswith("/") or "@" not in host[1:])
+            and not port.strip("0123456789,")
+        ):
+            return options
+    raise UsageError(
+        "the PostgreSQL URL is malformed; it reads postgresql://user:password@host:port/db, "
+        "with %40 for an @ and %2F for a / inside any of these"
+    )
+
+
 class PostgresStore(SqlStore):
     driver_error = psycopg.Error
     begin_writing = "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT FROM latticework_head FOR UPDATE"
@@ -41,11 +60,7 @@ class PostgresStore(SqlStore):
     )
 
     def __init__(self, url: str) -> None:
-        try:
-            self._options: dict[str, Any] = {**_DEFAULTS, **conninfo_to_dict(url), "client_encoding": "UTF8"}
-        except psycopg.Error:
-            # The driver's message may quote the password.
-            raise UsageError("the PostgreSQL URL is malformed; it reads postgresql://user@host/db") from None
+        self._options: dict[str, Any] = {**_DEFAULTS, **_options_in(url), "client_encoding": "UTF8"}
         name, host = self._options.get("dbname", "(default)"), self._options.get("host", "this machine")
         super().__init__(f"the PostgreSQL database {name} on {host}")
         try:

@@ -14,6 +14,7 @@ import msgspec
 from latticework.runtimes.errors import OutcomeUnknown, StoreError
 from latticework.runtimes.records import UNWRITTEN, Entry, Head, Version
 from latticework.runtimes.stores.base import Store
+from latticework.runtimes.values import plain
 
 SCHEMA_VERSION = 1
 PATIENCE = 30  # seconds to wait for another writer
@@ -44,7 +45,7 @@ _PUT_CELL = (
     " restored = excluded.restored, line = excluded.line"
 )
 
-_encode = msgspec.json.Encoder().encode
+_encode = msgspec.json.Encoder(enc_hook=plain).encode
 _decode_entry = msgspec.json.Decoder(Entry).decode
 Rows = list[Any]
 

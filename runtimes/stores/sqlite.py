@@ -24,17 +24,35 @@ class SqliteStore(SqlStore):
     def __init__(self, path: str) -> None:
         if path == ":memory:":
             raise UsageError("for a store in memory, leave `url` out")
+        if "?" in path or "\0" in path or path.endswith("/"):
+            raise UsageError("a SQLite URL ends in the name of a file, with no `?` options and no NUL")
         self._path = Path(path).absolute()
-        self._mode = "rwc"
         super().__init__(f"the SQLite database {self._path}")
-        if not self._path.parent.is_dir():
-            raise StoreError(f"{self._place} cannot be made: there is no folder {self._path.parent}")
         try:
+            self._look_first()
+            self._mode = "rwc"
             self._prepare()
+        except OSError as error:
+            raise StoreError(f"{self._place} cannot be opened: {error.strerror}") from error
         except BaseException:
             self.close()
             raise
         self._mode = "rw"  # if the file vanishes, that is an error and not an empty store
+
+    def _look_first(self) -> None:
+        """Refuses the files that a connection which may write would change before it could refuse them."""
+        if not self._path.parent.is_dir():
+            raise StoreError(f"{self._place} cannot be made: there is no folder {self._path.parent}")
+        if not self._path.is_file():
+            return
+        if self._path.stat().st_size == 1:  # SQLite takes this for an empty file
+            raise self._foreign()
+        if Path(f"{self._path.resolve()}-wal").exists():  # closing would fold the log into the file
+            self._mode = "ro"
+            if not self._is_blank():
+                self._require_ours()
+            with self._lock:
+                self._disconnect()
 
     def _prepare(self) -> None:
         if self._is_blank():
@@ -44,10 +62,16 @@ class SqliteStore(SqlStore):
                     self._query(f"PRAGMA application_id = {APPLICATION_ID}")
                     for statement in TABLES:
                         self._query(statement.format(name="TEXT", keyed="WITHOUT ROWID", id="INTEGER"))
-        if self._query("PRAGMA application_id") != [(APPLICATION_ID,)]:
-            raise StoreError(f"{self._place} belongs to another program. Nothing was changed.")
-        self._require_schema()
+        self._require_ours()
         self._use_wal()
+
+    def _require_ours(self) -> None:
+        if self._query("PRAGMA application_id") != [(APPLICATION_ID,)]:
+            raise self._foreign()
+        self._require_schema()
+
+    def _foreign(self) -> StoreError:
+        return StoreError(f"{self._place} belongs to another program. Nothing was changed.")
 
     def _is_blank(self) -> bool:
         sql = "SELECT * FROM pragma_application_id, pragma_user_version, (SELECT count(*) FROM sqlite_master)"
