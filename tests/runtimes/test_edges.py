@@ -188,7 +188,8 @@ def test_a_task_waits_for_a_plain_with_in_another_task():
     async def holder():
         with runtime.transaction("a") as tx:
             increment(tx)
-            await asyncio.sleep(0)
+            for _ in range(10):  # until the other has queued
+                await asyncio.sleep(0)
 
     async def both():
         await asyncio.gather(holder(), runtime.arun("b", increment))
