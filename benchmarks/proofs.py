@@ -20,7 +20,16 @@ from latticework.spec.sorts import Bounds
 
 L1 = level_machine("L1")
 HAS_A1 = exhibits(L1, stale_generation)
-SIZES = ((2, 2, 2, 2), (2, 1, 2, 3), (2, 2, 1, 3), (2, 2, 2, 3), (3, 2, 2, 3), (3, 2, 2, 4), (3, 3, 3, 9))
+SIZES = (
+    (2, 2, 2, 2),
+    (2, 1, 2, 3),
+    (3, 1, 2, 3),
+    (2, 2, 1, 3),
+    (2, 2, 2, 3),
+    (3, 2, 2, 3),
+    (3, 2, 2, 4),
+    (3, 3, 3, 9),
+)
 LADDER = [bounds(agents=a, cells=c, values=v, ops=ops, steps=2 * ops) for a, c, v, ops in SIZES]
 LADDER.append(LADDER[-1] | {"tools": 2, "effects": 2, "replicas": 2, "drafts": 1})
 

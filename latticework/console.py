@@ -61,6 +61,11 @@ class Display:
             self._matrix(report)
         for narrower, wider in report.implies:
             self.say(f"{narrower} implies {wider}, within the bounds.")
+        for (anomaly, steps), rows in _short_runs_only(report).items():
+            scope = (
+                f"`prevents` covers runs of up to {steps} steps; --bounds steps={steps + 2} searches further"
+            )
+            self.say(f"For {anomaly} on {', '.join(rows)}, {scope}.", COLOURS["unknown"])
         shown = [each for each in report.results if each.outcome.ok and each.outcome.witness]
         shown = [each for each in shown if each.obligation.kind in ("inhabited", "strict")] or shown
         stories = {paths[each.obligation.id][1]: each for each in reversed(shown)}
@@ -152,6 +157,17 @@ def compact(value: object) -> str:
     if isinstance(value, frozenset):
         return "{" + ", ".join(sorted(map(compact, value))) + "}"
     return str(value)
+
+
+def _short_runs_only(report: Report) -> dict[tuple[str, int], list[str]]:
+    """The `prevents` cells of the matrix whose best evidence is a search of short runs."""
+    cells: dict[tuple[str, int], list[str]] = {}
+    for row, found in report.matrix.items():
+        for anomaly in (name for name, cell in found.items() if cell == "prevents"):
+            steps = [each.outcome.bounds.get("steps", 0) for each in report.evidence(row, anomaly)]
+            if all(steps):
+                cells.setdefault((anomaly, max(steps)), []).append(row)
+    return cells
 
 
 def _summary(report: Report) -> Table:

@@ -126,10 +126,8 @@ def _anomalies(found: list[Anomaly], already_tested: set[str]) -> dict[str, Anom
             raise error_at(each.definition, f"there is already an anomaly named `{twin.name}`", hint)
         if each.name not in already_tested:
             from latticework.proofs.symbolic.definitions import anomaly_formula
-            from latticework.spec.sentence import placeholders
 
-            anomaly_formula(each)
-            placeholders(each)
+            anomaly_formula(each, explained=True)
         known[each.name] = each
     return known
 

@@ -50,10 +50,10 @@ def _named_after(original: Callable[..., Any], function: F) -> F:
     return function
 
 
-def guarding(name: str, anomalies: Iterable[str]) -> Machine:
-    """The point of the lattice that has the built-in mechanisms against just these anomalies."""
+def guarding(name: str, anomalies: Iterable[str], below: Machine = BASE) -> Machine:
+    """The machine with the built-in mechanisms against these anomalies added."""
     anomalies = tuple(anomalies)
-    return BASE.extended(
+    return below.extended(
         name,
         guards=[attach(guard) for anomaly in anomalies for guard in GUARDS[anomaly]],
         lemmas=[lemma for anomaly in anomalies for lemma in LEMMAS.get(anomaly, ())],
@@ -77,5 +77,5 @@ def level_machine(name: str, levels: Mapping[str, Level] = _CHAIN) -> Machine:
         return BASE
     below = level_machine(level.above, levels)
     if level in CHAIN:
-        return guarding(name, [anomaly for step in CHAIN[: CHAIN.index(level) + 1] for anomaly in step.adds])
+        return guarding(name, level.adds, below)
     return below.extended(name, guards=map(attach, level.guards), lemmas=map(of_history, level.lemmas or ()))

@@ -4,7 +4,7 @@ Each function takes, by name, whichever it needs of the state `s` and the action
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import Any, get_type_hints
 
@@ -94,6 +94,7 @@ class Machine:
     actions: tuple[Action, ...]
     lemmas: tuple[Invariant, ...] = ()  # true of every reachable state, and inductive together
     history: Callable[[Any], History] | None = None  # None where the machine has no operations
+    parent: "Machine | None" = field(default=None, compare=False)  # the machine that this one extends
 
     def action(self, name: str) -> Action | None:
         return next((action for action in self.actions if action.name == name), None)
@@ -151,7 +152,7 @@ class Machine:
             if action.name not in without
         )
         return Machine(
-            name, initial or self.initial, (*kept, *actions), (*self.lemmas, *lemmas), self.history
+            name, initial or self.initial, (*kept, *actions), (*self.lemmas, *lemmas), self.history, self
         )
 
 

@@ -8,14 +8,17 @@ from latticework.proofs.goals import fires
 from latticework.proofs.plan import BOUND_NAMES, Z3_BOUNDS, bounds
 from latticework.proofs.symbolic.bits import Bits
 from latticework.proofs.symbolic.circuit import Circuit
+from latticework.proofs.symbolic.constructors import lift
 from latticework.proofs.symbolic.definitions import anomaly_formula
-from latticework.proofs.symbolic.first_order import walk
+from latticework.proofs.symbolic.first_order import FirstOrder, walk
 from latticework.proofs.symbolic.interpreter import holds
-from latticework.proofs.symbolic.operations import equal, items, truth
-from latticework.proofs.symbolic.values import Dict, Struct
+from latticework.proofs.symbolic.logic import Formula, Logic
+from latticework.proofs.symbolic.operations import items, mapped
+from latticework.proofs.symbolic.values import Dict, Struct, Value
+from latticework.proofs.symbolic.variables import variable
 from latticework.spec.anomaly import Anomaly
 from latticework.spec.immutable import Map
-from latticework.spec.operation import Operation
+from latticework.spec.operation import History, Operation
 from latticework.spec.sorts import Bounds, OpId
 
 ROOMY = bounds(agents=3, cells=3, values=3, ops=4, tools=2, effects=3, replicas=2, drafts=1)
@@ -32,46 +35,54 @@ def fields_used(anomaly: Anomaly) -> frozenset[str]:
 
 @cache
 def lacking(anomaly: Anomaly, missing: frozenset[str]) -> tuple[str, ...]:
-    """The fields to log before the anomaly can fire. Empty if it can fire with all of them at their defaults."""
+    """The fields to log before the anomaly can fire. Empty if it can fire with them at their defaults."""
     wanted = [
         field for field in Operation.__struct_fields__ if field in missing & OPTIONAL & fields_used(anomaly)
     ]
     if not wanted:
         return ()
-    # Imported here, so that a trace with every field that is needed never loads the solver.
-    from latticework.proofs.solver.sat import Gates, Solver
-
-    g = Circuit(ROOMY)
-    table, gates, solver = Bits(g, shape_of(Table)), Gates(g), Solver()
-
-    def has_it(ops: Table) -> bool:
-        h = sorted(ops.values(), key=lambda op: op.write_time)
-        return all(op.read_time <= op.write_time for op in h) and fires(anomaly, h)
-
-    solver.add(gates[g.all(table.well_formed(), holds(g, has_it, table.value))])
-    neutral = {field: _at_default(g, table.value, field) for field in missing & OPTIONAL}
-
-    def can_fire(logged: list[str]) -> bool:
-        return solver.possible(gates[g.all(*[bit for field, bit in neutral.items() if field not in logged])])
-
-    if can_fire([]):
+    # Small histories settle it, unless the anomaly needs larger ones whatever is logged.
+    can_fire = _can_fire_in_small if _can_fire_in_small(anomaly, frozenset()) else _may_fire
+    if can_fire(anomaly, missing):
         return ()
     for field in reversed(wanted.copy()):
-        if can_fire([other for other in wanted if other != field]):
+        if can_fire(anomaly, missing - set(wanted) | {field}):
             wanted.remove(field)
     return tuple(wanted)
 
 
-def _at_default(g: Circuit, table: Dict, field: str) -> int:
-    """No operation carries the field: it is empty, or the same as the field that it defaults to."""
+def _can_fire_in_small(anomaly: Anomaly, missing: frozenset[str]) -> bool:
+    from latticework.proofs.solver.sat import Gates, Solver  # a trace with every field never loads Z3
 
-    def is_carried(op: Struct) -> int:
-        value = op.field(field)
-        return int(
-            -equal(g, value, op.field(DEFAULTS_TO[field])) if field in DEFAULTS_TO else truth(g, value)
-        )
+    g = Circuit(ROOMY)
+    table = Bits(g, shape_of(Table))
+    return Solver().possible(Gates(g)[g.all(table.well_formed(), _fires(g, anomaly, table.value, missing))])
 
-    return -int(items(g, table).exists(lambda key: is_carried(table.get(key.term))))
+
+def _may_fire(anomaly: Anomaly, missing: frozenset[str]) -> bool:
+    from latticework.proofs.solver.quantified import Translation, contradictory
+
+    g = FirstOrder()
+    table = variable(g, g.leaf, shape_of(Table), ("h",))
+    return not contradictory(Translation(), [_fires(g, anomaly, table, missing)], 1_000_000)
+
+
+def _fires(g: Logic, anomaly: Anomaly, table: Dict, missing: frozenset[str]) -> Formula:
+    """The anomaly fires on the table, with the missing fields at their defaults."""
+    blank = lift(g, Operation(0, "", 0, 0))
+
+    def as_read(op: Struct) -> Struct:
+        def field(name: str) -> Value:
+            if name not in missing & OPTIONAL:
+                return op.field(name)
+            return field(DEFAULTS_TO[name]) if name in DEFAULTS_TO else blank.field(name)
+
+        return Struct(Operation, field)
+
+    def has_it(h: History) -> bool:
+        return all(op.read_time <= op.write_time for op in h) and fires(anomaly, h)
+
+    return holds(g, has_it, mapped(items(g, table), lambda key: as_read(table.get(key.term))))
 
 
 def smallest_bounds(anomaly: Anomaly, within: Bounds = Z3_BOUNDS) -> Map[str, int] | None:

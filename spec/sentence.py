@@ -71,6 +71,12 @@ def placeholders(anomaly: Anomaly) -> dict[str, int]:
     return yielded
 
 
+def with_fields(anomaly: Anomaly) -> set[str]:
+    """The names whose fields the docstring shows, and which must therefore be operations."""
+    fields = (field or "" for _, field, _, _ in Formatter().parse(summary(anomaly.definition)))
+    return {field.partition(".")[0] for field in fields if "." in field}
+
+
 def _yielded_names(tree: ast.FunctionDef) -> dict[str, int]:
     """The names that stand at the same place in every yield."""
     yields = [node.value for node in ast.walk(tree) if isinstance(node, ast.Yield)]

@@ -72,6 +72,7 @@ FORMS: dict[str, Sequence[str]] = {
         "len(<effects>)",
         "len(h)",
         "len(<op>.preds)",
+        "[k.agent for k in h].count(<op>.agent)",
         "(<op>.write_time - <op>.read_time)",
         "(<number> + 1)",
         "len([k for k in h if k.agent == i.agent])",

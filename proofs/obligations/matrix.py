@@ -2,16 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 from latticework.models.base import BASE
+from latticework.models.machine import Machine
 from latticework.proofs import claims
 from latticework.proofs.goals import exhibits, free_of
 from latticework.proofs.obligation import Obligation, Outcome
 from latticework.proofs.plan import Plan, Row
-from latticework.proofs.solver import bounded
+from latticework.proofs.solver import bmc, bounded
+from latticework.proofs.solver.unrolling import Run
 from latticework.spec.anomaly import Anomaly
 from latticework.spec.levels import GENERATORS
+from latticework.spec.sorts import Bounds
 
 
 def derive(plan: Plan) -> Iterator[Obligation]:
@@ -36,19 +39,33 @@ def _cell(plan: Plan, row: Row, anomaly: Anomaly) -> Iterator[Obligation]:
         yield admits
     else:
         claim = f"{row.name} prevents {anomaly.name}, or a witness shows that it does not."
-        yield replace(admits, claim=claim, discharge=partial(_decide, plan, row, anomaly), undecided=True)
+        decide = partial(_decide, plan, row, anomaly)
+        yield replace(admits, claim=claim, discharge=decide, batch=f"column {anomaly.name}", undecided=True)
 
 
 def _decide(plan: Plan, row: Row, anomaly: Anomaly) -> Outcome:
     run = bounded.shortest(anomaly, plan.z3_bounds)
     if run is None:
         return bounded.vacuous(anomaly, plan.z3_bounds)
-    goal = exhibits(row.machine, anomaly)
-    if bounded.meets(row.machine, run, goal):
-        found = bounded.sometimes(row.machine, plan.z3_bounds, goal, anomaly, run)
-    else:
-        found = bounded.either_way(row.machine, plan.near(len(run)), goal, anomaly)
+    level = plan.rows[row.level].machine if row.is_runtime else None
+    found = _search(row.machine, level, anomaly, run, plan.near(len(run)))
     return claims.reproduced(row.name, anomaly, found) if row.is_runtime else found
+
+
+@cache
+def _search(machine: Machine, level: Machine | None, anomaly: Anomaly, run: Run, bounds: Bounds) -> Outcome:
+    """The cheapest way first. Unrolling is dear, so a weaker machine's answer is used if it can be."""
+    goal = exhibits(machine, anomaly)
+    if bounded.meets(machine, run, goal):
+        return bounded.sometimes(machine, bounds, goal, anomaly, run)
+    if not bmc.excluded(machine, bounds, goal):
+        for weaker in filter(None, (machine.parent, level)):
+            above = _search(weaker, None, anomaly, run, bounds)
+            if above.verdict == "exhausted" and bounded.is_stepwise_refinement(machine, weaker, bounds):
+                return replace(
+                    above, detail="Z3 searched a weaker machine, which it showed this one to refine."
+                )
+    return bounded.either_way(machine, bounds, goal, anomaly)
 
 
 def _invariant_is_inhabited(plan: Plan, row: Row) -> Obligation:

@@ -97,6 +97,12 @@ def refines(concrete: Machine, abstract: Machine, bounds: Bounds) -> Outcome:
     return Outcome("refuted", bounds, witness=replace(found, refusal=witness.refusal(abstract, run)))
 
 
+def is_stepwise_refinement(concrete: Machine, abstract: Machine, bounds: Bounds) -> bool:
+    """One step is enough to show that the concrete machine refines the abstract one."""
+    view, bad = bmc.unmatched_step(concrete, abstract, bounds)
+    return starts_alike(concrete, abstract) and view.excludes_step(bad)
+
+
 def every_action_happens(machine: Machine, bounds: Bounds, invariants: tuple[bmc.Goal, ...]) -> Outcome:
     """For each action there is a reachable state where it is enabled and the invariants hold."""
     for action in machine.actions:

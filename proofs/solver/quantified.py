@@ -7,6 +7,7 @@ from typing import Any
 import z3
 
 from latticework.proofs.symbolic.first_order import Node, walk
+from latticework.proofs.symbolic.variables import Length
 from latticework.spec.sorts import Sort
 
 Expression = Any
@@ -71,7 +72,7 @@ class Translation:
                 return z3.Const(f"x{node.label}", _sort(node.sort))
             case "leaf":
                 leaf = z3.Function(".".join(node.label), *[arg.sort() for arg in args], _sort(node.sort))
-                if node.label[-1] in ("length", "count"):
+                if isinstance(node.sort, Length):
                     keys = [z3.Const(f"k{n}", arg.sort()) for n, arg in enumerate(args)]
                     self._axioms[node] = _for_all(keys, leaf(*keys) >= 0)
                 return leaf(*args)

@@ -23,7 +23,9 @@ from latticework.proofs.symbolic.values import (
     Value,
     kind,
 )
+from latticework.spec import relations
 from latticework.spec.anomaly import Anomaly
+from latticework.spec.errors import DefinitionError
 from latticework.spec.immutable import Map, Record, replace
 
 CALLS = "you can call `len`, `any`, `all`, `.count`, and your own helpers in the same subset"
@@ -55,7 +57,12 @@ def call(evaluate: Evaluate, frame: Frame, node: ast.Call) -> Value:
         found = frame.call(frame, callee.definition, args, named)
         findings = mapped(found, lambda item: item if isinstance(item, tuple) else (item,))
         return Items(findings.exists, findings.total, once=True)
-    return frame.call(frame, callee, args, named)
+    try:
+        return frame.call(frame, callee, args, named)
+    except DefinitionError as error:
+        if frame.strict and callee.__module__ == relations.__name__:  # the fault is the caller's
+            raise Unsupported(f"in `{callee.__name__}`, {error.problem}", "check its arguments") from None
+        raise
 
 
 def _is_helper(callee: Any) -> bool:
@@ -124,6 +131,11 @@ def _method(frame: Frame, receiver: Value, name: str, args: list[Value]) -> Valu
     match receiver, name, args:
         case Seq(), "count", [item]:
             return operations.occurrences(g, receiver, item)
+        case Items(once=False), "count", [item]:
+            one, zero = g.constant(1), g.constant(0)
+            return Scalar(
+                receiver.total(lambda each: g.pick(operations.equal(g, each, item), one, zero)), NUMBER
+            )
         case Dict(), "get", [key]:
             return lookup(g, receiver, key)
         case Dict(), "get", [key, default]:

@@ -13,12 +13,13 @@ from latticework.models.shapes import shape_of
 from latticework.proofs.symbolic.first_order import FirstOrder, Node
 from latticework.proofs.symbolic.interpreter import holds, run
 from latticework.proofs.symbolic.operations import items, mapped
-from latticework.proofs.symbolic.values import Unsupported, Value, kind
+from latticework.proofs.symbolic.values import Struct, Unsupported, Value, kind
 from latticework.proofs.symbolic.variables import variable
 from latticework.spec.anomaly import Anomaly
 from latticework.spec.immutable import Map
 from latticework.spec.levels import GUARD_ARGUMENTS, Guard, Lemma
 from latticework.spec.operation import Operation
+from latticework.spec.sentence import placeholders, with_fields
 from latticework.spec.sorts import OpId, Position
 from latticework.spec.source import error_at
 
@@ -40,19 +41,25 @@ def _arguments(g: FirstOrder, function: Callable[..., Any], names: tuple[str, ..
     return list(unknowns.values())
 
 
-def anomaly_formula(anomaly: Anomaly) -> Node:
-    """True of the histories `h` in which the anomaly fires."""
+def anomaly_formula(anomaly: Anomaly, *, explained: bool = False) -> Node:
+    """True of the histories `h` in which the anomaly fires. `explained` checks its docstring too."""
     g, definition = FirstOrder(), anomaly.definition
     if not inspect.isgeneratorfunction(definition):
         hint = "an anomaly is a generator: `yield` the operation to blame, and what the docstring names"
         raise error_at(definition, f"`{definition.__name__}` never yields", hint)
 
-    def blames_an_operation(finding: Value) -> Node:
-        first = finding[0] if isinstance(finding, tuple) else finding
-        if kind(first) != "an operation":
-            raise Unsupported(
-                f"the first thing yielded is {kind(first)}", "yield the operation to blame first"
-            )
+    places = placeholders(anomaly) if explained else {}
+    shown = with_fields(anomaly) if explained else ()
+
+    def blames_an_operation(yielded: Value) -> Node:
+        finding = yielded if isinstance(yielded, tuple) else (yielded,)
+        if not isinstance(finding[0], Struct):
+            problem = f"the first thing yielded is {kind(finding[0])}"
+            raise Unsupported(problem, "yield the operation to blame first")
+        for name in shown:
+            if not isinstance(item := finding[places[name]], Struct):
+                problem = f"the docstring shows a field of `{name}`, which is {kind(item)}"
+                raise Unsupported(problem, "only an operation has fields")
         return g.true
 
     findings = run(g, definition, *_arguments(g, definition, ("h",)), strict=True)

@@ -90,6 +90,8 @@ def _evaluate(frame: Frame, node: ast.expr) -> Value:
 
 
 def _attribute(frame: Frame, owner: Value, name: str) -> Value:
+    if frame.strict and isinstance(owner, Maybe) and isinstance(owner.value, Struct):
+        raise Unsupported(f"this may be None, which has no `{name}`", "return an operation in every branch")
     match unwrap(owner):
         case Struct(cls, field):
             if name in cls.__struct_fields__:
@@ -127,7 +129,9 @@ def _compare(frame: Frame, symbol: ast.cmpop, left: Value, right: Value) -> Form
         case ast.Eq() | ast.NotEq():
             holds = equal(g, left, right)
         case ast.Is() | ast.IsNot():
-            if not any(unwrap(side) is None or isinstance(side, Struct | Bool) for side in (left, right)):
+            if not any(
+                unwrap(side) is None or isinstance(unwrap(side), Struct | Bool) for side in (left, right)
+            ):
                 raise Unsupported("`is` compares only with None, or two operations", "write `==` or `!=`")
             holds = equal(g, left, right)
         case _:

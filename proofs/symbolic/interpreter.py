@@ -46,6 +46,8 @@ def _call(caller: Frame, function: Any, args: list[Value], named: dict[str, Valu
         raise Unsupported(
             f"`{function.__name__}` calls itself", "recursion is outside the subset; use nested loops"
         )
+    if function.__code__.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS):
+        raise Unsupported(f"`{function.__name__}` takes `*` arguments", "give each parameter a name")
     signature = _signature(function)
     names = dict(zip(signature.parameters, map(reusable, args), strict=False))
     if named or len(args) != len(signature.parameters):
@@ -53,7 +55,10 @@ def _call(caller: Frame, function: Any, args: list[Value], named: dict[str, Valu
             given = signature.bind(*args, **named).arguments
         except TypeError as error:
             raise Unsupported(f"`{function.__name__}`: {error}", "check its parameters") from None
-        names = {name: given.get(name, lift(caller.g, p.default)) for name, p in signature.parameters.items()}
+        names = {
+            name: reusable(given.get(name, lift(caller.g, p.default)))
+            for name, p in signature.parameters.items()
+        }
     frame = Frame(caller.g, function, names, caller.strict, (*caller.callers, function), _call)
     if not inspect.isgeneratorfunction(function):
         return _returned(frame, _body(function))

@@ -168,6 +168,9 @@ def subset(g: Logic, left: Set, right: Set) -> Formula:
 
 
 def equal(g: Logic, left: Value, right: Value) -> Formula:
+    if any(isinstance(side, Bool) and not side.exact for side in (unwrap(left), unwrap(right))):
+        hint = "wrap it in `bool(...)`, or choose with `a if a is not None else b`"
+        raise Unsupported("only the truth of this value is known, so it cannot be compared", hint)
     match left, right:
         case (Maybe(), _) | (_, Maybe()):
             a, b = optional(g, left), optional(g, right)
@@ -175,7 +178,7 @@ def equal(g: Logic, left: Value, right: Value) -> Formula:
             if a.value is None or b.value is None:
                 return neither
             return g.any(neither, g.all(a.present, b.present, equal(g, a.value, b.value)))
-        case Bool(p, True), Bool(q, True):
+        case Bool(p), Bool(q):
             return same(g, p, q)
         case Scalar(x, one), Scalar(y, other):
             if not (g.finite and NUMBER in (one, other)):  # within bounds, ids are 0, 1, 2 and so on
@@ -259,6 +262,8 @@ def merge(g: Logic, condition: Formula, then: Value, otherwise: Value) -> Value:
             return Maybe(either(g, condition, a.present, b.present), merge(g, condition, a.value, b.value))
         case Bool(), Bool():
             return Bool(either(g, condition, a.formula, b.formula), a.exact and b.exact)
+        case (Bool(), _) | (_, Bool()):
+            return Bool(either(g, condition, truth(g, a), truth(g, b)), exact=False)
         case Scalar(), Scalar():
             return Scalar(g.pick(condition, a.term, b.term), common_sort(a.sort, b.sort) or NUMBER)
         case Set(), Set():

@@ -21,7 +21,7 @@ class Unsupported(Exception):
 @dataclass(frozen=True, slots=True)
 class Bool:
     formula: Formula
-    exact: bool = True  # False for `a or b` on other types, of which only the truth is known
+    exact: bool = True  # False where only the truth is known, as of `a or b` on other types
 
 
 @dataclass(frozen=True, slots=True)

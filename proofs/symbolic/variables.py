@@ -29,10 +29,14 @@ class Leaves(Protocol):
     def __call__(self, path: Path, keys: tuple[Term, ...], sort: Sort | None) -> Term: ...
 
 
+class Length(Sort):
+    """The sort of a sequence's length and counts, which are never negative."""
+
+
 @cache
 def places(sort: Sort) -> Sort:
     """The lengths that a bounded sequence over the sort can have."""
-    return Sort("Number", lambda bounds: range(len(sort.elements(bounds)) + 2), numeric=True)
+    return Length("Number", lambda bounds: range(len(sort.elements(bounds)) + 2), numeric=True)
 
 
 def is_keyed_by_id(shape: MapOf) -> bool:

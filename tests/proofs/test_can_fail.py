@@ -8,7 +8,7 @@ from latticework.extensions import load
 from latticework.models import guards, results
 from latticework.models.base import BASE
 from latticework.models.levels import of_history
-from latticework.models.machine import Action
+from latticework.models.machine import Action, Machine
 from latticework.proofs import claims, machine_mutants
 from latticework.proofs.crosscheck import definitions, runs
 from latticework.proofs.obligation import Obligation, Outcome, caught
@@ -17,6 +17,8 @@ from latticework.proofs.plan import Plan, bounds
 from latticework.proofs.solver import bounded, unbounded
 from latticework.proofs.symbolic.circuit import Circuit
 from latticework.proofs.symbolic.first_order import FirstOrder
+from latticework.spec.immutable import Record
+from latticework.spec.sorts import Time
 
 SMALL = bounds(agents=2, values=2, ops=2, steps=6)
 PLAN = Plan(load(), SMALL)
@@ -55,6 +57,20 @@ def test_a_lemma_that_is_not_inductive_is_reported_with_a_least_state():
     assert outcome.verdict == "refuted"
     assert "`only_one_commit` is not inductive: `commit` breaks it" in outcome.witness.sentence
     assert (before.state.clock, len(before.state.ops), after.state.clock) == (1, 1, 2)
+
+
+class Counter(Record, frozen=True):
+    count: Time = 0
+
+
+def test_a_field_named_count_may_be_negative():
+    def down(s):
+        return Counter(s.count - 1)
+
+    def above_minus_two(s):
+        return s.count >= -1
+
+    assert not unbounded.always(Machine("m", Counter(), (Action(down),)), above_minus_two).ok
 
 
 def test_contradictory_lemmas_prove_nothing():

@@ -6,9 +6,11 @@ import pytest
 from latticework.cli import main
 from latticework.extensions import load
 from latticework.proofs import needs
+from latticework.proofs.plan import bounds
+from latticework.proofs.solver import bounded
 from latticework.proofs.symbolic.definitions import anomaly_formula
+from latticework.proofs.tlc.source import generated
 from latticework.spec.errors import DefinitionError
-from latticework.spec.sentence import placeholders
 
 HEAD = "from latticework import *\n"
 
@@ -45,6 +47,21 @@ FAULTS = {
         "no order",
     ),
     "truth": (definition("if any(op.read_values.values()):  #!\n    yield op"), "is not None"),
+    "or's value": (
+        definition("via = op.planned_tool or op.replica\nif via is None:  #!\n    yield op"),
+        "only the truth",
+    ),
+    "cell's field": (definition("for c in op.read_set:\n    yield op, c  #!", doc="{c.agent}"), "is a cell"),
+    "maybe": (
+        definition("if f(op).io:  #!\n    yield op") + "def f(op):\n    if op.co:\n        return op\n",
+        "may be None",
+    ),
+    "swapped": (
+        "from latticework.spec.relations import missed\n"
+        + definition("for c in op.read_set:\n    if missed(op, c, op):  #!\n        yield op"),
+        "in `missed`",
+    ),
+    "star": (definition("if f(op):  #!\n    yield op") + "def f(*ops):\n    return ops\n", "`*` arguments"),
     "carried": (definition("n = 0\nfor e in op.io:\n    n = n + 1  #!\nyield op"), "set outside it"),
     "escaped": (
         definition("for c in op.read_set:\n    pass\nif c in op.write_set:  #!\n    yield op"),
@@ -130,7 +147,7 @@ def test_a_file_may_be_given_and_imported_too(tmp_path):
 def test_the_shipped_definitions_keep_to_the_subset():
     anomalies = load().anomalies.values()
     assert len(anomalies) >= 13
-    assert all(anomaly_formula(each).sort is None and placeholders(each) for each in anomalies)
+    assert all(anomaly_formula(each, explained=True).sort is None for each in anomalies)
 
 
 def test_only_the_fields_that_it_cannot_fire_without_are_lacking(tmp_path):
@@ -138,6 +155,32 @@ def test_only_the_fields_that_it_cannot_fire_without_are_lacking(tmp_path):
     odd = load([tmp_path / "mine.py"]).anomalies["odd"]
     assert needs.lacking(odd, frozenset({"aborted", "preds"})) == ()
     assert needs.lacking(odd, frozenset({"aborted", "co"})) == ("co",)
+
+
+def test_an_anomaly_too_large_for_small_histories_lacks_only_what_it_needs(tmp_path):
+    slow = "if not op.aborted and op.preds and op.write_time - op.read_time > 30:\n    yield op"
+    (tmp_path / "mine.py").write_text(definition(slow))
+    odd = load([tmp_path / "mine.py"]).anomalies["odd"]
+    assert needs.lacking(odd, frozenset({"aborted"})) == ()
+    assert needs.lacking(odd, frozenset({"aborted", "preds"})) == ("preds",)
+
+
+@pytest.mark.parametrize(
+    ("test", "steps"),
+    [
+        ("any(other is not op for other in h)", 4),
+        ("[other.agent for other in h].count(op.agent) > 1", 4),
+        ("clashes(op)", 2),
+    ],
+)
+def test_natural_code_runs_on_z3(tmp_path, test, steps):
+    helper = (
+        "def clashes(op):\n    if op.aborted:\n        return False\n    return op.read_set & op.write_set\n"
+    )
+    (tmp_path / "mine.py").write_text(definition(f"if {test}:\n    yield op") + helper)
+    odd = load([tmp_path / "mine.py"]).anomalies["odd"]
+    assert len(bounded.shortest(odd, bounds(ops=2, steps=4))) == steps
+    assert "h" in generated(odd)
 
 
 def test_new_never_overwrites_and_refuses_a_bad_name(tmp_path, capsys):

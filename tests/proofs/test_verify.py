@@ -8,6 +8,19 @@ import sys
 import pytest
 
 SMALL = ("--bounds", "agents=2,cells=1,values=2,ops=2,tools=0,effects=0,replicas=0,drafts=0")
+OLD_READ = '''\
+from latticework import anomaly
+
+@anomaly("old-read")
+def old_read(h):
+    """{i} read an old {c}."""
+    for i in h:
+        for j in h:
+            for c in i.read_set & j.write_set:
+                if not j.aborted and j.write_time <= i.read_time and i.read_values[c] != j.write_values[c]:
+                    if not any(c in k.write_set and j.write_time < k.write_time <= i.read_time for k in h):
+                        yield i, c
+'''
 
 
 @pytest.fixture
@@ -118,6 +131,14 @@ def test_an_anomaly_that_cannot_happen_fails_and_is_prevented_by_nobody(verify, 
     assert (done.returncode, done.json["implies"]) == (1, [])
     assert "Nothing within the bounds exhibits" in done.stdout
     assert "prevents" not in {cells["mine"] for cells in done.json["matrix"].values()}
+
+
+def test_a_cell_that_only_short_runs_were_searched_for_says_so(verify, tmp_path):
+    (tmp_path / "old.py").write_text(OLD_READ)
+    cells = ("--only", "[ap]*/L4/old-read/z3-bmc", "--only", "[ap]*/ssi/old-read/z3-bmc")
+    done = verify("--with", "old.py", *cells, "--bounds", f"{SMALL[1]},ops=3,replicas=1,steps=6")
+    assert done.json["matrix"] == {"L4": {"old-read": "admits"}, "ssi": {"old-read": "prevents"}}
+    assert "For old-read on ssi, `prevents` covers runs of up to 6 steps" in done.stdout
 
 
 def test_the_starting_file_verifies_with_every_part_on(verify, starter):
