@@ -80,9 +80,10 @@ def paper(size: int) -> Iterator[Record]:
 
 def shuffled(size: int) -> Iterator[Record]:
     """Every field, and the lines in random order."""
-    records = list(every_field(size))
-    Random(0).shuffle(records)
-    return iter(records)
+    # Held as text, because Linux counts the peak memory of this process towards that of its children.
+    lines = list(map(json.dumps, every_field(size)))
+    Random(0).shuffle(lines)
+    return map(json.loads, lines)
 
 
 def _one_cell(n: int, began: int, seen: Any, written: Any) -> Record:

@@ -1,7 +1,7 @@
 """Runs the catalogue over one trace."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from heapq import nsmallest
 from operator import itemgetter
 
@@ -73,7 +73,7 @@ def _findings(anomaly: Anomaly, catalogue: Catalogue, history: Index) -> list[Fi
 
 def _precedes(one: Finding, other: Finding) -> bool:
     """Sets iterate in another order on each run, and the report must not change with it."""
-    for a, b in zip(one, other, strict=False):
+    for a, b in zip(one, other):  # noqa: B905  (the keyword would double the cost)
         if a is not b and a != b:
             return str(getattr(a, "id", a)) < str(getattr(b, "id", b))
     return False
@@ -86,7 +86,9 @@ def _unchecked(anomaly: Anomaly, needs: tuple[str, ...], remedy: str) -> Anomaly
 
 
 def _found(anomaly: Anomaly, findings: list[Finding], trace: Trace, shown: int) -> AnomalyReport:
-    earliest = nsmallest(shown, findings, key=lambda finding: finding[0].write_time)
+    culprits = [finding[0] for finding in findings]
+    times = [op.write_time for op in culprits]
+    earliest = [findings[place] for place in nsmallest(shown, range(len(times)), key=times.__getitem__)]
     return AnomalyReport(
         anomaly.name,
         anomaly.title,
@@ -94,7 +96,7 @@ def _found(anomaly: Anomaly, findings: list[Finding], trace: Trace, shown: int) 
         "found",
         len(findings),
         tuple(_example(anomaly, finding, trace) for finding in earliest),
-        _most([finding[0].agent for finding in findings]),
+        _most([op.agent for op in culprits]),
         _most(_cells(findings)),
     )
 
@@ -112,15 +114,17 @@ def _abridged(finding: Finding) -> Finding:
     return op, *others
 
 
-def _cells(findings: list[Finding]) -> Iterator[str]:
+def _cells(findings: list[Finding]) -> list[str]:
     """The cells that the findings name: what stands at a place that always holds a cell of the culprit."""
+    cells: list[str] = []
     for place in range(1, min(map(len, findings))):
-        if all(
-            isinstance(cell := each[place], str)
-            and (cell in each[0].read_values or cell in each[0].write_values)
-            for each in findings
-        ):
-            yield from map(itemgetter(place), findings)
+        for each in findings:
+            cell = each[place]
+            if not (isinstance(cell, str) and (cell in each[0].read_values or cell in each[0].write_values)):
+                break
+        else:
+            cells += map(itemgetter(place), findings)
+    return cells
 
 
 def _most(names: Iterable[str]) -> tuple[tuple[str, int], ...]:

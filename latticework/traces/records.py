@@ -1,7 +1,7 @@
 """Turns decoded columns into operations. It works a column at a time, which keeps most of the work in C."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, compress, count, repeat
+from itertools import compress, count, repeat
 from operator import gt
 from typing import Any
 
@@ -29,19 +29,23 @@ class Records:
         self.clock: Clock | None = None
         self._position = 0
         # Names recur, and a value is mostly read soon after it is written. One copy of each is enough.
-        self._shared: dict[Any, Any] = {}
+        # The names have a table of their own, so that the flow of values does not wash them out.
+        self._names: dict[Any, Any] = {}
+        self._values: dict[Any, Any] = {}
 
     def operations(self, batch: Batch) -> Iterator[Operation]:
         decoded, lines = self.decoder.columns(batch), batch.lines
         columns = self._carried(decoded, lines)
-        if len(self._shared) > MOST_SHARED:
-            self._shared = {}
-        frozen = _Freezer(decoded.canonical, self._shared)
+        for shared in self._names, self._values:
+            if len(shared) > MOST_SHARED:
+                shared.clear()
+        frozen = _Freezer(decoded.canonical, self._names, self._values)
         ids = _or_else(columns.get("id"), range(self._position, self._position + len(lines)))
         self._position += len(lines)
         read_registry = _or_else(columns.get("read_registry"), [NOTHING] * len(lines))
         io = _or_else(frozen.effects(columns.get("io")), [()] * len(lines))
-        co = _or_else(frozen.effects(columns.get("co")), io)
+        as_issued = frozen.alike(columns.get("co"), columns.get("io"))
+        co = io if as_issued else _or_else(frozen.effects(columns.get("co")), io)
         return map(
             Operation,
             ids,
@@ -96,18 +100,18 @@ class Records:
 class _Freezer:
     """Puts the values of one batch into the form that operations hold."""
 
-    def __init__(self, canonical: bool, shared: dict[Any, Any]) -> None:
+    def __init__(self, canonical: bool, names: dict[Any, Any], values: dict[Any, Any]) -> None:
         self._freeze = freeze_canonical if canonical else freeze
         self._plain = {str, int, float, type(None)} if canonical else {str}
-        self._share = shared.setdefault
+        self._name, self._share = names.setdefault, values.setdefault
 
     def names(self, column: Column | None) -> Iterable[Any]:
-        return repeat(None) if column is None else map(self._share, column, column)
+        return repeat(None) if column is None else map(self._name, column, column)
 
     def maps(self, column: Column | None) -> Iterable[Any]:
         if column is None:
             return repeat(EMPTY)
-        share, plain, maps = self._share, self._plain, []
+        name, share, plain, maps = self._name, self._share, self._plain, []
         for values in column:
             if not values:
                 maps.append(EMPTY)
@@ -118,15 +122,21 @@ class _Freezer:
                     value = None if value == "NULL" else share(value, value)
                 elif type(value) not in plain:
                     value = self._freeze(value)
-                frozen[share(cell, cell)] = value
+                frozen[name(cell, cell)] = value
             maps.append(Map(frozen))
         return maps
 
+    def alike(self, one: Column | None, other: Column | None) -> bool:
+        """Equal as JSON. To Python alone, true equals 1."""
+        return one == other and one is not None and self._freeze(one) == self._freeze(other)
+
     def effects(self, column: Column | None) -> Column | None:
-        plain, frozen = self._plain, self._freeze
-        if column is None or plain.issuperset(map(type, chain.from_iterable(filter(None, column)))):
-            return column
-        return [each and tuple([e if type(e) in plain else frozen(e) for e in each]) for each in column]
+        if column is None:
+            return None
+        share, plain, frozen = self._share, self._plain, self._freeze
+        return [
+            each and tuple([share(e, e) if type(e) in plain else frozen(e) for e in each]) for each in column
+        ]
 
 
 def _or_else(column: Column | None, defaults: Iterable[Any]) -> Iterable[Any]:
@@ -145,6 +155,8 @@ def _restricted(columns: dict[str, Column], side: str, lines: Sequence[int]) -> 
     """The values of just the cells that each read set, or each write set, names."""
     maps, sets = columns.get(f"{side}_values"), columns.get(f"{side}_set")
     if sets is None:
+        return maps
+    if maps and all(maps) and list(map(list, maps)) == sets:
         return maps
     maps = maps or [None] * len(lines)
     for place, cells in enumerate(sets):

@@ -26,7 +26,7 @@ MUTANTS = (
         "A1 is reported between two operations of one agent",
         ("sound", "A1", "explore"),
         "windows",
-        {"seen, i.agent)": "seen, None)"},
+        {"last.agent == i.agent if": "False if"},
     ),
     Mutant(
         "detector-ignores-permutation",
@@ -75,14 +75,14 @@ MUTANTS = (
         "an update counts as lost though its writer was aborted",
         ("sound", "lost-update", "hypothesis"),
         "windows",
-        {"(i, cell, end, seen, True)": "(i, cell, end, seen, None)"},
+        {"else last.aborted": "else False"},
     ),
     Mutant(
         "detector-blames-one-side",
         "of the two operations of a write skew, only the later is blamed",
         ("complete", "write-skew", "explore"),
         "skew",
-        {"while j := lane": "while j := False and lane"},
+        {"found.setdefault(j.id, (j, i, ours, theirs))": "break"},
     ),
     Mutant(
         "detector-ignores-shared-writes",
@@ -90,6 +90,13 @@ MUTANTS = (
         ("sound", "write-skew", "hypothesis"),
         "skew",
         {'[("cell", cell) for cell in i.write_values]': "[]"},
+    ),
+    Mutant(
+        "detector-overlooks-a-change-back",
+        "a read is taken as fresh if its value is the last written, though another was written in between",
+        ("complete", "A1", "explore"),
+        "index",
+        {"since > began or ": ""},
     ),
     Mutant(
         "detector-read-supports-itself",

@@ -1,4 +1,7 @@
-"""One pass over a history that sets aside the few reads and writes that any detector needs to look at."""
+"""One pass over a history that sets aside the few reads and writes that any detector needs to look at.
+
+The busiest loops of this package call `get` on a `Map`, which is faster than a subscript.
+"""
 
 from collections.abc import Callable, Hashable
 from functools import cached_property
@@ -16,6 +19,8 @@ Access = tuple[Operation, str, int, Hashable]
 
 
 class Sweep(NamedTuple):
+    """A read is left out if the cell held the value that it saw all through the operation's window."""
+
     writers: dict[str, list[Operation]]  # of each cell, in commit order
     raced_reads: list[Access]  # the cell was written after the operation read
     raced_blind_writes: list[Access]  # the same, for a cell that it wrote without reading
@@ -28,24 +33,28 @@ class Index(tuple[Operation, ...]):
     @cached_property
     def sweep(self) -> Sweep:
         writers, raced_reads, raced_blind_writes, odd_reads = sweep = Sweep({}, [], [], [])
+        held: dict[str, tuple[Hashable, float]] = {}  # the value of each cell, and since when it has had it
         for op in sorted(self, key=write_time):
             reads, began = op.read_values, op.read_time
             for cell, seen in reads.items():
-                earlier = writers.get(cell)
-                if earlier is None:
+                if cell not in held:
                     if seen is not None:
                         odd_reads.append((op, cell, 0, seen))
-                elif (last := earlier[-1]).write_time > began:
-                    raced_reads.append((op, cell, len(earlier), seen))
-                elif last.write_values.get(cell) != seen:
-                    odd_reads.append((op, cell, len(earlier), seen))
-            for cell in op.write_values:
-                earlier = writers.get(cell)
-                if earlier is None:
-                    writers[cell] = [op]
                     continue
-                if earlier[-1].write_time > began and cell not in reads:
-                    raced_blind_writes.append((op, cell, len(earlier), op.write_values[cell]))
+                value, since = held[cell]
+                if since > began or value != seen:
+                    earlier = writers[cell]
+                    aside = raced_reads if earlier[-1].write_time > began else odd_reads
+                    aside.append((op, cell, len(earlier), seen))
+            for cell, written in op.write_values.items():
+                if cell not in held:
+                    writers[cell], held[cell] = [op], (written, op.write_time)
+                    continue
+                earlier = writers[cell]
+                if cell not in reads and earlier[-1].write_time > began:
+                    raced_blind_writes.append((op, cell, len(earlier), written))
+                if held[cell][0] != written:
+                    held[cell] = written, op.write_time
                 earlier.append(op)
         return sweep
 

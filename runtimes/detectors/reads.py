@@ -26,11 +26,14 @@ def residue(h: History) -> list[Finding]:
     for i, cell, end, seen in chain(sweep.raced_reads, sweep.odd_reads):
         if seen is None:
             continue
-        writers, start = sweep.writers.get(cell, []), max(0, end - RECENT)
-        visible = bisect_right(writers, i.read_time, start, end, key=write_time)
-        if visible > start and writers[visible - 1].write_values[cell] == seen:
-            continue
-        first, second = sources.get(cell) or sources.setdefault(cell, _sources(writers, cell))
+        if cell not in sources:
+            writers = sweep.writers[cell] if end else []
+            start = end - RECENT if end > RECENT else 0
+            visible = bisect_right(writers, i.read_time, start, end, key=write_time)
+            if visible > start and writers[visible - 1].write_values.get(cell) == seen:
+                continue
+            sources[cell] = _sources(sweep.writers.get(cell, []), cell)
+        first, second = sources[cell]
         j = second.get(seen) if first.get(seen) is i else first.get(seen)
         if j is None or j.write_time > i.read_time:
             found.append((i, cell, seen))
@@ -42,7 +45,7 @@ def _sources(writers: list[Operation], cell: str) -> tuple[Sources, Sources]:
     first: Sources = {}
     second: Sources = {}
     for op in writers:
-        value = op.write_values[cell]
+        value = op.write_values.get(cell)
         if first.setdefault(value, op) is not op:
             second.setdefault(value, op)
     return first, second

@@ -349,3 +349,10 @@ def test_the_schema_and_the_reader_agree_on_every_field():
             except TraceError:
                 accepted = False
             assert accepted == SCHEMA.is_valid(record), record
+
+
+@pytest.mark.parametrize(("landed", "same"), [(1, True), (1.0, True), (True, False)])
+def test_effects_as_issued_and_as_landed_are_compared_as_json(landed, same):
+    # Enough records for several batches, as the first is read another way.
+    history = read_trace([OK | {"io": [1, [1]], "co": [landed, [landed]]}] * 2000).history
+    assert {op.co == op.io for op in history} == {same}
