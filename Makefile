@@ -18,7 +18,7 @@ test: .venv/installed-dev
 lint: .venv/installed-dev types
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	cd .lint && PYTHONPATH=. ../$(BIN)/lint-imports --config ../pyproject.toml
+	cd .lint && PYTHONPATH=. ../$(BIN)/lint-imports ../pyproject.toml
 
 # mypy and import-linter do not follow `package-dir`, so they get the installed layout as links.
 types: .venv/installed-dev

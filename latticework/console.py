@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import get_args
+from typing import TextIO, get_args
 
 from rich import box
 from rich.console import Console
@@ -24,10 +24,10 @@ MOST_WITNESSES = 3
 
 
 class Display:
-    def __init__(self) -> None:
-        console = Console(highlight=False)
+    def __init__(self, stream: TextIO) -> None:
+        console = Console(file=stream, highlight=False)
         # A log has no right margin, and a table squeezed into 80 columns loses its words.
-        self.console = console if console.is_terminal else Console(highlight=False, width=160)
+        self.console = console if console.is_terminal else Console(file=stream, highlight=False, width=190)
 
     def say(self, text: str = "", style: str = "") -> None:
         self.console.print(Text("\n".join(map(printable, text.split("\n"))), style), soft_wrap=True)

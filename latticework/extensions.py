@@ -2,22 +2,20 @@
 
 import ast
 import importlib
-import linecache
 import pkgutil
 import re
-import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar
 
 from latticework.runtimes import detectors
+from latticework.scripts import faults_in, running
 from latticework.spec import anomalies
 from latticework.spec.anomaly import Anomaly, Detector
 from latticework.spec.catalogue import Catalogue
 from latticework.spec.discovery import declared, declared_in
-from latticework.spec.errors import DefinitionError, UsageError, raised_in, suggest
+from latticework.spec.errors import DefinitionError, suggest
 from latticework.spec.levels import CHAIN, Guard, Level
 from latticework.spec.source import error_at
 
@@ -56,40 +54,16 @@ def _origin(declaration: object) -> tuple[object, ...]:
     raise TypeError(declaration)
 
 
-@contextmanager
-def _loading(file: str) -> Iterator[None]:
-    try:
-        yield
-    except SyntaxError as error:
-        raise DefinitionError(
-            error.filename or file, error.lineno or 1, error.msg, "this is not valid Python"
-        ) from None
-    except (Exception, SystemExit) as error:
-        raise raised_in(file, error) from None
-
-
 def _built_in() -> Iterator[ModuleType]:
     for found in pkgutil.iter_modules(anomalies.__path__):
-        with _loading(str(Path(anomalies.__path__[0], f"{found.name}.py"))):
+        with faults_in(str(Path(anomalies.__path__[0], f"{found.name}.py"))):
             module = importlib.import_module(f"{anomalies.__name__}.{found.name}")
         yield module
 
 
 def _run(file: Path) -> ModuleType:
-    if not file.is_file():
-        raise UsageError(f"{file}: no such file")
-    module = ModuleType(f"latticework_extension_{len(sys.modules)}")
-    module.__file__ = str(file)
-    sys.modules[module.__name__] = module
-    linecache.checkcache(str(file))
-    sys.path.insert(0, str(file.parent))  # as for a script: it can import what lies beside it
-    try:
-        with _loading(str(file)):
-            tree = ast.parse(file.read_bytes(), str(file))
-            exec(compile(tree, str(file), "exec"), vars(module))
-    finally:
-        sys.path.remove(str(file.parent))
-    _refuse_shadowing(file, tree)
+    with running(file) as module:
+        _refuse_shadowing(file, ast.parse(file.read_bytes()))
     if not any(declared_in([module], kind) for kind in (Anomaly, Detector, Level, Guard)):
         hint = (
             'put @anomaly("its-name") on the definition; a level needs a name too, as in `mine = level(...)`'

@@ -47,7 +47,7 @@ def lower_bound(h: History) -> bool:
 
 
 def misses_itself(h: History) -> bool:
-    """With two open operations of one agent the lower bound fails: an update is lost, and A1 does not fire."""
+    """With two open operations of one agent the lower bound fails: an update is lost without A1."""
     return not lower_bound(h) and any(True for _ in lost_update(h))
 
 
@@ -62,7 +62,7 @@ def matches_memory(h: History, op: Operation, cell: Cell) -> bool:
 
 
 def stale_despite_snapshots(h: History) -> bool:
-    """Every read returned a written value that the memory held at its read time, and A1 fires all the same."""
+    """Every read returned a written value that the memory held at the time, and still A1 fires."""
     snapshots = all(not op.aborted and all(matches_memory(h, op, cell) for cell in op.read_set) for op in h)
     return snapshots and any(True for _ in stale_generation(h))
 

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from latticework.commands.destinations import JSON_HELP, for_words, prepare, write_json
 from latticework.drawing.text import fit, printable
 from latticework.spec.errors import UsageError
 from latticework.traces.api import WITNESSES, check_all
@@ -35,7 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="also use the anomalies, detectors and levels of this file",
     )
     add("--out", type=Path, metavar="DIR", help="write index.html and a timeline for each witness here")
-    add("--json", metavar="FILE", help="write the results as JSON; - for standard output")
+    add("--json", metavar="FILE", help=JSON_HELP)
     add("--witnesses", type=int, default=WITNESSES, metavar="N", help="per anomaly (default: %(default)s)")
 
 
@@ -55,18 +56,17 @@ def run(args: argparse.Namespace) -> int:
         print(f"latticework: {len(warnings) - MOST_WARNINGS:,} more warnings are in --json", file=sys.stderr)
     for error in survey.errors:
         print(f"latticework: error: {error}", file=sys.stderr)
-    as_json = json.dumps(survey.to_json(), indent=2) if args.json else ""
-    _say(as_json if args.json == "-" else str(survey))
-    if args.json and args.json != "-":
+    if args.json != "-" and (words := str(survey)):
+        print(words)
+    if args.json:
         _refuse_overwriting(Path(args.json), survey)
-        Path(args.json).parent.mkdir(parents=True, exist_ok=True)
-        Path(args.json).write_text(f"{as_json}\n", encoding="utf-8")
+        prepare(args.json, None)
+        write_json(args.json, json.dumps(survey.to_json(), indent=2))
     if args.out:
         from latticework.traces.pages import write_pages  # drawing would slow the start of every other run
 
         index = write_pages(survey, args.out)
-        if args.json != "-":
-            _say(printable(f"Timelines: {index}"))
+        print(printable(f"Timelines: {index}"), file=for_words(args.json))
     return survey.status
 
 
@@ -74,13 +74,6 @@ def _refuse_overwriting(output: Path, survey: Survey) -> None:
     inputs = [each.path for each in survey.traces] + [each.path for each in survey.errors]
     if output.is_file() and output.resolve() in [Path(each).resolve() for each in inputs]:
         raise UsageError(f"--json would overwrite the trace {output}")
-
-
-def _say(text: str) -> None:
-    """Print what the terminal's encoding cannot hold as escapes."""
-    encoding = sys.stdout.encoding or "utf-8"
-    if text:
-        print(text.encode(encoding, "backslashreplace").decode(encoding))
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import Progress
 
+from latticework.commands.destinations import JSON_HELP, for_words, prepare, write_json
 from latticework.conformance import api, output, search, words
 from latticework.conformance.targets import BUILT_IN
 from latticework.drawing.text import printable
@@ -25,7 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--level", help="fail only on the anomalies of this level, and exit 3 if one is unchecked")
     add("--prevents", action="append", default=[], metavar="ANOMALY", help="as --level, for one anomaly")
     add("--out", type=Path, metavar="DIR", help="write index.html, diagrams, traces and tests here")
-    add("--json", metavar="FILE", help="write the results as JSON; - for standard output")
+    add("--json", metavar="FILE", help=JSON_HELP)
     add(
         "--timeout",
         type=float,
@@ -37,22 +38,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     required = api.requirements(args.level, args.prevents)
-    file = None if args.json in (None, "-") else Path(args.json)
-    for folder in filter(None, (args.out, file and file.parent)):
-        folder.mkdir(parents=True, exist_ok=True)  # fail now, not after the run
+    prepare(args.json, args.out)
     with _tidy_on_signals(), _progress() as progress, redirect_stdout(sys.stderr):
         report = api.conform(args.target, url=args.url, timeout=args.timeout, progress=progress)
     if args.json != "-":
-        encoding = sys.stdout.encoding or "utf-8"
-        print(words.told(report, required).encode(encoding, "backslashreplace").decode(encoding))
+        print(words.told(report, required))
     files = output.write(report, args.out) if args.out else {}
-    as_json = json.dumps(output.to_json(report, files), indent=2)
-    if file:
-        file.write_text(f"{as_json}\n", encoding="utf-8")
-    if args.json == "-":
-        print(as_json)
-    elif args.out:
-        print(printable(f"Open {args.out / 'index.html'}"))
+    write_json(args.json, json.dumps(output.to_json(report, files), indent=2))
+    if args.out:
+        print(printable(f"Open {args.out / 'index.html'}"), file=for_words(args.json))
     return report.status(required)
 
 

@@ -3,7 +3,6 @@
 import argparse
 import multiprocessing
 import signal
-import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import fields, replace
 from pathlib import Path
@@ -11,6 +10,7 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import track
 
+from latticework.commands.destinations import JSON_HELP, for_words, prepare, write_json
 from latticework.runtimes.core.protocols import mechanisms_of
 from latticework.simulation import reports
 from latticework.simulation.experiment import Experiment, Measurement, measure
@@ -31,7 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--runtime", action="append", metavar="NAME", help="only this runtime or level; may be repeated")
     add("--runs", type=int, metavar="N", help=f"of each (default: {RUNS}, and {TEAM_RUNS} of {TEAM})")
     add("--out", type=Path, metavar="DIR", help="write index.html and a plot of each workload here")
-    add("--json", metavar="FILE", help="write the results as JSON; - for standard output")
+    add("--json", metavar="FILE", help=JSON_HELP)
     team = parser.add_argument_group(
         "your own team", f"With any of these, the default workload is `{TEAM}` alone."
     )
@@ -58,18 +58,15 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError(
             f"that is {tasks:,} operations, and the limit is {MOST_TASKS:,}; ask for fewer --runs"
         )
-    report = None if args.json in (None, "-") else Path(args.json)
-    for folder in filter(None, (args.out, report and report.parent)):
-        folder.mkdir(parents=True, exist_ok=True)  # first, so that a bad path costs no run
-
+    prepare(args.json, args.out)
     measurements = _measure(experiments, in_parallel=tasks > WORTH_A_POOL)
-    print((reports.as_json if args.json == "-" else reports.as_text)(measurements, settings))
-    if report:
-        report.write_text(f"{reports.as_json(measurements, settings)}\n", encoding="utf-8")
+    if args.json != "-":
+        print(reports.as_text(measurements, settings))
+    write_json(args.json, reports.as_json(measurements, settings))
     if args.out:
         for name, text in reports.as_files(measurements, settings).items():
             (args.out / name).write_text(text, encoding="utf-8")
-        print(f"\nPlots: {args.out / 'index.html'}", file=sys.stderr if args.json == "-" else sys.stdout)
+        print(f"\nPlots: {args.out / 'index.html'}", file=for_words(args.json))
     return 0
 
 

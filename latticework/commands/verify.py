@@ -9,18 +9,18 @@ import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 # Contracts are chosen as the cores and detectors are imported, and every proof runs with them on.
 os.environ["LATTICEWORK_CONTRACTS"] = "1"
 
 from latticework import gallery
+from latticework.commands.destinations import JSON_HELP, for_words, prepare, write_json
 from latticework.console import Display
 from latticework.extensions import load
 from latticework.proofs import runner, selection
 from latticework.proofs.obligation import Obligation, Result
 from latticework.proofs.plan import BOUND_NAMES, Plan, bounds
-from latticework.proofs.report import Report, to_json
+from latticework.proofs.report import JSON_VERSION, Report, to_json
 from latticework.spec.errors import UsageError, suggest
 from latticework.spec.immutable import Map
 
@@ -38,7 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="default: counterexamples, or latticework-out for any other than the plain run",
     )
-    add("--json", type=Path, metavar="FILE", help="write the results as JSON")
+    add("--json", metavar="FILE", help=JSON_HELP)
     add("--list", action="store_true", help="print the ids, and discharge nothing")
     add("--deep", action="store_true", help="the same obligations at larger bounds")
     add("--shard", metavar="2/8", help="only this part of the run")
@@ -61,12 +61,11 @@ def run(args: argparse.Namespace) -> int:
 
     is_plain = not (args.only or args.shard or args.files or args.bounds or args.deep)
     out = args.out or Path("counterexamples" if is_plain else "latticework-out")
-    out.mkdir(parents=True, exist_ok=True)  # fail now, not after the run
-    _write_json(args.json, None)
-    display, started = Display(), time.monotonic()
+    prepare(args.json, out)
+    display, started = Display(for_words(args.json)), time.monotonic()
     report = Report(plan, _discharge(plan, selected, args, display), complete=not (args.only or args.shard))
     paths = gallery.write(report, out)
-    _write_json(args.json, to_json(report, paths))
+    write_json(args.json, json.dumps(to_json(report, paths), indent=2))
     display.conclusion(report, paths, out, _same_run(args), time.monotonic() - started)
     return report.status
 
@@ -111,23 +110,15 @@ def parse_shard(text: str) -> tuple[int, int]:
     return int(found[1]), int(found[2])
 
 
-def _list(plan: Plan, selected: Sequence[Obligation], file: Path | None) -> int:
+def _list(plan: Plan, selected: Sequence[Obligation], destination: str | None) -> int:
     """A cell of the matrix that the run will decide is listed under both of its possible ids."""
     ids = [each for obligation in selected for each in obligation.possible_ids if plan.selects(each)]
-    print("\n".join(ids))
+    print("\n".join(ids), file=for_words(destination))
     parts = ("kind", "subject", "object", "engine")
-    _write_json(
-        file,
-        {"obligations": [{"id": each, **dict(zip(parts, each.split("/"), strict=True))} for each in ids]},
-    )
+    entries = [{"id": each, **dict(zip(parts, each.split("/"), strict=True))} for each in ids]
+    prepare(destination, None)
+    write_json(destination, json.dumps({"version": JSON_VERSION, "obligations": entries}, indent=2))
     return 0
-
-
-def _write_json(file: Path | None, content: dict[str, Any] | None) -> None:
-    """With no content, only makes sure that the file can be written."""
-    if file:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text("" if content is None else json.dumps(content, indent=2) + "\n", encoding="utf-8")
 
 
 def _same_run(args: argparse.Namespace) -> list[str]:

@@ -14,7 +14,7 @@ from latticework.spec.anomaly import Anomaly
 
 def derive(plan: Plan) -> Iterator[Obligation]:
     for one, other in permutations(plan.catalogue.anomalies.values(), 2):
-        claim = f"{one.name} implies {other.name} on the base machine, or a witness has the first without the second."
+        claim = f"On L0, {one.name} implies {other.name}, or a witness has the first without the second."
         yield Obligation(
             "implies", one.name, other.name, "z3-bmc", claim, partial(_decide, plan, one, other), "L0", 0.05
         )

@@ -62,9 +62,7 @@ def _search(machine: Machine, level: Machine | None, anomaly: Anomaly, run: Run,
         for weaker in filter(None, (machine.parent, level)):
             above = _search(weaker, None, anomaly, run, bounds)
             if above.verdict == "exhausted" and bounded.is_stepwise_refinement(machine, weaker, bounds):
-                return replace(
-                    above, detail="Z3 searched a weaker machine, which it showed this one to refine."
-                )
+                return replace(above, detail="Z3 searched a weaker machine, which this one refines.")
     return bounded.either_way(machine, bounds, goal, anomaly)
 
 

@@ -2,7 +2,6 @@
 
 import importlib
 import json
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,7 +13,8 @@ from typing import Any
 from latticework.conformance.targets.runtimes import ReplicatedAdapter, RuntimeAdapter
 from latticework.runtimes.core.protocols import LEVELS, RUNTIMES
 from latticework.runtimes.replicated import SOURCES
-from latticework.spec.errors import DefinitionError, UsageError, raised_in, suggest
+from latticework.scripts import running
+from latticework.spec.errors import UsageError, suggest
 
 ISOLATIONS = {
     f"postgres-{isolation.replace(' ', '-')}": isolation
@@ -87,14 +87,7 @@ def _with_extra(extra: str) -> ModuleType:
 @contextmanager
 def _from_file(target: str) -> Iterator[Target]:
     file, _, name = target.rpartition(":")
-    if not Path(file).is_file():
-        raise UsageError(f"{file}: no such file")
-    module = ModuleType(f"latticework_adapter_{len(sys.modules)}")
-    module.__file__, folder = file, str(Path(file).resolve().parent)
-    sys.modules[module.__name__] = module
-    sys.path.insert(0, folder)  # as for a script: it can import what lies beside it
-    try:
-        _execute(module, file)
+    with running(Path(file)) as module:
         if not hasattr(module, name):
             own = [
                 key
@@ -103,19 +96,6 @@ def _from_file(target: str) -> Iterator[Target]:
             ]
             raise UsageError(f"{file} has no `{name}`; {suggest(name, own) if own else 'it defines nothing'}")
         yield Target(name, _factory(getattr(module, name), f"`{name}`"), json.dumps(target))
-    finally:
-        sys.path.remove(folder)
-
-
-def _execute(module: ModuleType, file: str) -> None:
-    try:
-        exec(compile(Path(file).read_bytes(), file, "exec"), vars(module))
-    except SyntaxError as error:
-        raise DefinitionError(
-            error.filename or file, error.lineno or 1, error.msg, "mend the syntax"
-        ) from None
-    except (Exception, SystemExit) as error:
-        raise raised_in(file, error) from None
 
 
 def _factory(found: Any, what: str) -> Callable[[], Any]:
