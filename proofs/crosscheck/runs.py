@@ -50,7 +50,7 @@ def _first_difference(t: Transition, run: list[Step]) -> int | None:
         inputs = state | {t.chosen[step.action]: True}
         for name, bits in t.arguments[step.action].items():
             inputs |= _spelt(t, bits, step.args[name])
-        value = t.g.evaluate(inputs)
+        value = t.g.evaluate(inputs, [t.legal, *t.next.values()])
         state = {t.state.inputs[address]: value(bit) for address, bit in t.next.items()}
         if not value(t.legal) or t.state.read(state.__getitem__) != after:
             return length

@@ -61,13 +61,15 @@ def _search(machine: Machine, level: Machine | None, anomaly: Anomaly, run: Run,
     if not bmc.excluded(machine, bounds, goal):
         for weaker in filter(None, (machine.parent, level)):
             above = _search(weaker, None, anomaly, run, bounds)
+            if above.witness and bounded.meets(machine, above.witness.steps, goal):
+                return bounded.sometimes(machine, bounds, goal, anomaly, above.witness.steps)
             if above.verdict == "exhausted" and bounded.is_stepwise_refinement(machine, weaker, bounds):
                 return replace(above, detail="Z3 searched a weaker machine, which this one refines.")
     return bounded.either_way(machine, bounds, goal, anomaly)
 
 
 def _invariant_is_inhabited(plan: Plan, row: Row) -> Obligation:
-    """An induction over lemmas that contradict each other, or that rule an action out, would prove nothing."""
+    """An induction over lemmas that contradict each other, or rule an action out, proves nothing."""
     prevented = (
         free_of(row.machine, plan.catalogue.anomalies[name]) for name in (*row.prevents, *row.incidental)
     )

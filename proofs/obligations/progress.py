@@ -6,6 +6,7 @@ from typing import Any
 
 from latticework.models.base import BASE
 from latticework.models.machine import Invariant, Machine
+from latticework.models.protocols.unguarded import UNGUARDED
 from latticework.models.state import State, history
 from latticework.proofs import lockstep
 from latticework.proofs.obligation import Obligation, Outcome
@@ -65,9 +66,8 @@ def derive(plan: Plan) -> Iterator[Obligation]:
 
 def does(machine: Machine, work: Work, bounds: Bounds, *, for_real: bool = False) -> Obligation:
     def discharge() -> Outcome:
-        found = bounded.sometimes(
-            machine, bounds, _done(machine, work), summary(work), _shortest(work, bounds)
-        )
+        hint = _shortest(UNGUARDED.machine if for_real else BASE, work, bounds)
+        found = bounded.sometimes(machine, bounds, _done(machine, work), summary(work), hint)
         if found.witness and for_real and not work(lockstep.perform(machine.name, found.witness.steps)):
             return Outcome(
                 "refuted", bounds, f"The real {machine.name} did not record that work.", found.witness
@@ -105,5 +105,5 @@ def _done(machine: Machine, work: Work) -> Invariant:
 
 
 @cache
-def _shortest(work: Work, bounds: Bounds) -> Run | None:
-    return bmc.search(BASE, bounds, _done(BASE, work))
+def _shortest(weakest: Machine, work: Work, bounds: Bounds) -> Run | None:
+    return bmc.search(weakest, bounds, _done(weakest, work))

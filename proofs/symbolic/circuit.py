@@ -28,10 +28,10 @@ class Circuit:
         self.gates.append(None)
         return len(self.gates) - 1
 
-    def evaluate(self, inputs: Mapping[int, bool]) -> Callable[[int], bool]:
-        """The value of each literal. An input that is not given is false."""
+    def evaluate(self, inputs: Mapping[int, bool], wanted: Iterable[int]) -> Callable[[int], bool]:
+        """The value of each wanted literal. An input that is not given is false."""
         values: list[bool] = []
-        for number, parts in enumerate(self.gates):
+        for number, parts in enumerate(self.gates[: max(map(abs, wanted)) + 1]):
             if parts is None:
                 values.append(inputs.get(number, False))
             else:
