@@ -15,7 +15,7 @@ from latticework.spec.sentence import explain, placeholders
 from latticework.spec.sorts import OpId
 from latticework.spec.source import error_at
 from latticework.spec.values import Excerpt, shared_start, told_apart
-from latticework.traces.needs import fields_to_log, follows_preds
+from latticework.traces.needs import fields_to_log, follows_preds, is_declared
 from latticework.traces.reader import Progress, Trace
 from latticework.traces.report import AnomalyReport, Example, TraceReport
 
@@ -31,10 +31,12 @@ def judge(
     for name, anomaly in catalogue.anomalies.items():
         slowly = "" if name in catalogue.detectors else ", by its definition (a detector would be faster)"
         progress(f"looking for {name} in {len(history):,} operations{slowly}")
-        if needs := fields_to_log(anomaly, trace.missing):
-            reports[name] = _unchecked(anomaly, needs, f"log {listed(f'`{each}`' for each in needs)}")
-        elif findings := _findings(anomaly, catalogue, history):
+        # What an anomaly of a user needs is only inferred, and a finding outweighs that.
+        cannot_fire = is_declared(anomaly) and fields_to_log(anomaly, trace.missing)
+        if not cannot_fire and (findings := _findings(anomaly, catalogue, history)):
             reports[name] = _found(anomaly, findings, trace, shown)
+        elif needs := fields_to_log(anomaly, trace.missing):
+            reports[name] = _unchecked(anomaly, needs, f"log {listed(f'`{each}`' for each in needs)}")
         elif trace.unknown_preds and follows_preds(anomaly):
             reports[name] = _unchecked(anomaly, (), "include every operation that `preds` names")
         else:

@@ -25,7 +25,7 @@ NEEDS = {
 
 def fields_to_log(anomaly: Anomaly, missing: frozenset[str]) -> tuple[str, ...]:
     """The missing fields without which the anomaly cannot fire. Empty if it can."""
-    if _is_declared(anomaly):
+    if is_declared(anomaly):
         needs = [need.split("|") for need in NEEDS[anomaly.name]]
         return tuple(either[0] for either in needs if missing.issuperset(either))
     from latticework.proofs.needs import fields_used, lacking
@@ -34,7 +34,7 @@ def fields_to_log(anomaly: Anomaly, missing: frozenset[str]) -> tuple[str, ...]:
 
 
 def follows_preds(anomaly: Anomaly) -> bool:
-    if _is_declared(anomaly):
+    if is_declared(anomaly):
         return "preds" in NEEDS[anomaly.name]
     from latticework.proofs.needs import fields_used
 
@@ -46,5 +46,5 @@ def ignores_effects(name: str) -> bool:
     return name in NEEDS and not any(need.startswith("co") for need in NEEDS[name])
 
 
-def _is_declared(anomaly: Anomaly) -> bool:
+def is_declared(anomaly: Anomaly) -> bool:
     return anomaly.name in NEEDS and anomaly.definition.__module__.startswith(built_in)

@@ -182,6 +182,14 @@ def test_the_anomalies_of_a_file_are_run_or_unchecked():
     assert (anomalies["undone"].status, anomalies["undone"].needs) == ("unchecked", ("compensated",))
 
 
+def test_an_anomaly_of_a_file_that_fires_is_found_whatever_it_seems_to_need():
+    """Small histories say that it needs `compensated`, but a longer one has it without."""
+    Path("mine.py").write_text(EXTENSION.replace("if op.compensated:", "if op.compensated or len(h) > 5:"))
+    short, long = (check(SERIAL * times, with_files=["mine.py"]).anomalies["undone"] for times in (1, 3))
+    assert (short.status, short.needs) == ("unchecked", ("compensated",))
+    assert (long.status, long.count) == ("found", 6)
+
+
 @pytest.mark.parametrize(
     ("body", "message"),
     [
