@@ -180,10 +180,10 @@ def _king_mutants(plan: Plan) -> Iterator[Obligation]:
         ("a-phase-short", "there are only f phases", {"phases": 1}, "agreement"),
     ):
         group = king.phase_king(4, 1, replace(king.thresholds(4, 1), **change))
-        by_z3 = plan.deep or "phases" in change
-        yield caught(
-            f"agreement-{name}", bug, _by_z3(group, promise, SMALL) if by_z3 else _by_explorer(group)
-        )
+        if "phases" not in change:
+            yield caught(f"agreement-{name}", bug, _by_explorer(group))
+        if "phases" in change or plan.deep:
+            yield caught(f"agreement-{name}", bug, _by_z3(group, promise, SMALL))
 
 
 def _coordinator_mutants() -> Iterator[Obligation]:

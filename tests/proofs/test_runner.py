@@ -53,9 +53,9 @@ def test_a_fault_of_the_user_stops_the_run():
         outcomes(bad)
 
 
-def test_shards_split_the_run_and_a_deep_run_has_the_same_obligations():
+def test_shards_split_the_run_and_a_deep_run_has_every_obligation():
     everything = selection.derive(Plan(load()))
     shards = [selection.shard(everything, number, 8) for number in range(1, 9)]
     assert all(shards)
     assert sorted(each.id for part in shards for each in part) == sorted(each.id for each in everything)
-    assert [each.id for each in selection.derive(Plan(load(), deep=True))] == [each.id for each in everything]
+    assert {each.id for each in selection.derive(Plan(load(), deep=True))} >= {each.id for each in everything}
