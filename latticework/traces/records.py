@@ -128,7 +128,9 @@ class _Freezer:
 
     def alike(self, one: Column | None, other: Column | None) -> bool:
         """Equal as JSON. To Python alone, true equals 1."""
-        return one == other and one is not None and self._freeze(one) == self._freeze(other)
+        if one is None or other is None:
+            return False
+        return one == other and self._freeze(one) == self._freeze(other)
 
     def effects(self, column: Column | None) -> Column | None:
         if column is None:
