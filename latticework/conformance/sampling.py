@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from functools import cache
 from typing import TypeVar
 
-from hypothesis import HealthCheck, Phase, Verbosity, given, settings
+from hypothesis import Phase, given
 from hypothesis import strategies as st
 
 from latticework.conformance.schedule import Schedule, Step
+from latticework.proofs.sampling import quietly, repeatably
 
 T = TypeVar("T")
 
@@ -25,20 +26,13 @@ def samples(methods: frozenset[str]) -> tuple[Schedule, ...]:
     """Hypothesis only draws them: dropping steps finds shorter witnesses than its shrinking does."""
     drawn: list[Schedule] = []
 
-    @settings(
-        max_examples=BOUNDS["schedules"],
-        derandomize=True,
-        database=None,
-        deadline=None,
-        phases=[Phase.generate],
-        suppress_health_check=list(HealthCheck),
-        verbosity=Verbosity.quiet,
-    )
+    @quietly(BOUNDS["schedules"], phases=[Phase.generate])
     @given(_schedules(methods))
     def collect(schedule: Schedule) -> None:
         drawn.append(schedule)
 
-    collect()
+    with repeatably():
+        collect()
     return tuple(drawn)
 
 

@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations
 from random import Random
 
-from hypothesis import HealthCheck, Verbosity, given, seed, settings
+from hypothesis import given, seed
 
 from latticework.models.shapes import shape_of
 from latticework.proofs.crosscheck import grammar
 from latticework.proofs.goals import fires
 from latticework.proofs.needs import Table
 from latticework.proofs.obligation import Outcome
+from latticework.proofs.sampling import quietly, repeatably
 from latticework.proofs.solver.quantified import Translation, contradictory
 from latticework.proofs.solver.sat import Gates, Solver
 from latticework.proofs.symbolic.bits import Bits
@@ -56,14 +57,7 @@ def agree(oracle: Oracle, scope: Bounds) -> Outcome:
     answers: list[bool | None] = []
 
     @seed(0)
-    @settings(
-        max_examples=scope["definitions"],
-        database=None,
-        deadline=None,
-        suppress_health_check=list(HealthCheck),
-        verbosity=Verbosity.quiet,
-        report_multiple_bugs=False,
-    )
+    @quietly(scope["definitions"])
     @given(grammar.sources())
     def check(source: str) -> None:
         anomaly, chance = grammar.defined(source), Random(source)
@@ -82,7 +76,8 @@ def agree(oracle: Oracle, scope: Bounds) -> Outcome:
 
     bounds = Map(grammar.BOUNDS) | scope
     try:
-        check()
+        with repeatably():
+            check()
     except _Disagreement as disagreement:
         return Outcome("refuted", bounds, str(disagreement))
     if min(answers.count(True), answers.count(False)) < len(answers) // 10:

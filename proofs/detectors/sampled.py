@@ -1,6 +1,6 @@
 """Has Hypothesis draw long histories in which every field varies."""
 
-from hypothesis import HealthCheck, Phase, Verbosity, given, seed, settings
+from hypothesis import Phase, given, seed
 from hypothesis import strategies as st
 
 from latticework.proofs.detectors.claim import Claim, Search
@@ -15,6 +15,7 @@ from latticework.proofs.detectors.histories import (
     ranked,
 )
 from latticework.proofs.obligation import Outcome
+from latticework.proofs.sampling import quietly, repeatably
 from latticework.spec.immutable import Map, replace
 from latticework.spec.sorts import Bounds
 
@@ -49,14 +50,7 @@ def search(claim: Claim, scope: Bounds) -> Search:
     planted = st.builds(_planted, st.just(witness), st.integers(1, 4), st.integers(0, 4), others)
 
     @seed(0)
-    @settings(
-        max_examples=scope["examples"],
-        database=None,
-        deadline=None,
-        phases=[Phase.generate],  # `minimised` gets further than shrinking bytes would
-        suppress_health_check=list(HealthCheck),
-        verbosity=Verbosity.quiet,
-    )
+    @quietly(scope["examples"], phases=[Phase.generate])  # `minimised` beats shrinking bytes
     @given(histories(scope) | planted)
     def holds(ops: Ops) -> None:
         if counterexamples:
@@ -68,7 +62,8 @@ def search(claim: Claim, scope: Bounds) -> Search:
             raise _Refuted
 
     try:
-        holds()
+        with repeatably():
+            holds()
     except _Refuted:
         return Search(Outcome("refuted", scope), counterexamples[0])
     if not any(fired):

@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from random import Random
 
-from hypothesis import HealthCheck, Phase, Verbosity, settings
+from hypothesis import Phase
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
 
 from latticework.proofs.lockstep.driver import Refinement
 from latticework.proofs.lockstep.pair import Divergence, Pair, diverges
+from latticework.proofs.sampling import quietly, repeatably
 from latticework.spec.sorts import Bounds
 
 NewUrl = Callable[[], str | None]
@@ -39,19 +40,11 @@ def sample(
         def teardown(self) -> None:
             self.pair.close()
 
-    chosen = settings(
-        max_examples=runs,
-        stateful_step_count=max(1, steps // BURST),
-        derandomize=True,
-        database=None,
-        deadline=None,
-        phases=[Phase.generate],  # dropping steps finds shorter runs than Hypothesis's own shrinking does
-        suppress_health_check=list(HealthCheck),
-        report_multiple_bugs=False,
-        verbosity=Verbosity.quiet,
-    )
+    # Dropping steps finds shorter runs than Hypothesis's own shrinking does.
+    chosen = quietly(runs, stateful_step_count=max(1, steps // BURST), phases=[Phase.generate])
     try:
-        run_state_machine_as_test(LockStep, settings=chosen)
+        with repeatably():
+            run_state_machine_as_test(LockStep, settings=chosen)
     except Divergence as divergence:
         raise shrunk(refinement, divergence, new_url) from None
 

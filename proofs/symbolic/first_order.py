@@ -38,7 +38,7 @@ def walk(root: Node) -> Iterator[Node]:
     while stack:
         node = stack.pop()
         yield node
-        stack += [arg for arg in node.args if arg not in seen]
+        stack += [arg for arg in dict.fromkeys(node.args) if arg not in seen]
         seen.update(node.args)
 
 

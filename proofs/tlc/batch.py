@@ -1,5 +1,6 @@
 """Makes obligations that share one run of TLC."""
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -47,11 +48,13 @@ def batch(
 
     def obligation(claim: Claim) -> Obligation:
         def discharge() -> Outcome:
+            deadline = time.monotonic() + seconds(plan)  # working out the questions can take long too
             own = inquiry(claim)
             if any(question not in answers for question in own.questions):
                 wanted = [each for each in claims if each is claim or plan.selects(obligation(each).id)]
                 asked = [question for each in wanted for question in inquiry(each).questions]
-                answers.update(ask([each for each in asked if each not in answers], seconds(plan)))
+                left = max(1, round(deadline - time.monotonic()))
+                answers.update(ask([each for each in asked if each not in answers], left))
             got = [answers[question] for question in own.questions]
             return next((answer.unknown for answer in got if answer.unknown), None) or own.conclude(got)
 

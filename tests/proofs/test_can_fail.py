@@ -16,9 +16,9 @@ from latticework.proofs.obligations import chain, progress
 from latticework.proofs.plan import Plan, bounds
 from latticework.proofs.solver import bounded, unbounded
 from latticework.proofs.symbolic.circuit import Circuit
-from latticework.proofs.symbolic.first_order import FirstOrder
+from latticework.proofs.symbolic.first_order import FirstOrder, walk
 from latticework.spec.immutable import Record
-from latticework.spec.sorts import Time
+from latticework.spec.sorts import OP, Time
 
 SMALL = bounds(agents=2, values=2, ops=2, steps=6)
 PLAN = Plan(load(), SMALL)
@@ -105,6 +105,12 @@ def test_a_wrong_translation_disagrees_with_cpython(monkeypatch, logic, oracle):
     less = logic.less
     monkeypatch.setattr(logic, "less", lambda g, a, b: g.negate(less(g, b, a)))
     assert definitions.agree(oracle, {"definitions": 40, "histories": 3}).verdict == "refuted"
+
+
+def test_a_node_that_is_used_twice_is_walked_once():
+    g = FirstOrder()
+    x = g.variable(OP)
+    assert list(walk(g.less(x, x))) == [g.less(x, x), x]
 
 
 def test_a_circuit_that_loses_a_step_disagrees_with_cpython(monkeypatch):
