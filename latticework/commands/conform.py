@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
+from typing import NoReturn
 
 from rich.console import Console
 from rich.progress import Progress
@@ -50,13 +51,23 @@ def run(args: argparse.Namespace) -> int:
     return report.status(required)
 
 
+class _Ended(KeyboardInterrupt):
+    """Hypothesis lets this through, where it would take SystemExit for a failing test."""
+
+
+def _end(number: int, frame: object) -> NoReturn:
+    raise _Ended(number)
+
+
 @contextmanager
 def _tidy_on_signals() -> Iterator[None]:
     """A request to end unwinds the stack as Ctrl-C does, so that a scratch table is dropped."""
     numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
-    before = [signal.signal(number, lambda number, _: sys.exit(128 + number)) for number in numbers]
+    before = [signal.signal(number, _end) for number in numbers]
     try:
         yield
+    except _Ended as ended:
+        sys.exit(128 + ended.args[0])
     finally:
         for number, handler in zip(numbers, before, strict=True):
             signal.signal(number, handler)

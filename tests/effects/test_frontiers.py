@@ -1,6 +1,7 @@
 """Epochs, frontiers and branches."""
 
 import asyncio
+import gc
 import sys
 import threading
 import time
@@ -172,13 +173,16 @@ def test_a_commit_does_no_more_work_when_10000_unrelated_transactions_wait():
     async def lines_run_by_a_commit():
         """Also those of any task that wakes meanwhile. A count is the same on a busy machine."""
         events = []
-        sys.settrace(trace := lambda frame, event, arg: events.append(event) or trace)
+        gc.collect()
+        gc.disable()  # or the finalisers of other tests' garbage would be counted
+        sys.settrace(trace := lambda frame, event, arg: events.append(frame.f_globals["__name__"]) or trace)
         try:
             await runtime.arun("agent", lambda tx: tx.acall("send", "quiet"))
             await asyncio.sleep(0.06)
         finally:
             sys.settrace(None)
-        return len(events)
+            gc.enable()
+        return sum(name.startswith("latticework.") for name in events)  # asyncio's heap of timers grows
 
     async def main():
         await lines_run_by_a_commit()

@@ -60,13 +60,14 @@ def out(tmp_path_factory):
 
 @pytest.fixture
 def page(browser):
-    trouble = []
+    trouble, failed = [], []
     with browser.new_context(offline=True) as context:
         opened = context.new_page()
         opened.on("pageerror", lambda error: trouble.append(error))
-        opened.on("requestfailed", lambda request: trouble.append(request.url))
+        opened.on("requestfailed", lambda request: failed.append((request.url, request.failure)))
         yield opened
-    assert trouble == []
+    # Leaving a page cancels its lazy images. A missing file, or the network, fails in other words.
+    assert trouble + [each for each in failed if each[1] != "net::ERR_ABORTED"] == []
 
 
 def panel(page, heading):
