@@ -6,7 +6,7 @@ from functools import cache
 from latticework.models.machine import Machine, Refused
 from latticework.proofs import explore
 from latticework.proofs.obligation import Outcome
-from latticework.proofs.tlc.driver import Config, check, inconclusive, source
+from latticework.proofs.tlc.driver import USUAL, Config, Options, check, inconclusive, source
 from latticework.proofs.tlc.output import Run
 from latticework.proofs.tlc.states import steps_of
 from latticework.proofs.tlc.tools import Unavailable
@@ -29,6 +29,7 @@ class Model:
     promises: tuple[str, ...] = PROMISES  # checked in one run, since a JVM takes a second to start
     specification: str = "Spec"
     edit: tuple[str, str] = ("", "")  # a mutant's old and new text
+    seconds: float | None = USUAL.seconds
 
 
 @cache
@@ -42,7 +43,7 @@ def _run(model: Model) -> Run | Unavailable:
         [name for name in model.promises if name not in INVARIANTS],
     )
     try:
-        return check(model.module, config, {model.module: text.replace(*model.edit)})
+        return check(model.module, config, {model.module: text.replace(*model.edit)}, Options(model.seconds))
     except Unavailable as error:
         return error
 

@@ -14,6 +14,7 @@ from latticework.proofs.consensus import checker
 from latticework.proofs.consensus.checker import Model
 from latticework.proofs.obligation import Kind, Obligation, Outcome, caught
 from latticework.proofs.plan import Plan
+from latticework.proofs.tlc.batch import seconds
 from latticework.proofs.witness import Witness, of_run
 from latticework.spec.immutable import Map
 from latticework.spec.sentence import summary
@@ -44,7 +45,7 @@ def derive(plan: Plan) -> Iterator[Obligation]:
         (coordinator.coordinator(4, 1), "Coordinator", coordinator.PROPOSAL),
         (king.phase_king(4, 1), "PhaseKing", VALUE),
     ):
-        model = Model(module, group.machine, sort, plan.scope(SMALL, {"values": 4}))
+        model = Model(module, group.machine, sort, plan.scope(SMALL, {"values": 4}), seconds=seconds(plan))
         yield from (_by_tlc(group, promise, model) for promise in KINDS)
         yield _same_count(model)
     yield from _they_do_work()

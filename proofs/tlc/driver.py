@@ -24,6 +24,7 @@ LIBRARY = Path(spec.__file__).parent / "tla"
 # A short run is over before the optimising compiler or a parallel collector has paid for itself.
 _SHORT_RUN = ("-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Xmx1g", "-Xmn32m")
 _LONG_RUN = ("-XX:+UseParallelGC",)
+_SHORT = 300  # seconds. A run that is allowed more, as in a deep run, is taken to be long
 _GRACE = 15  # seconds past its time that TLC has to stop by itself; its clock starts only after parsing
 _QUIET = 10  # seconds before any progress is told
 
@@ -99,7 +100,7 @@ def _command(beside: Path, folder: Path, options: Options) -> list[str]:
         str(tools.java()),
         # Stopping by itself, TLC says how far it got, and does not outlive a caller that is killed.
         *((f"-Dtlc2.TLC.stopAfter={math.ceil(options.seconds)}",) if options.seconds else ()),
-        *(_LONG_RUN if options.long else _SHORT_RUN),
+        *(_LONG_RUN if options.long or (options.seconds or 0) > _SHORT else _SHORT_RUN),
         "-XX:-UsePerfData",
         "-Xss16m",
         "-Duser.language=en",  # or numbers are printed in the manner of the locale
