@@ -14,7 +14,7 @@ from pathlib import Path
 from latticework.commands.destinations import JSON_HELP, for_words, prepare, write_json
 from latticework.drawing.text import fit, printable
 from latticework.spec.errors import UsageError
-from latticework.traces.api import WITNESSES, check_all
+from latticework.traces import api
 from latticework.traces.reader import Progress
 from latticework.traces.report import Survey
 
@@ -37,18 +37,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add("--out", type=Path, metavar="DIR", help="write index.html and a timeline for each witness here")
     add("--json", metavar="FILE", help=JSON_HELP)
-    add("--witnesses", type=int, default=WITNESSES, metavar="N", help="per anomaly (default: %(default)s)")
+    add(
+        "--witnesses", type=int, default=api.WITNESSES, metavar="N", help="per anomaly (default: %(default)s)"
+    )
 
 
 def run(args: argparse.Namespace) -> int:
     with _progress() as progress:
-        survey = check_all(
-            args.paths,
-            level=args.level,
-            with_files=args.with_files,
-            witnesses=args.witnesses,
-            progress=progress,
-        )
+        survey = api.survey(args.paths, args.level, args.with_files, args.witnesses, progress, exiting=True)
     warnings = [each for report in survey.traces for each in report.warnings]
     for warning in warnings[:MOST_WARNINGS]:
         print(f"latticework: warning: {warning}", file=sys.stderr)
