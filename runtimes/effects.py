@@ -5,6 +5,7 @@ import inspect
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, wait
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,9 @@ from latticework.runtimes.core import turns
 from latticework.runtimes.errors import Finished, OutOfTurn
 from latticework.runtimes.waiting import Owner, is_held_up, running_task
 from latticework.spec.errors import UsageError
+
+# The effects whose actions this code runs inside. A task that an action starts inherits them.
+_INSIDE: ContextVar[tuple[tuple["Effects", int], ...]] = ContextVar("inside", default=())
 
 
 class Effects:
@@ -53,11 +57,14 @@ class Effects:
             if not may_wait:
                 first = self.io[self.running[0] if self.running else self.tried + 1]
                 raise OutOfTurn(f"effect {self.io[position]} must wait for {first}; perform that one first")
-            if self.running and is_held_up(self._runner, threading.get_ident(), task):
+            if self.running and (
+                is_held_up(self._runner, threading.get_ident(), task)
+                or (self, self.running[0]) in _INSIDE.get()
+            ):
                 self.give_up(position)
                 raise OutOfTurn(
                     f"effect {self.io[position]} would wait for ever: {self.io[self.running[0]]} "
-                    "is under way in this same thread or task"
+                    "is under way in this same thread or task, or started it"
                 )
             self._waiters.append(Future())
             return self._waiters[-1]
@@ -105,6 +112,8 @@ class Effect:
         while changed := self._effects.start(self.position, block):
             block = bool(wait([changed], self._effects.patience).done or self._effects.running)
         landed = True  # an interrupted action may have got through
+        outside = _INSIDE.get()
+        _INSIDE.set((*outside, (self._effects, self.position)))
         try:
             result = self._action()
             if inspect.iscoroutine(result):
@@ -115,11 +124,14 @@ class Effect:
             landed = False
             raise
         finally:
+            _INSIDE.set(outside)
             self._effects.finish(self.position, landed)
 
     async def aperform(self) -> Any:
         await self._await_turn()
         landed = True  # a cancelled action may have got through
+        outside = _INSIDE.get()
+        _INSIDE.set((*outside, (self._effects, self.position)))
         try:
             result = self._action()
             return await result if inspect.isawaitable(result) else result
@@ -127,6 +139,7 @@ class Effect:
             landed = False
             raise
         finally:
+            _INSIDE.set(outside)
             self._effects.finish(self.position, landed)
 
     def skip(self) -> None:

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from latticework.runtimes.values import NULL
 from latticework.spec.immutable import Record
 
+EPOCHS = "epochs"  # a table that is empty until `gated` has put something in the outbox
+
 
 class Head(Record, frozen=True, gc=False):
     """The store as a whole. While this stays the same, so does the value and the writer of every cell."""

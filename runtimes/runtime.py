@@ -16,7 +16,7 @@ from latticework.runtimes.core.protocols import mechanisms_of
 from latticework.runtimes.errors import Conflict, Locked, OutcomeUnknown, StoreError
 from latticework.runtimes.export import write_trace
 from latticework.runtimes.leases import Lease
-from latticework.runtimes.records import Entry
+from latticework.runtimes.records import EPOCHS, Entry
 from latticework.runtimes.registry import Registry
 from latticework.runtimes.sandbox import Sandbox
 from latticework.runtimes.scope import Scope
@@ -263,10 +263,19 @@ class Runtime:
 
     def _on_retract(self, taken: Sequence[Entry]) -> None:
         """For subclasses: runs last in the retraction's atomic section. Raising undoes the retraction."""
+        self._require_no_outbox("retract")
 
     def _compactable(self, horizon: int) -> int:
         """For subclasses: the horizon, lowered to keep any entry that is still needed."""
+        self._require_no_outbox("compact")
         return horizon
+
+    def _require_no_outbox(self, verb: str) -> None:
+        if self.store.scan(EPOCHS, limit=1):
+            raise UsageError(
+                f"this store has effects of `gated`, which `{self.name}` would lose track of. "
+                f'To {verb}, open it as Runtime("gated", url).'
+            )
 
     def _retry(
         self, error: Exception, scope: Scope, attempt: int, attempts: int

@@ -13,10 +13,11 @@ from latticework.runtimes.gated import core
 from latticework.runtimes.gated.errors import Overtaken
 from latticework.runtimes.gated.ledger import Ledger
 from latticework.runtimes.gated.pace import new_bell
+from latticework.runtimes.records import EPOCHS
 from latticework.runtimes.stores.base import Store
 from latticework.spec.immutable import replace
 
-EPOCHS, LINES, FRONTIERS = "epochs", "lines", "frontiers"
+LINES, FRONTIERS = "lines", "frontiers"
 
 
 class Frontiers:

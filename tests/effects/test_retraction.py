@@ -8,6 +8,7 @@ from effects_world import World
 from latticework import Runtime, check
 from latticework.runtimes.errors import NotRetractable, RetractedRead
 from latticework.runtimes.gated import Unsettled
+from latticework.spec.errors import UsageError
 
 
 def writes(tx):
@@ -26,6 +27,21 @@ def test_a_retraction_undoes_the_last_commit_first(stored_world):
     assert world.log[3:] == ["cancel car", "erase notes", "cancel hotel"]
     assert (world.runtime.get("plan"), world.runtime.outbox.ledgers()) == (None, [])
     assert not check(world.runtime.history()).found
+
+
+def test_another_runtime_neither_retracts_nor_compacts_a_store_with_an_outbox(tmp_path):
+    url = f"sqlite:///{tmp_path}/agents.db"
+    with Runtime("gated", url) as gated, Runtime("L4", url) as plain:
+        gated.run("agent", writes)
+        assert len(plain.retract(1)) == 1  # there is no effect yet
+        gated.declare("mail", lambda: None, "irreversible")
+        gated.run("agent", lambda tx: (tx.write("plan", 2), tx.call("mail")))
+        before = plain.history()
+        for attempt in (lambda: plain.retract(2), plain.compact):
+            with pytest.raises(UsageError, match=r'open it as Runtime\("gated"'):
+                attempt()
+        assert (plain.history(), plain.get("plan")) == (before, 2)
+        assert gated.compact() == 2
 
 
 def test_an_irreversible_effect_of_a_dependent_refuses_it_and_nothing_changes(stored_world):

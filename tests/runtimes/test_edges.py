@@ -182,6 +182,27 @@ def test_an_async_effect_cannot_be_waited_for_by_itself_or_by_blocking_its_loop(
     assert world == ["awaited"]
 
 
+@pytest.mark.parametrize(
+    "elsewhere",
+    [
+        lambda tx: asyncio.gather(tx.acall("send", "nested")),
+        lambda tx: asyncio.to_thread(tx.call, "send", "nested"),
+    ],
+    ids=["task", "thread"],
+)
+def test_an_effect_cannot_be_waited_for_by_what_it_starts(elsewhere):
+    runtime, world = Runtime(), []
+    runtime.tools.offer("send", world.append)
+
+    async def work(tx):
+        with pytest.raises(OutOfTurn, match="for ever"):
+            await tx.issue("outer", lambda: elsewhere(tx)).aperform()
+        await asyncio.gather(tx.issue("slow", lambda: asyncio.sleep(0)).aperform(), tx.acall("send", "next"))
+
+    asyncio.run(asyncio.wait_for(runtime.arun("a", work), 20))
+    assert world == ["next"]
+
+
 def test_a_task_waits_for_a_plain_with_in_another_task():
     runtime = Runtime("locking")
 
