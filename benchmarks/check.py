@@ -1,9 +1,10 @@
 """Times `latticework check` beside `json.loads` on the same lines, and prints Markdown tables.
 
-    python benchmarks/check.py [--operations 1000000] [--repeats 3] [SHAPE...]
+    python benchmarks/check.py [--operations 1000000] [--repeats 5] [SHAPE...]
 
 The command is timed whole, from start to exit, as CPU time. The baseline is the least that `json.loads` can
-be charged: the lines are in memory already, and each result is dropped at once.
+be charged: the lines are in memory already, and each result is dropped at once. A shared machine's
+speed drifts, so each ratio is of two timings taken one after the other, and the median of those counts.
 """
 
 import argparse
@@ -17,8 +18,10 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
 from itertools import islice
+from operator import truediv
 from pathlib import Path
 from random import Random
+from statistics import median
 from typing import Any
 
 Record = dict[str, Any]
@@ -153,28 +156,35 @@ def check_cost(path: Path) -> tuple[float, float]:
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
 
 
+def figures(whole: Path, tenth: Path, repeats: int) -> str:
+    runs = [(loads_seconds(whole), *check_cost(whole), check_cost(tenth)[0]) for _ in range(repeats)]
+    baselines, seconds, gigabytes, tenths = zip(*runs, strict=True)
+    ratios = list(map(truediv, seconds, baselines))
+    return (
+        f"{median(baselines):.1f} s | {median(seconds):.1f} s"
+        f" | {median(ratios):.1f} ({min(ratios):.1f} to {max(ratios):.1f})"
+        f" | {max(gigabytes):.2f} GB | {median(map(truediv, seconds, tenths)):.1f} times"
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("shapes", nargs="*", metavar="SHAPE", help=f"of {', '.join(SHAPES)}; default: all")
     parser.add_argument("--operations", type=int, default=1_000_000)
-    parser.add_argument("--repeats", type=int, default=3, help="the best run counts")
+    parser.add_argument("--repeats", type=int, default=5)
     args = parser.parse_args()
     if unknown := set(args.shapes) - SHAPES.keys():
         parser.error(f"no shape is named {', '.join(sorted(unknown))}")
     with tempfile.TemporaryDirectory() as folder:
-        path, repeats = Path(folder, "trace.jsonl"), range(args.repeats)
-        start_up = min(check_cost(write(path, every_field(10)))[0] for _ in repeats)
+        whole, tenth = Path(folder, "whole.jsonl"), Path(folder, "tenth.jsonl")
+        start_up = median(check_cost(write(whole, every_field(10)))[0] for _ in range(args.repeats))
         print(f"A trace of 10 operations: {start_up:.2f} s. Of {args.operations:,}:\n")
         print("| Shape | `json.loads` | `check` | Ratio | Peak memory | Against a tenth of the trace |")
         print("|---|--:|--:|--:|--:|--:|")
         for name in args.shapes or SHAPES:
-            write(path, SHAPES[name](args.operations // 10))
-            tenth = min(check_cost(path)[0] for _ in repeats)
-            write(path, SHAPES[name](args.operations))
-            runs = [(loads_seconds(path), check_cost(path)) for _ in repeats]
-            baseline, (seconds, gigabytes) = min(run[0] for run in runs), min(run[1] for run in runs)
-            figures = f"{baseline:.1f} s | {seconds:.1f} s | {seconds / baseline:.1f} | {gigabytes:.2f} GB"
-            print(f"| {name} | {figures} | {seconds / tenth:.1f} times |", flush=True)
+            write(whole, SHAPES[name](args.operations))
+            write(tenth, SHAPES[name](args.operations // 10))
+            print(f"| {name} | {figures(whole, tenth, args.repeats)} |", flush=True)
 
 
 if __name__ == "__main__":
