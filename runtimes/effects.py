@@ -99,6 +99,22 @@ class Effects:
                 waiter.set_result(None)
 
 
+class _UnderWay:
+    """Surrounds an action. A class, as `contextmanager` assigns to the exception, which may be frozen."""
+
+    def __init__(self, effects: Effects, position: int) -> None:
+        self._effects, self._position = effects, position
+        self._outside = _INSIDE.get()
+
+    def __enter__(self) -> None:
+        _INSIDE.set((*self._outside, (self._effects, self._position)))
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        _INSIDE.set(self._outside)
+        # An action that is interrupted or cancelled may have got through.
+        self._effects.finish(self._position, landed=not isinstance(error, Exception))
+
+
 @dataclass(frozen=True)
 class Effect:
     """An issued effect. If its action returns, it has landed; if it raises, it has not. It can be retried."""
@@ -111,36 +127,18 @@ class Effect:
         """Runs the action, from L3 up once its turn has come. Without `block`, waiting is `OutOfTurn`."""
         while changed := self._effects.start(self.position, block):
             block = bool(wait([changed], self._effects.patience).done or self._effects.running)
-        landed = True  # an interrupted action may have got through
-        outside = _INSIDE.get()
-        _INSIDE.set((*outside, (self._effects, self.position)))
-        try:
+        with _UnderWay(self._effects, self.position):
             result = self._action()
             if inspect.iscoroutine(result):
                 result.close()
                 raise UsageError("this effect is async; use `await effect.aperform()` or `await tx.acall()`")
             return result
-        except Exception:
-            landed = False
-            raise
-        finally:
-            _INSIDE.set(outside)
-            self._effects.finish(self.position, landed)
 
     async def aperform(self) -> Any:
         await self._await_turn()
-        landed = True  # a cancelled action may have got through
-        outside = _INSIDE.get()
-        _INSIDE.set((*outside, (self._effects, self.position)))
-        try:
+        with _UnderWay(self._effects, self.position):
             result = self._action()
             return await result if inspect.isawaitable(result) else result
-        except Exception:
-            landed = False
-            raise
-        finally:
-            _INSIDE.set(outside)
-            self._effects.finish(self.position, landed)
 
     def skip(self) -> None:
         """Gives up the effect's turn."""
