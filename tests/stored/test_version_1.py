@@ -3,12 +3,14 @@
 import sqlite3
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import psycopg
 import pytest
 from effects_world import World, new_url
 
 from latticework import check
+from latticework.runtimes.gated.frontiers import Frontiers
 from latticework.traces.reader import read_trace
 
 DUMP = Path(__file__).with_name("version-1.sql").read_text(encoding="utf-8")
@@ -45,6 +47,14 @@ def test_the_outbox_carries_on_with_the_same_keys(world):
     assert [effect.name for effect in world.runtime.recover()] == ["mail"]
     assert world.log == ["pay deposit", "cancel car"]
     assert world.keys[0] == "0e5e947214cc9289-6.0"
+
+
+def test_the_epochs_and_the_frontiers_carry_on(world):
+    frontiers = Frontiers(world.runtime.store)
+    with world.runtime.store.atomic():
+        assert frontiers.next_epoch() == 4
+        assert [frontiers.last_committed(each) for each in ("hotel", "bob", "deposit")] == [0, 1, 2]
+        assert frontiers.ahead(SimpleNamespace(epoch=4, resources=["car"])) == ("car", "0e5e947214cc9289-8")
 
 
 def test_a_place_in_the_queue_is_kept(world):
