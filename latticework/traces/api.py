@@ -118,12 +118,12 @@ def _check(
     level: str | None,
     shown: int,
     progress: Progress,
-    keep: bool = False,
+    exiting: bool = False,
 ) -> TraceReport:
     with _collector_paused():
         trace = read_trace(source, progress)
         report = judge(trace, catalogue, level, shown, progress)
-        if keep and len(trace.history) > LARGE:
+        if exiting and len(trace.history) > LARGE:
             _never_free(trace)
         del trace  # while the collector is still paused
         return report
