@@ -122,17 +122,21 @@ def _free(ops: Ops, bounds: Bounds, fields: Collection[str]) -> Places:
 
 
 def _all(bounds: Bounds, fields: Collection[str]) -> Iterator[Ops]:
-    for size in range(bounds["ops"] + 1):
-        plain = blank(size)
-        contents: list[list[Operation]] = [[op] for op in plain]
-        for place, slot in _free(plain, bounds, fields):
-            contents[place] = [slot.put(op, option) for op in contents[place] for option in slot.options]
-        for windows in _windows(size):
-            timed = [
-                [replace(op, read_time=began, write_time=ended) for op in ops]
-                for ops, (began, ended) in zip(contents, windows, strict=True)
-            ]
-            yield from product(*timed)
+    for plain in map(blank, range(bounds["ops"] + 1)):
+        yield from filled(plain, _free(plain, bounds, fields))
+
+
+def filled(ops: Ops, slots: Places) -> Iterator[Ops]:
+    """The operations with every option in each of the slots, and their events in every order."""
+    contents: list[list[Operation]] = [[op] for op in ops]
+    for place, slot in slots:
+        contents[place] = [slot.put(op, option) for op in contents[place] for option in slot.options]
+    for windows in _windows(len(ops)):
+        timed = [
+            [replace(op, read_time=began, write_time=ended) for op in alike]
+            for alike, (began, ended) in zip(contents, windows, strict=True)
+        ]
+        yield from product(*timed)
 
 
 @cache

@@ -6,10 +6,11 @@ predecessors. Within a shape the times, values, effects and abort flags are symb
 
 # mypy: allow-untyped-calls
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace as changed
 from functools import partial
 from inspect import BoundArguments, Signature
+from itertools import islice, product
 from typing import Any
 
 from crosshair.core import deep_realize, explore_paths
@@ -19,7 +20,7 @@ from crosshair.options import DEFAULT_OPTIONS
 from crosshair.statespace import RootNode, StateSpace, VerificationStatus, context_statespace
 
 from latticework.proofs.detectors.claim import Claim, Search
-from latticework.proofs.detectors.exhaustive import NEVER_FIRES, around, radius, relevant
+from latticework.proofs.detectors.exhaustive import NEVER_FIRES, around, filled, radius, relevant
 from latticework.proofs.detectors.focus import focus, with_a_twin
 from latticework.proofs.detectors.histories import ABSENT, LISTS, MAPS, Ops, Slot, places
 from latticework.proofs.obligation import Outcome
@@ -29,6 +30,7 @@ from latticework.spec.sorts import Bounds
 
 ANY = 0  # in a shape, stands for any value or effect
 MOST_PATHS = 20_000  # of one shape
+MOST_TRIED = 100_000  # histories of a refuted shape, in looking for its first counterexample
 
 OPTIONS = DEFAULT_OPTIONS.overlay(
     analysis_kind=(), max_iterations=MOST_PATHS, max_uninteresting_iterations=0, per_path_timeout=30.0
@@ -66,7 +68,7 @@ def search(claim: Claim, scope: Bounds) -> Search:
             # The detector does something that CrossHair has no model of, such as handing a value to C.
             counterexample = run.counterexample(concrete := True)
         if counterexample:
-            return Search(Outcome("refuted", bounds), counterexample)
+            return Search(Outcome("refuted", bounds), run.first() or counterexample)
         if not run.confirmed:
             return Search(
                 Outcome("unknown", bounds, "CrossHair could not follow every path of the detector.")
@@ -120,6 +122,24 @@ class _Run:
         status = root.child.get_result().verification_status
         self.confirmed = found is None and paths.exhausted and status is VerificationStatus.CONFIRMED
         return found if found and self._claim.fails(found) else None
+
+    def first(self) -> Ops | None:
+        """The shape's first counterexample in a fixed order. Which one CrossHair meets varies by run."""
+        return next(
+            filter(self._claim.fails, islice(filled(self._shape, [*self._slots()]), MOST_TRIED)), None
+        )
+
+    def _slots(self) -> Iterator[tuple[int, Slot]]:
+        """What `_symbolic` leaves unknown, besides the times."""
+        for place, op in enumerate(self._shape):
+            for field in MAPS:
+                for cell, value in sorted(getattr(op, field).items()):
+                    if value is not None:
+                        yield place, Slot(field, tuple(range(self._values)), cell)
+            for field in LISTS:
+                yield place, Slot(field, tuple(product((0, 1), repeat=len(getattr(op, field)))))
+            if "aborted" in self._fields:
+                yield place, Slot("aborted", (False, True))
 
     def _path(self, concrete: bool, _: BoundArguments) -> bool:
         with NoTracing():

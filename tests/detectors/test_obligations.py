@@ -3,6 +3,8 @@
 import os
 import subprocess
 import sys
+from functools import partial
+from random import Random
 
 import pytest
 
@@ -106,6 +108,15 @@ def test_crosshair_finds_the_tie_and_refutes_only_the_side_that_is_broken():
     assert (refuted.verdict, j.write_time) == ("refuted", i.read_time)
     assert refuted.detail.endswith('"c1"), where the definition yields nothing.')
     assert outcome(overwritten, find, "complete", "crosshair", **QUICK).verdict == "exhausted"
+
+
+@pytest.mark.parametrize("slip", ["<= for <", "ignores values"])
+def test_the_witness_does_not_depend_on_the_order_of_crosshairs_paths(slip, monkeypatch):
+    witnesses = set()
+    for seed in range(6):
+        monkeypatch.setattr("crosshair.statespace.newrandom", partial(Random, seed))
+        witnesses.add(outcome(overwritten, fast(slip), "sound", "crosshair", **QUICK).witness.history)
+    assert len(witnesses) == 1
 
 
 def test_crosshair_says_when_it_had_to_fix_the_values():
