@@ -27,13 +27,13 @@ from typing import Any
 Record = dict[str, Any]
 
 
-def mixed(size: int) -> Iterator[Record]:
+def mixed(size: int, width: int = 1000) -> Iterator[Record]:
     """32 agents on 1,000 cells. Each reads two, thinks for up to 32 commits and writes one; 1% abort."""
     random = Random(0)
-    versions: list[list[int]] = [[] for _ in range(1000)]
+    versions: list[list[int]] = [[] for _ in range(width)]
     for n in range(size):
         began = max(0, n - random.randrange(32))
-        cells = random.sample(range(1000), 2)
+        cells = random.sample(range(width), 2)
         seen = {cell: next((v for v in reversed(versions[cell]) if v < began), None) for cell in cells}
         versions[cells[0]].append(n)
         yield {
@@ -105,10 +105,15 @@ def hot_cell(size: int) -> Iterator[Record]:
     return (_one_cell(n, max(0, n - 8), n - 9 if n > 8 else None, n) for n in range(size))
 
 
-def long_windows(size: int) -> Iterator[Record]:
+def long_windows(size: int, width: int = 1000) -> Iterator[Record]:
     """Every operation reads at the start of the run."""
-    for record in mixed(size):
+    for record in mixed(size, width):
         yield record | {"read_time": 0, "read_values": dict.fromkeys(record["read_values"]), "preds": []}
+
+
+def all_in_skew(size: int) -> Iterator[Record]:
+    """The same on 32 cells, so that nearly every operation has every kind of race, at any size."""
+    return long_windows(size, 32)
 
 
 def rewrites(size: int) -> Iterator[Record]:
@@ -122,9 +127,10 @@ def chain(size: int) -> Iterator[Record]:
         yield _one_cell(n, n, n - 1 if n else None, n) | {"preds": [n - 1] if n else [], "aborted": n == 0}
 
 
+AWKWARD = chain, hot_cell, rewrites, long_windows, all_in_skew
 SHAPES: dict[str, Callable[[int], Iterator[Record]]] = {
     shape.__name__.replace("_", "-"): shape
-    for shape in (every_field, mixed, timestamps, paper, shuffled, chain, hot_cell, long_windows, rewrites)
+    for shape in (every_field, mixed, timestamps, paper, shuffled, *AWKWARD)
 }
 
 

@@ -13,7 +13,7 @@ Findings = Iterator[Finding]
 Definition = Callable[[History], Iterable[Any]]
 
 
-def _findings(found: Iterable[Any]) -> Findings:
+def as_findings(found: Iterable[Any]) -> Findings:
     return (item if isinstance(item, tuple) else (item,) for item in found)
 
 
@@ -25,7 +25,7 @@ class Anomaly:
     advisory: bool  # reported by `check`, but not a reason to fail
 
     def __call__(self, h: History) -> Findings:
-        return _findings(self.definition(h))
+        return as_findings(self.definition(h))
 
     def fires(self, h: History) -> bool:
         return next(self(h), None) is not None
@@ -39,7 +39,7 @@ class Detector:
     find: Definition
 
     def __call__(self, h: History) -> Findings:
-        return _findings(self.find(h))
+        return as_findings(self.find(h))
 
 
 def anomaly(name: str, *, title: str = "", advisory: bool = False) -> Callable[[Definition], Anomaly]:

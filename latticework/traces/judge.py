@@ -1,12 +1,14 @@
 """Runs the catalogue over one trace."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from heapq import nsmallest
-from operator import itemgetter
+from itertools import compress, repeat
+from operator import attrgetter, itemgetter, le
+from typing import Any
 
-from latticework.runtimes.detectors.index import Index
-from latticework.spec.anomaly import Anomaly, Finding
+from latticework.runtimes.detectors.index import Index, index
+from latticework.spec.anomaly import Anomaly, Finding, as_findings
 from latticework.spec.catalogue import Catalogue
 from latticework.spec.errors import blaming
 from latticework.spec.immutable import replace
@@ -21,12 +23,15 @@ from latticework.traces.report import AnomalyReport, Example, TraceReport
 
 MOST_INVOLVED = 5
 MOST_ALIKE = 4  # effects
+SAMPLE = 1000  # findings from which it is told which of their items are cells
+
+_CONTENT = attrgetter("write_time", "read_time", "agent")
 
 
 def judge(
     trace: Trace, catalogue: Catalogue, level: str | None, shown: int, progress: Progress
 ) -> TraceReport:
-    history = Index(trace.history)
+    history = index(trace.history)
     reports = {}
     for name, anomaly in catalogue.anomalies.items():
         slowly = "" if name in catalogue.detectors else ", by its definition (a detector would be faster)"
@@ -61,7 +66,10 @@ def _findings(anomaly: Anomaly, catalogue: Catalogue, history: Index) -> list[Fi
     first: dict[OpId, Finding] = {}
     least = 1 + max(placeholders(anomaly).values(), default=0)
     with blaming(function):
-        for finding in (detector or anomaly)(history):
+        found = function(history)
+        if isinstance(found, list) and _one_each(found, least):
+            return found
+        for finding in as_findings(found):
             if len(finding) < least or not isinstance(finding[0], Operation):
                 problem = f"a finding of `{anomaly.name}` does not fill the sentence of its docstring"
                 raise error_at(
@@ -71,6 +79,14 @@ def _findings(anomaly: Anomaly, catalogue: Catalogue, history: Index) -> list[Fi
             if kept is not finding and _precedes(finding, kept):
                 first[finding[0].id] = finding
     return list(first.values())
+
+
+def _one_each(found: list[Any], least: int) -> bool:
+    """Nothing is left to check or to drop. This settles it without a step of Python for each finding."""
+    if set(map(type, found)) != {tuple} or min(map(len, found)) < least:
+        return False
+    culprits = list(map(itemgetter(0), found))
+    return set(map(type, culprits)) == {Operation} and len(set(map(attrgetter("id"), culprits))) == len(found)
 
 
 def _precedes(one: Finding, other: Finding) -> bool:
@@ -88,19 +104,25 @@ def _unchecked(anomaly: Anomaly, needs: tuple[str, ...], remedy: str) -> Anomaly
 
 
 def _found(anomaly: Anomaly, findings: list[Finding], trace: Trace, shown: int) -> AnomalyReport:
-    culprits = [finding[0] for finding in findings]
-    times = [op.write_time for op in culprits]
-    earliest = [findings[place] for place in nsmallest(shown, range(len(times)), key=times.__getitem__)]
+    culprits = list(map(itemgetter(0), findings))
+    earliest = _earliest(findings, list(map(attrgetter("write_time"), culprits)), max(shown, SAMPLE))
     return AnomalyReport(
         anomaly.name,
         anomaly.title,
         anomaly.advisory,
         "found",
         len(findings),
-        tuple(_example(anomaly, finding, trace) for finding in earliest),
-        _most([op.agent for op in culprits]),
-        _most(_cells(findings)),
+        tuple(_example(anomaly, finding, trace) for finding in earliest[:shown]),
+        _most(map(attrgetter("agent"), culprits)),
+        _most(_cells(findings, earliest[:SAMPLE])),
     )
+
+
+def _earliest(findings: list[Finding], times: list[float], count: int) -> list[Finding]:
+    """Ties are broken by what the operations say, as the findings come in any order."""
+    last = nsmallest(count, times)[-1]
+    early = compress(findings, map(le, times, repeat(last)))
+    return nsmallest(count, early, key=lambda each: (*_CONTENT(each[0]), str(each[0].id)))
 
 
 def _example(anomaly: Anomaly, finding: Finding, trace: Trace) -> Example:
@@ -116,17 +138,15 @@ def _abridged(finding: Finding) -> Finding:
     return op, *others
 
 
-def _cells(findings: list[Finding]) -> list[str]:
-    """The cells that the findings name: what stands at a place that always holds a cell of the culprit."""
-    cells: list[str] = []
+def _cells(findings: list[Finding], sample: list[Finding]) -> Iterator[str]:
+    """What stands at each place of the findings that, all through the sample, holds a cell of the culprit."""
     for place in range(1, min(map(len, findings))):
-        for each in findings:
-            cell = each[place]
-            if not (isinstance(cell, str) and (cell in each[0].read_values or cell in each[0].write_values)):
-                break
-        else:
-            cells += map(itemgetter(place), findings)
-    return cells
+        if all(_is_cell(each[place], each[0]) for each in sample):
+            yield from (cell for each in findings if isinstance(cell := each[place], str))
+
+
+def _is_cell(item: Any, op: Operation) -> bool:
+    return isinstance(item, str) and (item in op.read_values or item in op.write_values)
 
 
 def _most(names: Iterable[str]) -> tuple[tuple[str, int], ...]:

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from latticework.drawing.text import printable
+from latticework.runtimes.detectors.index import Index
 from latticework.spec.immutable import replace
 from latticework.spec.operation import Operation, to_json
 from latticework.spec.sorts import OpId
@@ -98,54 +99,54 @@ def _as_json(value: Any) -> Any:
 def _read(path: str, file: IO[bytes], progress: Progress) -> Trace:
     records, lines = Records(), array("Q")
     ops: list[Operation] = []
-    ids: list[OpId] = []
     for batch in batches(file):
-        fresh = list(records.operations(batch))
-        ops += fresh
-        ids += map(attrgetter("id"), fresh)
+        ops += records.operations(batch)
         lines.extend(batch.lines)
         progress(f"read {len(ops):,} operations")
     if records.clock is None:
         raise Fault(None, None, "the trace is empty")
-    known = _distinct(ids, lines)
+    order = _commit_order(ops)
+    history = _indexed(ops, order)
+    if len(history.write_times) < len(ops):
+        raise _duplicate(ops, lines)
     warnings = [
         f"{path}:{line}: the unknown field `{name}` is ignored; did you mean `{meant}`?"
         for name, line in records.decoder.met.items()
         if name not in FIELDS and (meant := meant_by(name))
     ]
-    unknown = _resolve_preds(ops, known) if "preds" in records.carried else set()
+    known = history.write_times
+    strays = {pred for _, pred in history.unsettled if pred not in known}
+    # The predecessor "7" stands for the operation 7, and the reverse.
+    respelt = {pred: other for pred in strays if (other := _respelt(pred)) in known}
+    if respelt:
+        history = _indexed([_with_preds_as(respelt, op) for op in ops], order)
+    unknown = strays - respelt.keys()
     if unknown:
         place = next(place for place, op in enumerate(ops) if not unknown.isdisjoint(op.preds))
         first = show(min(unknown & ops[place].preds, key=str))
         more = f", nor are {len(unknown) - 1:,} more" if len(unknown) > 1 else ""
         warnings.append(f"{path}:{lines[place]}: the predecessor {first} is not in the trace{more}")
-    history, places = _in_commit_order(ops, lines)
+    places = lines if order is None else array("Q", map(lines.__getitem__, order))
     timestamps, missing = records.clock.kind != NUMBER, OPTIONAL - records.carried
     return Trace(path, history, places, missing, len(unknown), timestamps, tuple(map(printable, warnings)))
 
 
-def _distinct(ids: list[OpId], lines: Sequence[int]) -> set[OpId]:
-    known = set(ids)
-    if len(known) < len(ids):
-        first: dict[OpId, int] = {}
-        for place, each in enumerate(ids):
-            if (earlier := first.setdefault(each, place)) != place:
-                cause = f"{show(each)} is a duplicate: the operation on line {lines[earlier]} has it too"
-                raise Fault(lines[place], "id", cause)
-    return known
+def _indexed(ops: list[Operation], order: list[int] | None) -> Index:
+    return Index(ops if order is None else map(ops.__getitem__, order), ops)
 
 
-def _resolve_preds(ops: list[Operation], known: set[OpId]) -> set[OpId]:
-    """Let the predecessor "7" stand for the operation 7, and the reverse. Returns those that name nothing."""
-    if known.issuperset(chain.from_iterable(map(attrgetter("preds"), ops))):
-        return set()
-    strays = {pred for op in ops for pred in op.preds if pred not in known}
-    meant = {pred: other for pred in strays if (other := _respelt(pred)) in known}
-    if meant:
-        for place, op in enumerate(ops):
-            if not strays.isdisjoint(op.preds):
-                ops[place] = replace(op, preds=frozenset(meant.get(each, each) for each in op.preds))
-    return strays - meant.keys()
+def _duplicate(ops: list[Operation], lines: Sequence[int]) -> Fault:
+    first: dict[OpId, int] = {}
+    place = next(place for place, op in enumerate(ops) if first.setdefault(op.id, place) != place)
+    twice = ops[place].id
+    cause = f"{show(twice)} is a duplicate: the operation on line {lines[first[twice]]} has it too"
+    return Fault(lines[place], "id", cause)
+
+
+def _with_preds_as(meant: Mapping[OpId, OpId], op: Operation) -> Operation:
+    if meant.keys().isdisjoint(op.preds):
+        return op
+    return replace(op, preds=frozenset(meant.get(each, each) for each in op.preds))
 
 
 def _respelt(name: OpId) -> OpId:
@@ -154,20 +155,19 @@ def _respelt(name: OpId) -> OpId:
     return int(name) if re.fullmatch(r"0|-?[1-9][0-9]{0,99}", name) else name
 
 
-def _in_commit_order(
-    ops: list[Operation], lines: Sequence[int]
-) -> tuple[tuple[Operation, ...], Sequence[int]]:
+def _commit_order(ops: list[Operation]) -> list[int] | None:
+    """The places of the operations in that order, or None if they stand in it."""
     times = list(map(attrgetter("write_time"), ops))
     if all(map(lt, times, islice(times, 1, None))):
-        return tuple(ops), lines
+        return None
     order = sorted(range(len(ops)), key=times.__getitem__)
     # Ties are broken by what the records say, so that their order in the file changes no witness.
-    times.sort()
+    times = list(map(times.__getitem__, order))
     equal = list(map(eq, times, islice(times, 1, None)))
     tied = list(compress(count(), map(or_, chain(equal, [False]), chain([False], equal))))
     for slot, place in zip(tied, _by_content(ops, [order[slot] for slot in tied]), strict=True):
         order[slot] = place
-    return tuple(map(ops.__getitem__, order)), array("Q", map(lines.__getitem__, order))
+    return order
 
 
 def _by_content(ops: list[Operation], places: list[int]) -> list[int]:

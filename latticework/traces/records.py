@@ -1,7 +1,7 @@
 """Turns decoded columns into operations. It works a column at a time, which keeps most of the work in C."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import compress, count, repeat
+from itertools import chain, compress, count, islice, repeat
 from operator import gt
 from typing import Any
 
@@ -136,6 +136,9 @@ class _Freezer:
         if column is None:
             return None
         share, plain, frozen = self._share, self._plain, self._freeze
+        flat = list(chain.from_iterable(filter(None, column)))
+        if None not in column and plain.issuperset(map(type, flat)):
+            return list(map(tuple, map(islice, repeat(map(share, flat, flat)), map(len, column))))
         return [
             each and tuple([share(e, e) if type(e) in plain else frozen(e) for e in each]) for each in column
         ]

@@ -1,7 +1,7 @@
 """Tries every small history, and then every history that is a few changes away from a witness.
 
-The first reaches about two operations. The second reaches one operation more than the anomaly needs, and
-spends its effort at the edge of the definition, where a detector goes wrong.
+The first reaches about two operations. The second reaches one operation and one cell more than the anomaly
+needs, and spends its effort at the edge of the definition, where a detector goes wrong.
 """
 
 from collections.abc import Collection, Iterator
@@ -36,7 +36,8 @@ def search(claim: Claim, scope: Bounds) -> Search:
     """`scope["histories"]` is about as many as each of the two parts may try."""
     seen = focus(claim.anomaly, claim.detector)
     small = _largest(seen.fields, scope["histories"])
-    near = seen.bounds | {"cells": max(2, seen.bounds["cells"]), "ops": len(seen.witness) + 1}
+    used = {cell for op in seen.witness for cell in op.read_set | op.write_set}
+    near = seen.bounds | {"cells": max(2, seen.bounds["cells"], len(used) + 1), "ops": len(seen.witness) + 1}
     centres = [ranked(each, 2, 1) for each in (seen.witness, *with_a_twin(seen.witness)) if each]
     balls = [(centre, _places_and_times(centre, near, seen.fields)) for centre in centres]
     changes = radius([each for _, each in balls], scope["histories"], least=2)

@@ -10,6 +10,8 @@ from latticework.proofs.detectors.claim import Side
 from latticework.proofs.obligation import Engine
 from latticework.spec.anomaly import Detector
 
+PACKAGE = "latticework.runtimes.detectors"
+
 
 @dataclass(frozen=True)
 class Mutant:
@@ -26,7 +28,7 @@ MUTANTS = (
         "A1 is reported between two operations of one agent",
         ("sound", "A1", "explore"),
         "windows",
-        {"last.agent == i.agent if": "False if"},
+        {"j.agent == i.agent if": "False if"},
     ),
     Mutant(
         "detector-ignores-permutation",
@@ -47,14 +49,14 @@ MUTANTS = (
         "`<=` for `<`: a commit at the very end of a window counts as inside it",
         ("sound", "A1", "crosshair"),
         "windows",
-        {"last.write_time == i.write_time": "False"},
+        {"j.write_time == i.write_time": "False"},
     ),
     Mutant(
         "detector-visible-write-is-dirty",
         "`>=` for `>`: a write at the very time of the read counts as uncommitted",
         ("sound", "dirty-read", "crosshair"),
-        "dependencies",
-        {"j.write_time > i.read_time": "j.write_time >= i.read_time"},
+        "index",
+        {"ended > i.read_time": "ended >= i.read_time"},
     ),
     Mutant(
         "detector-last-writer-only",
@@ -75,19 +77,36 @@ MUTANTS = (
         "an update counts as lost though its writer was aborted",
         ("sound", "lost-update", "hypothesis"),
         "windows",
-        {"else last.aborted": "else False"},
+        {"else j.aborted": "else False"},
     ),
     Mutant(
         "detector-blames-one-side",
         "of the two operations of a write skew, only the later is blamed",
         ("complete", "write-skew", "explore"),
         "skew",
-        {"found.setdefault(j.id, (j, i, ours, theirs))": "break"},
+        {
+            "found.setdefault(j.id, (j, i, ours, theirs))": "pass",
+            "    while j:": "    if j:",  # which would not end
+        },
+    ),
+    Mutant(
+        "detector-stops-at-one-partner",
+        "of many operations in skew with a later one, only the last is blamed",
+        ("complete", "write-skew", "explore"),
+        "skew",
+        {"    while j:": "    if j:"},
     ),
     Mutant(
         "detector-ignores-shared-writes",
         "write skew is reported for operations whose write sets meet",
         ("sound", "write-skew", "hypothesis"),
+        "skew",
+        {"i.write_values.keys().isdisjoint(j.write_values)": "True"},
+    ),
+    Mutant(
+        "detector-searches-past-shared-writes",
+        "write skew is reported for operations whose write sets meet, where one has many partners",
+        ("sound", "write-skew", "explore"),
         "skew",
         {'[("cell", cell) for cell in i.write_values]': "[]"},
     ),
@@ -95,8 +114,8 @@ MUTANTS = (
         "detector-overlooks-a-change-back",
         "a read is taken as fresh if its value is the last written, though another was written in between",
         ("complete", "A1", "explore"),
-        "index",
-        {"since > began or ": ""},
+        "sweep",
+        {"earlier.since > began or ": ""},
     ),
     Mutant(
         "detector-read-supports-itself",
@@ -117,12 +136,15 @@ MUTANTS = (
 
 def mutated(detector: Detector, mutant: Mutant) -> Detector:
     """The detector, built again on the edited module. Nothing that is already imported changes."""
-    original = importlib.import_module(f"latticework.runtimes.detectors.{mutant.module}")
-    home = importlib.import_module(detector.find.__module__)
-    edited = names = _run(original, mutant.edits)
-    if home is not original:
-        names = _run(home, {})
-        names |= {name: edited[name] for name, value in vars(original).items() if names.get(name) is value}
+    home = detector.find.__module__
+    edited = f"{PACKAGE}.{mutant.module}"
+    # Each detector reaches the sweep through the index, so that is built again too.
+    between = [f"{PACKAGE}.index"] if mutant.module == "sweep" else []
+    copies: dict[int, Any] = {}  # by the identity of the original
+    for module in map(importlib.import_module, dict.fromkeys([edited, *between, home])):
+        names = _run(module, mutant.edits if module.__name__ == edited else {})
+        names |= {name: copies[id(value)] for name, value in names.items() if id(value) in copies}
+        copies |= {id(value): names[name] for name, value in vars(module).items() if callable(value)}
     rebuilt: Detector = names[detector.find.__name__]
     return rebuilt
 

@@ -7,20 +7,17 @@ from latticework.spec.operation import History
 
 @indexed("A3")
 def causal_cascade(h: History) -> list[Finding]:
-    aborted = {op.id: op for op in index(h).aborted}
+    h = index(h)
+    aborted = {op.id: op for op in h.aborted}
     if not aborted:
         return []
     ids = frozenset(aborted)
-    blamed = [i for i in h if not ids.isdisjoint(i.preds) and not i.aborted]
+    blamed = [i for i in h.as_stored if not ids.isdisjoint(i.preds) and not i.aborted]
     return [(i, aborted[min(i.preds & ids, key=repr)]) for i in blamed]
 
 
 @indexed("dirty-read")
 def dirty_read(h: History) -> list[Finding]:
-    by_id = {op.id: op for op in h}
-    return [
-        (i, j)
-        for i in h
-        for pred in i.preds
-        if (j := by_id.get(pred)) is not None and j.write_time > i.read_time and j is not i
-    ]
+    h = index(h)
+    by_id = {op.id: op for op in h.as_stored} if h.unsettled else {}
+    return [(i, by_id[pred]) for i, pred in h.unsettled if pred in by_id and pred != i.id]

@@ -6,14 +6,12 @@ from itertools import chain, groupby
 from math import inf
 from operator import attrgetter
 
-from latticework.runtimes.detectors.index import index, indexed, write_time
+from latticework.runtimes.detectors.index import index, indexed
 from latticework.runtimes.detectors.lane import Lane
 from latticework.spec.anomaly import Finding
 from latticework.spec.operation import History, Operation
 
 Sources = dict[Hashable, Operation]
-
-RECENT = 32  # writes among which the source of a read is sought before all of the cell's are indexed
 
 read_time = attrgetter("read_time")
 
@@ -23,16 +21,19 @@ def residue(h: History) -> list[Finding]:
     sweep = index(h).sweep
     sources: dict[str, tuple[Sources, Sources]] = {}
     found: list[Finding] = []
-    for i, cell, end, seen in chain(sweep.raced_reads, sweep.odd_reads):
+    for i, _, cell, seen, _ in chain(sweep.raced_reads, sweep.odd_reads):
         if seen is None:
             continue
+        if cell not in sweep.writes:
+            found.append((i, cell, seen))
+            continue
         if cell not in sources:
-            writers = sweep.writers[cell] if end else []
-            start = end - RECENT if end > RECENT else 0
-            visible = bisect_right(writers, i.read_time, start, end, key=write_time)
-            if visible > start and writers[visible - 1].write_values.get(cell) == seen:
-                continue
-            sources[cell] = _sources(sweep.writers.get(cell, []), cell)
+            writes = sweep.writes[cell]
+            visible = bisect_right(writes.times, i.read_time)
+            last = writes.ops[visible - 1]
+            if visible and last is not i and last.write_values.get(cell) == seen:
+                continue  # as nearly always, with no need to index the cell's values
+            sources[cell] = _sources(writes.ops, cell)
         first, second = sources[cell]
         j = second.get(seen) if first.get(seen) is i else first.get(seen)
         if j is None or j.write_time > i.read_time:
@@ -55,14 +56,16 @@ def _sources(writers: list[Operation], cell: str) -> tuple[Sources, Sources]:
 def split_view(h: History) -> list[Finding]:
     # Reads of the value that was written last agree. But an empty window may be swept before a write that
     # it ties with, and then has another idea of the last.
-    sweep = index(h).sweep
+    h = index(h)
+    sweep = h.sweep
     times = {access[0].read_time for access in chain(sweep.raced_reads, sweep.odd_reads)}
-    times.update([op.read_time for op in h if op.read_time == op.write_time])
-    named = [op for op in h if op.replica is not None and op.read_time in times]
+    times.update([op.read_time for op in h.as_stored if op.read_time == op.write_time])
+    named = [op for op in h.as_stored if op.replica is not None and op.read_time in times]
     found: list[Finding] = []
     for _, group in groupby(sorted(named, key=read_time), read_time):
         at_once = list(group)
         if len(at_once) > 1:
+            at_once.sort(key=lambda op: (op.write_time, repr(op.id)))  # whatever order they are stored in
             readers: dict[str, list[Operation]] = {}
             for op in at_once:
                 for cell in op.read_values:

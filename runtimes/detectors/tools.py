@@ -11,7 +11,7 @@ from latticework.spec.operation import History
 def phantom_tool(h: History) -> list[Finding]:
     return [
         (i, i.planned_tool)
-        for i in h
+        for i in index(h).as_stored
         if i.planned_tool not in i.write_registry and i.planned_tool in i.read_registry
     ]
 

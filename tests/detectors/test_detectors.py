@@ -22,7 +22,7 @@ def test_every_anomaly_has_a_detector():
     assert CATALOGUE.detectors.keys() == CATALOGUE.anomalies.keys()
 
 
-def test_detectors_share_one_index_of_a_shuffled_history_with_stray_predecessors():
+def test_detectors_share_one_index_of_a_history_stored_in_any_order_with_stray_predecessors():
     random, fired = Random(1), set()
     for _ in range(150):
         rows = [random.randbytes(bytes_per_operation(BOUNDS)) for _ in range(random.randint(1, 24))]
@@ -30,11 +30,11 @@ def test_detectors_share_one_index_of_a_shuffled_history_with_stray_predecessors
             replace(op, preds=op.preds | {random.choice([op.id, "gone"])})
             for op in drawn(BOUNDS, random.randbytes(STYLE_BYTES), rows)
         ]
-        random.shuffle(ops)
-        history = Index(ops)
+        history = Index(ops, random.sample(ops, len(ops)))
         for name, anomaly in CATALOGUE.anomalies.items():
             expected, reported = set(anomaly(ops)), set(CATALOGUE.detectors[name](history))
             assert reported <= expected
+            assert reported == set(CATALOGUE.detectors[name](ops))
             assert {each[0] for each in reported} == {each[0] for each in expected}
             fired |= {name} if expected else set()
     assert fired == CATALOGUE.anomalies.keys()
