@@ -44,7 +44,7 @@ class Decoder:
                 zip(self._known(), map(list, zip(*map(astuple, records), strict=True)), strict=False)
             )
             for name in columns.keys() & REGISTRIES:
-                columns[name] = list(map(_registry, map(bytes, columns[name])))
+                columns[name] = _registries(columns[name])
         except _REFUSED:
             rows = [self._row(batch, place) for place in range(len(batch.texts))]
             return Columns({name: [row.get(name) for row in rows] for name in self._known()}, False)
@@ -84,6 +84,12 @@ def _checked(name: str, value: Any, line: int) -> Any:
         return msgspec.convert(value, FIELDS[name].type | None)
     except (msgspec.ValidationError, UnicodeError):
         raise Fault(line, name, f"must be {FIELDS[name].expected}, not {show(freeze(value))}") from None
+
+
+def _registries(texts: list[msgspec.Raw]) -> list[Any]:
+    if texts.count(texts[0]) == len(texts):
+        return [_registry(bytes(texts[0]))] * len(texts)
+    return list(map(_registry, map(bytes, texts)))
 
 
 @lru_cache(maxsize=1024)

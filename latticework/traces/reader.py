@@ -7,11 +7,12 @@ import re
 import sys
 from array import array
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import chain, compress, count, islice
-from operator import attrgetter, eq, lt, or_
+from itertools import compress, count, islice
+from operator import attrgetter, lt, not_
 from pathlib import Path
 from typing import IO, Any
 
@@ -160,14 +161,13 @@ def _commit_order(ops: list[Operation]) -> list[int] | None:
     times = list(map(attrgetter("write_time"), ops))
     if all(map(lt, times, islice(times, 1, None))):
         return None
-    order = sorted(range(len(ops)), key=times.__getitem__)
-    # Ties are broken by what the records say, so that their order in the file changes no witness.
-    times = list(map(times.__getitem__, order))
-    equal = list(map(eq, times, islice(times, 1, None)))
-    tied = list(compress(count(), map(or_, chain(equal, [False]), chain([False], equal))))
-    for slot, place in zip(tied, _by_content(ops, [order[slot] for slot in tied]), strict=True):
-        order[slot] = place
-    return order
+    places = list(range(len(ops)))
+    if len(set(times)) < len(times):
+        # Ties are broken by what the records say, so that their order in the file changes no witness.
+        shared = Counter(times)
+        tied = [shared[time] > 1 for time in times]
+        places = [*compress(places, map(not_, tied)), *_by_content(ops, list(compress(places, tied)))]
+    return sorted(places, key=times.__getitem__)
 
 
 def _by_content(ops: list[Operation], places: list[int]) -> list[int]:
