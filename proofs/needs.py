@@ -56,7 +56,8 @@ def _can_fire_in_small(anomaly: Anomaly, missing: frozenset[str]) -> bool:
 
     g = Circuit(ROOMY)
     table = Bits(g, shape_of(Table))
-    return Solver().possible(Gates(g)[g.all(table.well_formed(), _fires(g, anomaly, table.value, missing))])
+    gates = Gates(g)
+    return Solver(gates).possible(gates[g.all(table.well_formed(), _fires(g, anomaly, table.value, missing))])
 
 
 def _may_fire(anomaly: Anomaly, missing: frozenset[str]) -> bool:

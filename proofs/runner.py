@@ -1,6 +1,7 @@
 """Discharges obligations in parallel, each under a time limit, in worker processes that can be ended."""
 
 import contextlib
+import gc
 import multiprocessing
 import os
 import signal
@@ -24,6 +25,9 @@ def batches(obligations: Sequence[Obligation]) -> list[list[int]]:
 
 def _serve(obligations: Sequence[Obligation], pipe: Connection, others: Sequence[Connection]) -> None:
     os.setpgid(0, 0)  # so that ending the worker ends the JVM that it may have started
+    # The engines build millions of objects that stay, and the collector would walk them again and again.
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 20)
     for other in others:
         other.close()  # or the worker would not notice that its parent has gone
     with contextlib.suppress(EOFError, BrokenPipeError):

@@ -31,7 +31,8 @@ Oracle = Callable[[Question, Sequence[Table]], Iterator[bool | None]]
 def by_circuit(question: Question, tables: Sequence[Table]) -> Iterator[bool | None]:
     """Translates once, over an unknown history, and then tells Z3 which history it is."""
     g = Circuit(grammar.BOUNDS)
-    unknown, gates, solver = Bits(g, shape_of(Table)), Gates(g), Solver()
+    unknown, gates = Bits(g, shape_of(Table)), Gates(g)
+    solver = Solver(gates)
     answer = holds(g, question, unknown.value)
     for table in tables:
         bits, _ = unknown.store(lift(g, table, shape_of(Table)))

@@ -1,7 +1,6 @@
 """Hands first-order formulas to Z3. Sorts are uninterpreted, so what is proved holds at any size."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
 from typing import Any
 
 import z3
@@ -13,20 +12,17 @@ from latticework.spec.sorts import Sort
 Expression = Any
 
 
-@cache
-def _sort(sort: Sort | None) -> Any:
-    return z3.BoolSort() if sort is None else z3.IntSort() if sort.numeric else z3.DeclareSort(sort.name)
-
-
 def _rank(term: Expression) -> Expression:
     """Names are ordered by a rank that Z3 knows nothing of, so a proof holds for every order."""
-    return term if z3.is_int(term) else z3.Function(f"rank {term.sort()}", term.sort(), z3.IntSort())(term)
+    if z3.is_int(term):
+        return term
+    return z3.Function(f"rank {term.sort()}", term.sort(), z3.IntSort(term.ctx))(term)
 
 
 def _joined(make: Callable[..., Any]) -> Callable[..., Expression]:
     # The C calls are several times faster than z3.And and z3.Or, which check every operand's sort.
     def join(*parts: Expression) -> Expression:
-        context = z3.main_ctx()
+        context = parts[0].ctx
         return z3.BoolRef(
             make(context.ref(), len(parts), (z3.Ast * len(parts))(*[p.ast for p in parts])), context
         )
@@ -49,9 +45,14 @@ OPERATORS: dict[str, Callable[..., Expression]] = {
 
 
 class Translation:
-    """A sum or a maximum becomes an unknown function, with axioms that are true of every finite state."""
+    """A sum or a maximum becomes an unknown function, with axioms that are true of every finite state.
+
+    It has a Z3 context of its own, so that neither the time nor the fate of a proof depends on other work.
+    """
 
     def __init__(self) -> None:
+        self.context = z3.Context()
+        self._sorts: dict[Sort | None, Any] = {None: z3.BoolSort(self.context)}
         self._made: dict[Node, Expression] = {}
         self._axioms: dict[Node, Expression] = {}
 
@@ -64,21 +65,27 @@ class Translation:
         needed = dict.fromkeys(node for formula in formulas for node in walk(formula) if node in self._axioms)
         return [self._axioms[node] for node in needed]
 
+    def _sort(self, sort: Sort | None) -> Any:
+        if sort is not None and sort not in self._sorts:
+            made = z3.IntSort(self.context) if sort.numeric else z3.DeclareSort(sort.name, self.context)
+            self._sorts[sort] = made
+        return self._sorts[sort]
+
     def _make(self, node: Node, args: list[Expression]) -> Expression:
         match node.kind:
             case "constant":
-                return z3.BoolVal(node.label) if node.sort is None else z3.IntVal(node.label)
+                return (z3.BoolVal if node.sort is None else z3.IntVal)(node.label, self.context)
             case "variable":
-                return z3.Const(f"x{node.label}", _sort(node.sort))
+                return z3.Const(f"x{node.label}", self._sort(node.sort))
             case "leaf":
-                leaf = z3.Function(".".join(node.label), *[arg.sort() for arg in args], _sort(node.sort))
+                leaf = z3.Function(".".join(node.label), *[arg.sort() for arg in args], self._sort(node.sort))
                 if isinstance(node.sort, Length):
                     keys = [z3.Const(f"k{n}", arg.sort()) for n, arg in enumerate(args)]
                     self._axioms[node] = _for_all(keys, leaf(*keys) >= 0)
                 return leaf(*args)
             case "best" | "total" | "total_between":
                 free = [self[variable] for variable in sorted(_free(node), key=lambda each: each.label)]
-                unknown = z3.FreshFunction(*[each.sort() for each in free], _sort(node.sort))(*free)
+                unknown = z3.FreshFunction(*[each.sort() for each in free], self._sort(node.sort))(*free)
                 axiom = _greatest(unknown, *args) if node.kind == "best" else _counts(unknown, *args)
                 self._axioms[node] = _for_all(free, axiom)
                 return unknown
@@ -118,7 +125,7 @@ def contradictory(translation: Translation, formulas: Sequence[Node], effort: in
 
     Effort is counted in Z3's own steps, so it does not depend on how busy the machine is.
     """
-    solver = z3.SimpleSolver()
+    solver = z3.SimpleSolver(ctx=translation.context)
     solver.set(rlimit=effort, random_seed=seed)
     facts = [translation[formula] for formula in formulas]
     solver.add(OPERATORS["and"](*facts, *translation.axioms(formulas)))

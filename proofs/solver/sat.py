@@ -16,33 +16,38 @@ class Undecided(Exception):
 
 
 class Gates:
-    """The circuit's gates as Z3 expressions, each made once."""
+    """The circuit's gates as Z3 expressions, each made once.
+
+    They have a Z3 context of their own, since every query pays for all the expressions that its context holds.
+    """
 
     def __init__(self, circuit: Circuit) -> None:
-        self.circuit = circuit
-        self._made: dict[int, Literal] = {1: z3.BoolVal(True), -1: z3.BoolVal(False)}
+        self.circuit, self.context = circuit, z3.Context()
+        self._made: dict[int, Literal] = {one: z3.BoolVal(one > 0, self.context) for one in (1, -1)}
 
     def __getitem__(self, literal: int) -> Literal:
         # The C calls are several times faster than z3.And and z3.Not, which check every operand's sort.
         if literal not in self._made:
-            context = z3.main_ctx()
+            context = self.context
             if literal < 0:
                 made = z3.Z3_mk_not(context.ref(), self[-literal].ast)
             elif (parts := self.circuit.gates[literal]) is None:
-                self._made[literal] = z3.FreshBool()
+                self._made[literal] = self.fresh()
                 return self._made[literal]
             else:
                 made = z3.Z3_mk_and(context.ref(), len(parts), _array([self[part] for part in parts]))
             self._made[literal] = z3.BoolRef(made, context)
         return self._made[literal]
 
+    def fresh(self) -> Literal:
+        return z3.FreshBool(ctx=self.context)
+
     def same(self, left: int, right: int) -> Literal:
-        context = z3.main_ctx()
+        context = self.context
         return z3.BoolRef(z3.Z3_mk_eq(context.ref(), self[left].ast, self[right].ast), context)
 
-    @staticmethod
-    def all(parts: Sequence[Literal]) -> Literal:
-        context = z3.main_ctx()
+    def all(self, parts: Sequence[Literal]) -> Literal:
+        context = self.context
         return z3.BoolRef(z3.Z3_mk_and(context.ref(), len(parts), _array(parts)), context)
 
 
@@ -57,15 +62,16 @@ class Copy:
         return self.inputs[literal] if literal in self.inputs else self.of(self.gates[literal])
 
     def of(self, expression: Literal) -> Literal:
-        context = z3.main_ctx()
+        context = self.gates.context
         made = z3.Z3_substitute(context.ref(), expression.ast, len(self.inputs), self._old, self._new)
         return z3.BoolRef(made, context)
 
 
 class Solver:
-    def __init__(self) -> None:
+    def __init__(self, gates: Gates) -> None:
+        self._gates = gates
         # On these circuits the general core, propagating eagerly, is several times faster than `QF_FD`.
-        self._solver = z3.SimpleSolver()
+        self._solver = z3.SimpleSolver(ctx=gates.context)
         self._solver.set(relevancy=0)
 
     def add(self, fact: Literal) -> None:
@@ -73,7 +79,7 @@ class Solver:
 
     def name(self, expression: Literal) -> Literal:
         """A variable that stands for the expression, so that it can be assumed."""
-        variable = z3.FreshBool()
+        variable = self._gates.fresh()
         self.add(variable == expression)
         return variable
 
@@ -119,7 +125,7 @@ class Solver:
             self.add(expression if is_set else z3.Not(expression))
             return is_set
 
-        with self.supposing(Gates.all(assumptions)):
+        with self.supposing(self._gates.all(assumptions)):
             yield settle
 
 

@@ -13,7 +13,7 @@ class Unrolling:
     """One solver serves every query about a machine, and keeps what it learns."""
 
     def __init__(self, window: Window) -> None:
-        self.t, self.gates, self.solver = window.t, window.gates, Solver()
+        self.t, self.gates, self.solver = window.t, window.gates, Solver(window.gates)
         t, gates = self.t, self.gates
         self.copies: list[Copy] = []
         self.moved: list[Literal] = [self.solver.name(gates[t.g.true])]  # the run has that many steps
@@ -25,8 +25,8 @@ class Unrolling:
     def _at(self, depth: int) -> Copy:
         """The state after that many steps, and the choice of the next one."""
         while len(self.copies) <= depth:
-            after = {bit: z3.FreshBool() for bit in self._after}
-            choices = {bit: z3.FreshBool() for bit in self.t.choices}
+            after = {bit: self.gates.fresh() for bit in self._after}
+            choices = {bit: self.gates.fresh() for bit in self.t.choices}
             copy = Copy(self.gates, self._state | choices | {self._after[bit]: after[bit] for bit in after})
             self.solver.add(copy.of(self._step))
             self.moved.append(self.solver.name(copy[self.t.moves]))
@@ -60,7 +60,7 @@ class Unrolling:
         names = list(reversed(t.chosen))
         with self.solver.narrowing(assumptions) as settle:
             for name in names:
-                settle(z3.Or([copy[t.chosen[name]] for copy in copies]))
+                settle(z3.Or(*[copy[t.chosen[name]] for copy in copies], self.gates.context))
             actions = [next(name for name in names if settle(copy[t.chosen[name]])) for copy in copies]
             for copy, action in zip(copies, actions, strict=True):
                 values = {bit: settle(copy[bit]) for bit in t.argument_bits(action)}

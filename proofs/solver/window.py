@@ -11,7 +11,8 @@ from latticework.proofs.solver.transition import Transition
 
 class Window:
     def __init__(self, t: Transition) -> None:
-        self.t, self.gates, self.solver = t, Gates(t.g), Solver()
+        self.t, self.gates = t, Gates(t.g)
+        self.solver = Solver(self.gates)
         self._at_first = t.g.substituting({t.state.inputs[at]: bit for at, bit in t.initial.items()})
         self._after = [(taken, t.g.substituting(changes)) for taken, changes in t.updates]
         self.solver.add(self.gates[t.legal])
