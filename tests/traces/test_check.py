@@ -7,6 +7,7 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from random import Random
 from xml.etree import ElementTree
 
 import pytest
@@ -15,8 +16,13 @@ from latticework import assert_clean, check, check_all, read_trace
 from latticework.cli import main
 from latticework.commands import check as command
 from latticework.extensions import load
+from latticework.proofs.detectors.histories import STYLE_BYTES, bytes_per_operation, drawn
 from latticework.proofs.needs import lacking
+from latticework.spec.errors import UsageError
+from latticework.spec.immutable import Map
+from latticework.spec.operation import to_json
 from latticework.traces.api import LARGE
+from latticework.traces.judge import SAMPLE
 from latticework.traces.needs import NEEDS, fields_to_log
 
 
@@ -110,6 +116,70 @@ def test_the_order_of_records_and_of_keys_changes_no_sentence():
     ]
     one, other = (check(each).anomalies["A1"].witnesses[0].text for each in (records, backwards))
     assert one == other
+
+
+def reordered(record, random):
+    maps = {name: [*record[name].items()] for name in ("read_values", "write_values")}
+    return record | {name: dict(random.sample(items, len(items))) for name, items in maps.items()}
+
+
+def test_nor_does_it_change_any_figure_or_witness_of_a_trace_full_of_ties():
+    random, found = Random(3), set()
+    bounds = Map(ops=40, agents=3, cells=4, values=3, effects=3)
+    for _ in range(60):
+        rows = [random.randbytes(bytes_per_operation(bounds)) for _ in range(random.randint(2, 40))]
+        records = [to_json(each) for each in drawn(bounds, random.randbytes(STYLE_BYTES), rows)]
+        shuffled = [reordered(each, random) for each in random.sample(records, len(records))]
+        one, other = (
+            {
+                name: (each.count, each.agents, each.cells, [witness.text for witness in each.witnesses])
+                for name, each in check(source, witnesses=40).anomalies.items()
+                if each.count
+            }
+            for source in (records, shuffled)
+        )
+        assert one == other
+        found |= one.keys()
+    assert found == load().anomalies.keys()
+
+
+def test_an_operation_that_is_stale_twice_counts_for_the_cell_that_changed_last():
+    records = [op("w", 0, 1, writes={"z": 1}), op("w", 1, 2, writes={"y": 1}), op("w", 2, 3, writes={"z": 2})]
+    records += [op("r", 0, 4, {"y": None, "z": None}), op("r", 0, 3, {"y": None, "z": None})]
+    assert check(records).anomalies["A1"].cells == (("y", 1), ("z", 1))
+
+
+def test_cells_are_counted_past_the_sample_that_tells_them_from_values():
+    size = 3 * SAMPLE
+    records = [op("a", n, n + 1, {"early" if n < SAMPLE else "late": "unwritten"}) for n in range(size)]
+    assert check(records).anomalies["residue"].cells == (("late", 2 * SAMPLE), ("early", SAMPLE))
+
+
+LISTING = """
+from latticework import anomaly, detector
+
+@anomaly("reader")
+def reader(h):
+    "{i} read {cell}."
+    for i in h:
+        for cell in i.read_set:
+            yield i, cell
+
+@detector(reader)
+def find(h):
+    return [%s for i in h for cell in i.read_values]
+"""
+
+
+def test_a_list_from_a_detector_is_held_to_the_same_rules_as_what_it_yields():
+    records = [op("a", 0, 1, {"y": None, "x": None}), op("a", 1, 2, {"x": None})]
+    Path("twice.py").write_text(LISTING % "(i, cell)")
+    found = check(records, with_files=["twice.py"]).anomalies["reader"]
+    assert (found.count, found.cells) == (2, (("x", 2),))
+    for number, finding in enumerate(["(i,)", "(cell, i)", "i"]):
+        Path(f"wrong{number}.py").write_text(LISTING % finding)
+        with pytest.raises(UsageError, match="does not fill the sentence"):
+            check(records[1:], with_files=[f"wrong{number}.py"])
 
 
 def test_an_unknown_predecessor_leaves_a_cascade_unchecked_unless_it_is_found():
