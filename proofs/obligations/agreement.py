@@ -32,7 +32,7 @@ SMALL = size(4, 1, 2)
 
 
 def derive(plan: Plan) -> Iterator[Obligation]:
-    yield from _free_form()
+    yield from _free_form(plan)
     for build, n, f, values, deep in (  # docs/agreement.md says what so few values cover
         (coordinator.coordinator, 4, 1, 4, 4),
         (coordinator.coordinator, 7, 2, 3, 5),
@@ -136,16 +136,16 @@ def _search(kind: Kind, object: str, machine: Machine, scope: Size, goal: Invari
     return Obligation(kind, machine.name, object, "explore", f"{claim} {summary(goal)}", discharge, cost=0.1)
 
 
-def _free_form() -> Iterator[Obligation]:
+def _free_form(plan: Plan) -> Iterator[Obligation]:
     honest, unspoiled, spoiled = free_form(4, 0), size(4, 0, 2), free_form(4, 1)
-    obliging = Model("FreeForm", honest, VALUE, unspoiled, ("Termination",), "Obliging")
+    obliging = Model("FreeForm", honest, VALUE, unspoiled, ("Termination",), "Obliging", seconds=seconds(plan))
     claim = "No agent is faulty, each gives way to another in every round, and they never decide."
     discharge = partial(_broken, partial(checker.keeps, obliging, "Termination", claim), claim)
     yield Obligation("admits", honest.name, "never-deciding", "tlc", claim, discharge)
     yield _search("admits", "dissolving", honest, unspoiled, has_dissolved)
     yield _search("admits", "split", spoiled, SMALL, is_split)
     yield _search("prevents", "split-without-faults", honest, unspoiled, is_split)
-    yield _same_count(Model("FreeForm", spoiled, VALUE, SMALL, ()))
+    yield _same_count(Model("FreeForm", spoiled, VALUE, SMALL, (), seconds=seconds(plan)))
 
 
 def _they_do_work() -> Iterator[Obligation]:

@@ -1,6 +1,7 @@
 """The obligations of agreement go red when what they are about is broken."""
 
 from dataclasses import replace
+from unittest.mock import Mock
 
 import pytest
 
@@ -46,6 +47,15 @@ def test_counts_differ_if_the_machines_do():
         checker.same_count(checker.Model("FreeForm", free_form(3, 0), VALUE, size(3, 1, 2), ())).verdict
         == "refuted"
     )
+
+
+def test_tlc_on_free_form_agreement_is_given_the_time_that_was_asked_for(monkeypatch):
+    watched = Mock(wraps=checker.check)
+    monkeypatch.setattr(checker, "check", watched)
+    for each in derive(Plan(Catalogue({}, {}, {}), timeout=200)):
+        if each.engine == "tlc" and "free-form" in each.subject:
+            assert each.discharge().ok
+    assert [call.args[-1].seconds for call in watched.call_args_list] == [180, 180]
 
 
 def test_without_tlc_nothing_passes(monkeypatch):
