@@ -138,7 +138,9 @@ def _search(kind: Kind, object: str, machine: Machine, scope: Size, goal: Invari
 
 def _free_form(plan: Plan) -> Iterator[Obligation]:
     honest, unspoiled, spoiled = free_form(4, 0), size(4, 0, 2), free_form(4, 1)
-    obliging = Model("FreeForm", honest, VALUE, unspoiled, ("Termination",), "Obliging", seconds=seconds(plan))
+    obliging = Model(
+        "FreeForm", honest, VALUE, unspoiled, ("Termination",), "Obliging", seconds=seconds(plan)
+    )
     claim = "No agent is faulty, each gives way to another in every round, and they never decide."
     discharge = partial(_broken, partial(checker.keeps, obliging, "Termination", claim), claim)
     yield Obligation("admits", honest.name, "never-deciding", "tlc", claim, discharge)

@@ -18,7 +18,7 @@ class Undecided(Exception):
 class Gates:
     """The circuit's gates as Z3 expressions, each made once.
 
-    They have a Z3 context of their own, since every query pays for all the expressions that its context holds.
+    They have a Z3 context of their own, since a query pays for every expression that its context holds.
     """
 
     def __init__(self, circuit: Circuit) -> None:
