@@ -97,6 +97,20 @@ MUTANTS = (
         {"    while j:": "    if j:"},
     ),
     Mutant(
+        "detector-tries-only-near-partners",
+        "an operation is cleared of write skew once a few of its many partners are",
+        ("complete", "write-skew", "explore"),
+        "skew",
+        {"return False": "pass"},
+    ),
+    Mutant(
+        "detector-overlaps-one-way",
+        "write skew is reported with a partner that began after the operation had committed",
+        ("sound", "write-skew", "hypothesis"),
+        "skew",
+        {"i.write_time > j.read_time": "True"},
+    ),
+    Mutant(
         "detector-ignores-shared-writes",
         "write skew is reported for operations whose write sets meet",
         ("sound", "write-skew", "hypothesis"),

@@ -40,6 +40,23 @@ def test_detectors_share_one_index_of_a_history_stored_in_any_order_with_stray_p
     assert fired == CATALOGUE.anomalies.keys()
 
 
+@pytest.mark.parametrize("window", [5, 20, 200])
+@pytest.mark.parametrize("values", [2, 1000])
+@pytest.mark.parametrize("cells", ["xy", "uvwxyz"])
+def test_write_skew_is_exact_where_an_operation_has_many_partners(window, values, cells):
+    random, history = Random(3), []
+    for n in range(150):
+        read, wrote = random.sample(cells, 2)
+        reads, writes = {read: random.randrange(values)}, {wrote: random.randrange(values)}
+        writes |= {"log": n} if random.random() < 0.2 else {}
+        ended = n // 2  # so that commits tie
+        history.append(Operation(n, "a", ended - random.randint(0, window), ended, Map(reads), Map(writes)))
+    expected = set(CATALOGUE.anomalies["write-skew"](history))
+    reported = set(CATALOGUE.detectors["write-skew"](history))
+    assert set() < reported <= expected
+    assert {each[0] for each in reported} == {each[0] for each in expected}
+
+
 def test_a_lane_finds_what_a_scan_finds_while_it_grows_and_gains_marks():
     random = Random(2)
     for kinds in (1, 2, 3) * 10:
