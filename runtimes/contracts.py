@@ -5,7 +5,8 @@ decorator returns its function as it is, and icontract is never imported.
 """
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 T = TypeVar("T", bound=Callable[..., Any])
@@ -21,6 +22,16 @@ def require(condition: Callable[..., Any], description: str) -> Callable[[T], T]
 def ensure(condition: Callable[..., Any], description: str) -> Callable[[T], T]:
     """A postcondition. The condition names the arguments that it needs, and `result`."""
     return _contract("ensure", condition, description)
+
+
+@contextmanager
+def kept_on() -> Iterator[None]:
+    """Afterwards, puts back whatever the block replaced among the functions with which icontract checks."""
+    from icontract import _checkers
+
+    before = vars(_checkers).copy()
+    yield
+    vars(_checkers).update(before)
 
 
 def _contract(kind: str, condition: Callable[..., Any], description: str) -> Callable[[T], T]:

@@ -14,8 +14,6 @@ from itertools import islice, product
 from typing import Any
 
 from crosshair.core import deep_realize, explore_paths
-from crosshair.core_and_libs import NoTracing  # importing this module loads CrossHair's models of the library
-from crosshair.libimpl.builtinslib import SymbolicBool, SymbolicBoundedInt
 from crosshair.options import DEFAULT_OPTIONS
 from crosshair.statespace import RootNode, StateSpace, VerificationStatus, context_statespace
 
@@ -24,9 +22,14 @@ from latticework.proofs.detectors.exhaustive import NEVER_FIRES, around, filled,
 from latticework.proofs.detectors.focus import focus, with_a_twin
 from latticework.proofs.detectors.histories import ABSENT, LISTS, MAPS, Ops, Slot, places
 from latticework.proofs.obligation import Outcome
+from latticework.runtimes.contracts import kept_on
 from latticework.spec.immutable import Map, replace
 from latticework.spec.operation import Operation
 from latticework.spec.sorts import Bounds
+
+with kept_on():  # this loads CrossHair's models of the library, and would switch off every contract
+    from crosshair.core_and_libs import NoTracing
+    from crosshair.libimpl.builtinslib import SymbolicBool, SymbolicBoundedInt
 
 ANY = 0  # in a shape, stands for any value or effect
 MOST_PATHS = 20_000  # of one shape
