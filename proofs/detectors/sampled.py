@@ -5,14 +5,16 @@ from hypothesis import strategies as st
 
 from latticework.proofs.detectors.claim import Claim, Search
 from latticework.proofs.detectors.exhaustive import NEVER_FIRES
-from latticework.proofs.detectors.focus import focus
+from latticework.proofs.detectors.focus import Focus, focus
 from latticework.proofs.detectors.histories import (
     STYLE_BYTES,
     Ops,
+    Slot,
     bytes_per_operation,
     drawn,
     in_commit_order,
     ranked,
+    slots,
 )
 from latticework.proofs.obligation import Outcome
 from latticework.proofs.sampling import quietly, repeatably
@@ -38,6 +40,36 @@ def _planted(witness: Ops, step: int, start: int, among: Ops) -> Ops:
     return in_commit_order((*among, *moved))
 
 
+def _crowd(witness: Ops, changes: list[Slot], span: int, rows: list[bytes]) -> Ops:
+    """The witness and copies of its operations, each with a window of its own and up to two more changes.
+
+    So one operation has many near misses, which a detector must search past.
+    """
+    spare, ops = 1 + max(int(op.id) for op in witness), []
+    for place, (which, began, ended, *rest) in enumerate(rows):
+        op = (
+            witness[place]
+            if place < len(witness)
+            else replace(witness[which % len(witness)], id=spare + place)
+        )
+        for chosen, option in zip(rest[::2], rest[1::2], strict=True):
+            if changes and chosen % 2:
+                slot = changes[chosen // 2 % len(changes)]
+                op = slot.put(op, slot.options[option % len(slot.options)])
+        began, ended = sorted((began % span, ended % span))
+        ops.append(replace(op, read_time=began, write_time=ended))
+    return in_commit_order(ops)
+
+
+def _crowds(seen: Focus, bounds: Bounds) -> st.SearchStrategy[Ops]:
+    if not seen.witness:
+        return st.nothing()
+    changes = [slot for slot in slots(bounds, ()) if slot.field in seen.fields]
+    sizes = st.integers(len(seen.witness), max(len(seen.witness), bounds["ops"]))
+    rows = sizes.flatmap(lambda size: st.lists(_bytes(7), min_size=size, max_size=size))
+    return st.builds(_crowd, st.just(seen.witness), st.just(changes), st.integers(2, 16), rows)
+
+
 def _bytes(size: int) -> st.SearchStrategy[bytes]:
     return st.binary(min_size=size, max_size=size)
 
@@ -45,13 +77,14 @@ def _bytes(size: int) -> st.SearchStrategy[bytes]:
 def search(claim: Claim, scope: Bounds) -> Search:
     counterexamples: list[Ops] = []
     fired = []
-    witness = focus(claim.anomaly, claim.detector).witness
+    seen = focus(claim.anomaly, claim.detector)
+    witness = seen.witness
     others = histories(Map(scope) | {"ops": max(1, scope["ops"] - len(witness))})
     planted = st.builds(_planted, st.just(witness), st.integers(1, 4), st.integers(0, 4), others)
 
     @seed(0)
     @quietly(scope["examples"], phases=[Phase.generate])  # `minimised` beats shrinking bytes
-    @given(histories(scope) | planted)
+    @given(histories(scope) | planted | _crowds(seen, scope))
     def holds(ops: Ops) -> None:
         if counterexamples:
             raise _Refuted

@@ -23,7 +23,7 @@ ENGINES: dict[Engine, tuple[str, dict[str, int], dict[str, int]]] = {
     ),
     "hypothesis": (
         "sampled",
-        {"ops": 16, "agents": 3, "cells": 3, "values": 3, "effects": 3, "examples": 300},
+        {"ops": 16, "agents": 3, "cells": 3, "values": 3, "effects": 3, "examples": 600},
         {"ops": 40, "effects": 4, "examples": 3000},
     ),
 }
