@@ -44,7 +44,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     with _progress() as progress:
-        survey = api.survey(args.paths, args.level, args.with_files, args.witnesses, progress, exiting=True)
+        survey = api.check_all(
+            args.paths,
+            level=args.level,
+            with_files=args.with_files,
+            witnesses=args.witnesses,
+            progress=progress,
+        )
     warnings = [each for report in survey.traces for each in report.warnings]
     for warning in warnings[:MOST_WARNINGS]:
         print(f"latticework: warning: {warning}", file=sys.stderr)

@@ -7,7 +7,6 @@ from functools import cache
 from random import Random
 
 from latticework.extensions import load
-from latticework.runtimes.detectors.index import Index
 from latticework.simulation.clock import VirtualLoop
 from latticework.simulation.intervals import Estimate, ratio, share, wilson
 from latticework.simulation.settings import Settings
@@ -72,8 +71,7 @@ def measure(experiment: Experiment) -> Measurement:
 
 
 def _to_blame(history: History) -> dict[str, set[OpId]]:
-    index = Index(history)
-    return {detector.anomaly: {finding[0].id for finding in detector(index)} for detector in _detectors()}
+    return {detector.anomaly: {finding[0].id for finding in detector(history)} for detector in _detectors()}
 
 
 @cache

@@ -12,14 +12,13 @@ from latticework.spec.errors import UsageError, suggest
 from latticework.traces.errors import TraceError
 from latticework.traces.folders import SUFFIXES, candidates, is_something_else
 from latticework.traces.judge import judge
-from latticework.traces.reader import Progress, Source, Trace, read_trace, silent
+from latticework.traces.reader import Progress, Source, read_table, silent
 from latticework.traces.report import Survey, TraceReport
 from latticework.traces.words import tell_failure
 
 Paths = Iterable[str | os.PathLike[str]]
 
 WITNESSES = 3
-LARGE = 50_000  # operations
 
 
 def check(
@@ -46,19 +45,6 @@ def check_all(
     progress: Progress = silent,
 ) -> Survey:
     """As `check`, for files and folders. A bad file goes into `errors`, and hides no other."""
-    return survey(paths, level, with_files, witnesses, progress, exiting=False)
-
-
-def survey(
-    paths: str | os.PathLike[str] | Paths,
-    level: str | None,
-    with_files: Paths,
-    witnesses: int,
-    progress: Progress,
-    *,
-    exiting: bool,
-) -> Survey:
-    """If the process is about to exit, the last trace is left for the operating system to take back."""
     catalogue = _catalogue(with_files, level, witnesses)
     named = [os.fspath(path) for path in _several(paths)]
     found = [each for path in named for each in _files(path)]
@@ -68,7 +54,7 @@ def survey(
     for number, file in enumerate(files, start=1):
         told = _about(f"{file} ({number:,} of {len(files):,})" if len(files) > 1 else file, progress)
         try:
-            reports.append(_check(file, catalogue, level, witnesses, told, exiting and number == len(files)))
+            reports.append(_check(file, catalogue, level, witnesses, told))
         except TraceError as error:
             if file not in named and is_something_else(Path(file)):
                 skipped.append(file)
@@ -113,27 +99,10 @@ def _about(file: str, progress: Progress) -> Progress:
 
 
 def _check(
-    source: Source,
-    catalogue: Catalogue,
-    level: str | None,
-    shown: int,
-    progress: Progress,
-    exiting: bool = False,
+    source: Source, catalogue: Catalogue, level: str | None, shown: int, progress: Progress
 ) -> TraceReport:
     with _collector_paused():
-        trace = read_trace(source, progress)
-        report = judge(trace, catalogue, level, shown, progress)
-        if exiting and len(trace.history) > LARGE:
-            _never_free(trace)
-        del trace  # while the collector is still paused
-        return report
-
-
-def _never_free(trace: Trace) -> None:
-    """Freeing a large trace takes a tenth of the run. A cycle that is hidden from the collector stays."""
-    cycle: list[object] = [trace]
-    cycle.append(cycle)
-    gc.freeze()
+        return judge(*read_table(source, progress), catalogue, level, shown, progress)
 
 
 @contextmanager

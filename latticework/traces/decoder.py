@@ -21,7 +21,7 @@ _REFUSED = (msgspec.DecodeError, UnicodeError, RecursionError)
 
 
 @dataclass(frozen=True)
-class Columns:
+class Decoded:
     by_field: dict[str, list[Any]]  # None where a record lacks the field
     canonical: bool  # the values are fit for `freeze_canonical`
 
@@ -37,7 +37,7 @@ class Decoder:
     def __init__(self) -> None:
         self.met: dict[str, int] = {}  # each name, with the line on which it first stood
 
-    def columns(self, batch: Batch) -> Columns:
+    def decoded(self, batch: Batch) -> Decoded:
         try:
             records = map(_decoder(tuple(self.met), quick=True).decode, batch.texts)
             columns = dict(
@@ -47,8 +47,8 @@ class Decoder:
                 columns[name] = _registries(columns[name])
         except _REFUSED:
             rows = [self._row(batch, place) for place in range(len(batch.texts))]
-            return Columns({name: [row.get(name) for row in rows] for name in self._known()}, False)
-        return Columns(columns, True)
+            return Decoded({name: [row.get(name) for row in rows] for name in self._known()}, False)
+        return Decoded(columns, True)
 
     def _known(self) -> list[str]:
         return [name for name in self.met if name in FIELDS]

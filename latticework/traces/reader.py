@@ -5,27 +5,28 @@ import json
 import os
 import re
 import sys
-from array import array
 from bisect import bisect_left
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from datetime import datetime
-from itertools import compress, count, islice
-from operator import attrgetter, lt, not_
+from itertools import count
+from operator import attrgetter
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
+
 from latticework.drawing.text import printable
-from latticework.runtimes.detectors.index import Index
-from latticework.spec.immutable import replace
+from latticework.runtimes.detectors.arrays import where
 from latticework.spec.operation import Operation, to_json
 from latticework.spec.sorts import OpId
 from latticework.spec.values import show
+from latticework.traces.columns import Columns
 from latticework.traces.errors import Fault, TraceError
 from latticework.traces.fields import FIELDS, meant_by
 from latticework.traces.lines import TOO_DEEP, batches
 from latticework.traces.records import Records
+from latticework.traces.table import TraceTable
 from latticework.traces.times import NUMBER
 
 Source = str | os.PathLike[str] | Iterable[Operation | Mapping[str, Any]]
@@ -35,14 +36,20 @@ OPTIONAL = frozenset(Operation.__struct_fields__[4:])
 
 
 @dataclass(frozen=True, repr=False)
-class Trace:
+class About:
+    """What reading a trace tells, besides its operations."""
+
     path: str
-    history: tuple[Operation, ...]  # in order of commit
-    lines: Sequence[int]  # where each of those stands in the file
     missing: frozenset[str]  # the fields that no record carries
     unknown_preds: int  # how many ids are named as predecessors and are not in the trace
     timestamps: bool  # the times are nanoseconds since 1970
     warnings: tuple[str, ...]
+
+
+@dataclass(frozen=True, repr=False)
+class Trace(About):
+    history: tuple[Operation, ...]  # in order of commit
+    lines: Sequence[int]  # where each of those stands in the file
 
     def line(self, op: Operation) -> int:
         start = bisect_left(self.history, op.write_time, key=attrgetter("write_time"))
@@ -55,6 +62,11 @@ def silent(doing: str) -> None:
 
 def read_trace(source: Source, progress: Progress = silent) -> Trace:
     """Read a file, standard input if the path is `-`, or records in memory. Raises TraceError."""
+    about, table = read_table(source, progress)
+    return Trace(**asdict(about), history=table.history, lines=table.lines)
+
+
+def read_table(source: Source, progress: Progress) -> tuple[About, TraceTable]:
     in_memory = not isinstance(source, str | os.PathLike)
     path = "<history>" if in_memory else "<stdin>" if source == "-" else str(source)
     try:
@@ -97,82 +109,62 @@ def _as_json(value: Any) -> Any:
     raise TypeError(f"it holds a {type(value).__name__}")
 
 
-def _read(path: str, file: IO[bytes], progress: Progress) -> Trace:
-    records, lines = Records(), array("Q")
-    ops: list[Operation] = []
+def _read(path: str, file: IO[bytes], progress: Progress) -> tuple[About, TraceTable]:
+    records = Records()
+    columns = records.columns
     for batch in batches(file):
-        ops += records.operations(batch)
-        lines.extend(batch.lines)
-        progress(f"read {len(ops):,} operations")
+        records.add(batch)
+        progress(f"read {len(columns):,} operations")
     if records.clock is None:
         raise Fault(None, None, "the trace is empty")
-    order = _commit_order(ops)
-    history = _indexed(ops, order)
-    if len(history.write_times) < len(ops):
-        raise _duplicate(ops, lines)
+    _refuse_duplicates(columns)
+    for maps in columns.maps.values():
+        maps.values.respell({"NULL": None})
+    # The predecessor "7" stands for the operation 7, and the reverse.
+    strays = _strays(columns)
+    respelt = {pred: other for pred in strays if (other := _respelt(pred)) in columns.ids.codes}
+    respelt = {pred: other for pred, other in respelt.items() if other not in strays}
+    columns.preds.members.respell(respelt)
+    unknown = strays - respelt.keys()
     warnings = [
         f"{path}:{line}: the unknown field `{name}` is ignored; did you mean `{meant}`?"
         for name, line in records.decoder.met.items()
         if name not in FIELDS and (meant := meant_by(name))
     ]
-    known = history.write_times
-    strays = {pred for _, pred in history.unsettled if pred not in known}
-    # The predecessor "7" stands for the operation 7, and the reverse.
-    respelt = {pred: other for pred in strays if (other := _respelt(pred)) in known}
-    if respelt:
-        history = _indexed([_with_preds_as(respelt, op) for op in ops], order)
-    unknown = strays - respelt.keys()
     if unknown:
-        place = next(place for place, op in enumerate(ops) if not unknown.isdisjoint(op.preds))
-        first = show(min(unknown & ops[place].preds, key=str))
-        more = f", nor are {len(unknown) - 1:,} more" if len(unknown) > 1 else ""
-        warnings.append(f"{path}:{lines[place]}: the predecessor {first} is not in the trace{more}")
-    places = lines if order is None else array("Q", map(lines.__getitem__, order))
+        warnings.append(f"{path}:{_not_in_the_trace(columns, unknown)}")
     timestamps, missing = records.clock.kind != NUMBER, OPTIONAL - records.carried
-    return Trace(path, history, places, missing, len(unknown), timestamps, tuple(map(printable, warnings)))
+    return About(path, missing, len(unknown), timestamps, tuple(map(printable, warnings))), TraceTable(
+        columns
+    )
 
 
-def _indexed(ops: list[Operation], order: list[int] | None) -> Index:
-    return Index(ops if order is None else map(ops.__getitem__, order), ops)
+def _refuse_duplicates(columns: Columns) -> None:
+    ids, lines = columns.coded["id"], columns.lines.all
+    first = columns.row_of_id[ids.codes]
+    for row in where(first < np.arange(len(columns)))[:1]:
+        twice = show(ids.dictionary.meanings[ids.codes[row]])
+        cause = f"{twice} is a duplicate: the operation on line {lines[first[row]]} has it too"
+        raise Fault(int(lines[row]), "id", cause)
 
 
-def _duplicate(ops: list[Operation], lines: Sequence[int]) -> Fault:
-    first: dict[OpId, int] = {}
-    place = next(place for place, op in enumerate(ops) if first.setdefault(op.id, place) != place)
-    twice = ops[place].id
-    cause = f"{show(twice)} is a duplicate: the operation on line {lines[first[twice]]} has it too"
-    return Fault(lines[place], "id", cause)
+def _strays(columns: Columns) -> set[OpId]:
+    """The predecessors that are not the id of any record."""
+    preds = columns.preds.members
+    strays = where(columns.row_of_id[preds.codes] == len(columns))
+    return set(preds.at(strays)) if len(strays) else set()
 
 
-def _with_preds_as(meant: Mapping[OpId, OpId], op: Operation) -> Operation:
-    if meant.keys().isdisjoint(op.preds):
-        return op
-    return replace(op, preds=frozenset(meant.get(each, each) for each in op.preds))
+def _not_in_the_trace(columns: Columns, unknown: set[OpId]) -> str:
+    preds = columns.preds
+    rows = np.arange(len(columns)).repeat(preds.sizes)[columns.row_of_id[preds.members.codes] == len(columns)]
+    [named] = preds.at(rows[:1])
+    first = show(min(unknown & named, key=str))
+    more = f", nor are {len(unknown) - 1:,} more" if len(unknown) > 1 else ""
+    return f"{columns.lines.all[rows[0]]}: the predecessor {first} is not in the trace{more}"
 
 
 def _respelt(name: OpId) -> OpId:
     if isinstance(name, int):
         return str(name)
     return int(name) if re.fullmatch(r"0|-?[1-9][0-9]{0,99}", name) else name
-
-
-def _commit_order(ops: list[Operation]) -> list[int] | None:
-    """The places of the operations in that order, or None if they stand in it."""
-    times = list(map(attrgetter("write_time"), ops))
-    if all(map(lt, times, islice(times, 1, None))):
-        return None
-    places = list(range(len(ops)))
-    if len(set(times)) < len(times):
-        # Ties are broken by what the records say, so that their order in the file changes no witness.
-        shared = Counter(times)
-        tied = [shared[time] > 1 for time in times]
-        places = [*compress(places, map(not_, tied)), *_by_content(ops, list(compress(places, tied)))]
-    return sorted(places, key=times.__getitem__)
-
-
-def _by_content(ops: list[Operation], places: list[int]) -> list[int]:
-    content = attrgetter("write_time", "read_time", "agent", "id")
-    try:
-        return sorted(places, key=lambda place: content(ops[place]))
-    except TypeError:  # some ids are numbers and some are strings
-        return sorted(places, key=lambda place: (*content(ops[place])[:3], str(ops[place].id)))

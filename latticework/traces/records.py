@@ -1,14 +1,14 @@
-"""Turns decoded columns into operations. It works a column at a time, which keeps most of the work in C."""
+"""Turns decoded fields into the columns of a trace. A field at a time, which keeps most of the work in C."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain, compress, count, islice, repeat
 from operator import gt
 from typing import Any
 
-from latticework.spec.immutable import EMPTY, Map
-from latticework.spec.operation import TRACE_VERSION, Operation
+from latticework.spec.operation import TRACE_VERSION
 from latticework.spec.values import freeze, freeze_canonical, show
-from latticework.traces.decoder import Columns, Decoder, check_version
+from latticework.traces.columns import NOTHING, Columns
+from latticework.traces.decoder import Decoded, Decoder, check_version
 from latticework.traces.errors import Fault
 from latticework.traces.fields import ALIASES, NULL_MEANS_NONE, REQUIRED, meant_by
 from latticework.traces.lines import Batch
@@ -16,55 +16,52 @@ from latticework.traces.times import Clock
 
 Column = list[Any]
 
-NOTHING: frozenset[Any] = frozenset()
-MOST_SHARED = 1 << 14  # strings that are kept at hand, in case they come again
+MOST_SHARED = 1 << 14  # tools and effects that are kept at hand, in case they come again
 
 
 class Records:
-    """The operations of one trace, batch by batch."""
+    """The records of one trace, batch by batch."""
 
     def __init__(self) -> None:
+        self.columns = Columns()
         self.decoder = Decoder()
         self.carried: set[str] = set()  # the fields of an operation that some record has
         self.clock: Clock | None = None
-        self._position = 0
-        # Names recur, and a value is mostly read soon after it is written. One copy of each is enough.
-        # The names have a table of their own, so that the flow of values does not wash them out.
-        self._names: dict[Any, Any] = {}
-        self._values: dict[Any, Any] = {}
+        self._shared: dict[Any, Any] = {}
 
-    def operations(self, batch: Batch) -> Iterator[Operation]:
-        decoded, lines = self.decoder.columns(batch), batch.lines
-        columns = self._carried(decoded, lines)
-        for shared in self._names, self._values:
-            if len(shared) > MOST_SHARED:
-                shared.clear()
-        frozen = _Freezer(decoded.canonical, self._names, self._values)
-        ids = _or_else(columns.get("id"), range(self._position, self._position + len(lines)))
-        self._position += len(lines)
-        read_registry = _or_else(columns.get("read_registry"), [NOTHING] * len(lines))
-        io = _or_else(frozen.effects(columns.get("io")), [()] * len(lines))
-        as_issued = frozen.alike(columns.get("co"), columns.get("io"))
-        co = io if as_issued else _or_else(frozen.effects(columns.get("co")), io)
-        return map(
-            Operation,
-            ids,
-            frozen.names(list(map(str, columns["agent"]))),
-            *self._windows(columns["read_time"], columns["write_time"], lines),
-            frozen.maps(_restricted(columns, "read", lines)),
-            frozen.maps(_restricted(columns, "write", lines)),
-            frozen.names(columns.get("planned_tool")),
-            read_registry,
-            _or_else(columns.get("write_registry"), read_registry),
-            io,
-            co if co is io else [a if a == b else b for a, b in zip(io, co, strict=True)],
-            _or_else(frozen.effects(columns.get("compensated")), repeat(())),
-            _or_else(columns.get("aborted"), repeat(False)),
-            [frozenset(each) if each else NOTHING for each in columns.get("preds", ())] or repeat(NOTHING),
-            frozen.names(columns.get("replica")),
+    def add(self, batch: Batch) -> None:
+        decoded, lines, columns = self.decoder.decoded(batch), batch.lines, self.columns
+        given = self._carried(decoded, lines)
+        if len(self._shared) > MOST_SHARED:
+            self._shared.clear()
+        frozen = _Freezer(decoded.canonical, self._shared)
+
+        def or_else(column: Column | None, default: Any) -> Column:
+            return _or_else(column, [default] * len(lines))
+
+        fields = {
+            "id": _or_else(given.get("id"), range(len(columns), len(columns) + len(lines))),
+            "agent": list(map(str, given["agent"])),
+            "planned_tool": or_else(frozen.shared(given.get("planned_tool")), None),
+            "read_registry": or_else(given.get("read_registry"), NOTHING),
+            "io": or_else(frozen.effects(given.get("io")), ()),
+            "compensated": or_else(frozen.effects(given.get("compensated")), ()),
+            "aborted": or_else(given.get("aborted"), False),
+            "replica": or_else(given.get("replica"), None),
+        }
+        fields["read_time"], fields["write_time"] = self._windows(
+            given["read_time"], given["write_time"], lines
         )
+        fields["write_registry"] = _or_else(given.get("write_registry"), fields["read_registry"])
+        fields["co"] = frozen.landed(given.get("co"), given.get("io"), fields["io"])
+        for name, column in fields.items():
+            (columns.plain.get(name) or columns.coded[name]).extend(column)
+        for side in "read", "write":
+            columns.maps[f"{side}_values"].extend(or_else(_restricted(given, side, lines), {}), frozen.values)
+        columns.preds.extend(or_else(given.get("preds"), ()))
+        columns.lines.extend(lines)
 
-    def _carried(self, decoded: Columns, lines: Sequence[int]) -> dict[str, Column]:
+    def _carried(self, decoded: Decoded, lines: Sequence[int]) -> dict[str, Column]:
         """The columns that say anything, under their proper names."""
         columns = {
             name: column
@@ -100,56 +97,42 @@ class Records:
 class _Freezer:
     """Puts the values of one batch into the form that operations hold."""
 
-    def __init__(self, canonical: bool, names: dict[Any, Any], values: dict[Any, Any]) -> None:
+    def __init__(self, canonical: bool, shared: dict[Any, Any]) -> None:
         self._freeze = freeze_canonical if canonical else freeze
         self._plain = {str, int, float, type(None)} if canonical else {str}
-        self._name, self._share = names.setdefault, values.setdefault
+        self._share = shared.setdefault
 
-    def names(self, column: Column | None) -> Iterable[Any]:
-        return repeat(None) if column is None else map(self._name, column, column)
+    def values(self, values: Column) -> Column:
+        plain, frozen = self._plain, self._freeze
+        if plain.issuperset(map(type, values)):
+            return values
+        return [value if type(value) in plain else frozen(value) for value in values]
 
-    def maps(self, column: Column | None) -> Iterable[Any]:
-        if column is None:
-            return repeat(EMPTY)
-        name, share, plain, maps = self._name, self._share, self._plain, []
-        for values in column:
-            if not values:
-                maps.append(EMPTY)
-                continue
-            frozen = {}
-            for cell, value in values.items():
-                if type(value) is str:
-                    value = None if value == "NULL" else share(value, value)
-                elif type(value) not in plain:
-                    value = self._freeze(value)
-                frozen[name(cell, cell)] = value
-            maps.append(Map(frozen))
-        return maps
-
-    def alike(self, one: Column | None, other: Column | None) -> bool:
-        """Equal as JSON. To Python alone, true equals 1."""
-        if one is None or other is None:
-            return False
-        return one == other and self._freeze(one) == self._freeze(other)
+    def shared(self, column: Column | None) -> Column | None:
+        return column and list(map(self._share, column, column))
 
     def effects(self, column: Column | None) -> Column | None:
-        if column is None:
-            return None
-        share, plain, frozen = self._share, self._plain, self._freeze
-        flat = list(chain.from_iterable(filter(None, column)))
-        if None not in column and plain.issuperset(map(type, flat)):
-            return list(map(tuple, map(islice, repeat(map(share, flat, flat)), map(len, column))))
-        return [
-            each and tuple([share(e, e) if type(e) in plain else frozen(e) for e in each]) for each in column
-        ]
+        if column is None or not any(column):
+            return column
+        flat = self.values(list(chain.from_iterable(filter(None, column))))
+        effects = map(self._share, flat, flat)
+        if _has_gaps(column):
+            return [each and tuple(islice(effects, len(each))) for each in column]
+        return list(map(tuple, map(islice, repeat(effects), map(len, column))))
+
+    def landed(self, co: Column | None, io: Column | None, issued: Column) -> Column:
+        """`issued` is `io`, frozen. Each list of it serves for `co` too, where the two are equal as JSON."""
+        if co is None or (co == io and self._freeze(co) == self._freeze(io)):  # to Python, true equals 1
+            return issued
+        return [a if a == b else b for a, b in zip(issued, _or_else(self.effects(co), issued), strict=True)]
 
 
-def _or_else(column: Column | None, defaults: Iterable[Any]) -> Iterable[Any]:
+def _or_else(column: Column | None, defaults: Iterable[Any]) -> Column:
     if column is None:
-        return defaults
+        return list(defaults)
     if not _has_gaps(column):
         return column
-    return [default if item is None else item for item, default in zip(column, defaults, strict=False)]
+    return [default if item is None else item for item, default in zip(column, defaults, strict=True)]
 
 
 def _has_gaps(column: Column) -> bool:

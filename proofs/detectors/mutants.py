@@ -1,8 +1,10 @@
 """Plausible bugs in the detectors. Each is an edit to a copy of the text of the code that ships."""
 
+import builtins
 import importlib
 import inspect
 from dataclasses import dataclass
+from functools import cache
 from types import ModuleType
 from typing import Any
 
@@ -28,42 +30,56 @@ MUTANTS = (
         "A1 is reported between two operations of one agent",
         ("sound", "A1", "explore"),
         "windows",
-        {"j.agent == i.agent if": "False if"},
+        {", Differs(agent[reads.op], agent[writes.op])": ""},
     ),
     Mutant(
         "detector-ignores-permutation",
         "A6 is reported whenever the effects differ from those issued",
         ("sound", "A6", "crosshair"),
         "tools",
-        {" if Counter(i.co) == Counter(i.io)": ""},
+        {" if Counter(co) == Counter(io)": ""},
     ),
     Mutant(
         "detector-visible-too-late",
         "a write is taken as visible only when `write_time < read_time`",
         ("sound", "residue", "explore"),
-        "reads",
-        {"j.write_time > i.read_time": "j.write_time >= i.read_time"},
+        "table",
+        {'self.times("read_time"), "right"': 'self.times("read_time"), "left"'},
     ),
     Mutant(
         "detector-window-end-included",
         "`<=` for `<`: a commit at the very end of a window counts as inside it",
         ("sound", "A1", "crosshair"),
-        "windows",
-        {"j.write_time == i.write_time": "False"},
+        "table",
+        {'self.times("write_time"), "left"': 'self.times("write_time"), "right"'},
     ),
     Mutant(
         "detector-visible-write-is-dirty",
-        "`>=` for `>`: a write at the very time of the read counts as uncommitted",
+        "`>=` for `>`: the last write that could be seen counts as uncommitted",
         ("sound", "dirty-read", "crosshair"),
-        "index",
-        {"ended > i.read_time": "ended >= i.read_time"},
+        "dependencies",
+        {"j >= table.visible[i]": "j >= table.visible[i] - 1"},
     ),
     Mutant(
         "detector-last-writer-only",
         "only the last write inside the window is looked at",
         ("complete", "A1", "explore"),
-        "lane",
-        {"start, reasons = start - size,": "start, reasons = 0,"},
+        "search",
+        {"rule.run_start(rows[out])": "0"},
+    ),
+    Mutant(
+        "detector-overlooks-a-change-back",
+        "a read is taken as fresh if its value is the last written, though another was written in between",
+        ("complete", "A1", "explore"),
+        "search",
+        {"return self._run_starts[rows]": "return 0 * rows"},
+    ),
+    Mutant(
+        "detector-drops-long-searches",
+        "a search that the rounds leave unsettled is taken to find nothing",
+        ("complete", "A1", "explore"),
+        "search",
+        {"= _one_by_one(pending, start, end, rules)": "= -1"},
     ),
     Mutant(
         "detector-forgets-a-reason",
@@ -73,102 +89,107 @@ MUTANTS = (
         {"all(map(avoid.__contains__, reasons))": "any(map(avoid.__contains__, reasons))"},
     ),
     Mutant(
+        "detector-forgets-a-stretch",
+        "the stretch that one search ruled out is skipped by the next, whatever that avoids",
+        ("complete", "A1", "hypothesis"),
+        "lane",
+        {" and all(map(avoid.__contains__, known))": ""},
+    ),
+    Mutant(
         "detector-counts-aborted-writer",
         "an update counts as lost though its writer was aborted",
         ("sound", "lost-update", "hypothesis"),
         "windows",
-        {"else j.aborted": "else False"},
+        {"writes.has(table.reads.key)], writes,": "writes.has(table.reads.key)], table.writes,"},
     ),
     Mutant(
         "detector-blames-one-side",
         "of the two operations of a write skew, only the later is blamed",
         ("complete", "write-skew", "explore"),
         "skew",
-        {
-            "found.setdefault(j.id, (j, i, ours, theirs))": "pass",
-            "    while j:": "    if j:",  # which would not end
-        },
-    ),
-    Mutant(
-        "detector-stops-at-one-partner",
-        "of many operations in skew with a later one, only the last is blamed",
-        ("complete", "write-skew", "explore"),
-        "skew",
-        {"    while j:": "    if j:"},
-    ),
-    Mutant(
-        "detector-tries-only-near-partners",
-        "an operation is cleared of write skew once a few of its many partners are",
-        ("complete", "write-skew", "explore"),
-        "skew",
-        {"return False": "pass"},
+        {"joined(of_rows, table.visible[row_op])": "joined(of_rows, row_op + 1)"},
     ),
     Mutant(
         "detector-overlaps-one-way",
         "write skew is reported with a partner that began after the operation had committed",
         ("sound", "write-skew", "hypothesis"),
         "skew",
-        {"i.write_time > j.read_time": "True"},
+        {"_BeganInTime(i, table.visible[j]),": ""},
     ),
     Mutant(
         "detector-ignores-shared-writes",
         "write skew is reported for operations whose write sets meet",
         ("sound", "write-skew", "hypothesis"),
         "skew",
-        {"i.write_values.keys().isdisjoint(j.write_values)": "True"},
+        {"return shared\n": "return shared & False\n"},
     ),
     Mutant(
         "detector-searches-past-shared-writes",
-        "write skew is reported for operations whose write sets meet, where one has many partners",
+        "a long search for a partner in write skew accepts one whose write set meets its own",
         ("sound", "write-skew", "explore"),
         "skew",
-        {'[("cell", cell) for cell in i.write_values]': "[]"},
+        {"return self._writes_of.cells(self._op.item(search))": "return ()"},
     ),
     Mutant(
-        "detector-overlooks-a-change-back",
-        "a read is taken as fresh if its value is the last written, though another was written in between",
-        ("complete", "A1", "explore"),
-        "sweep",
-        {"earlier.since > began or ": ""},
+        "detector-searches-past-late-partners",
+        "a long search for a partner in write skew accepts one that began too late",
+        ("sound", "write-skew", "hypothesis"),
+        "skew",
+        {"return (self,) if": "return () if"},
+    ),
+    Mutant(
+        "detector-stops-at-some-cells",
+        "write skew is sought in the first few cells only",
+        ("complete", "write-skew", "explore"),
+        "arrays",
+        {"start = end\n": "return\n"},
     ),
     Mutant(
         "detector-read-supports-itself",
         "an operation's own write is taken as the source of what it read",
         ("complete", "residue", "explore"),
         "reads",
-        {"first.get(seen) is i": "False"},
+        {" & (j != i)": ""},
+    ),
+    Mutant(
+        "detector-first-source-only",
+        "a read has no source if the first to write its value was the reader, though another did too",
+        ("sound", "residue", "hypothesis"),
+        "reads",
+        {"in first, first + 1:": "in (first,):"},
     ),
     Mutant(
         "detector-blames-retracted",
         "A3 is reported for an operation that was retracted with its predecessor",
         ("sound", "A3", "crosshair"),
         "dependencies",
-        {" and not i.aborted": ""},
+        {" & ~table.aborted[i]": ""},
     ),
 )
 
 
 def mutated(detector: Detector, mutant: Mutant) -> Detector:
-    """The detector, built again on the edited module. Nothing that is already imported changes."""
-    home = detector.find.__module__
-    edited = f"{PACKAGE}.{mutant.module}"
-    # Each detector reaches the sweep through the index, so that is built again too.
-    between = [f"{PACKAGE}.index"] if mutant.module == "sweep" else []
-    copies: dict[int, Any] = {}  # by the identity of the original
-    for module in map(importlib.import_module, dict.fromkeys([edited, *between, home])):
-        names = _run(module, mutant.edits if module.__name__ == edited else {})
-        names |= {name: copies[id(value)] for name, value in names.items() if id(value) in copies}
-        copies |= {id(value): names[name] for name, value in vars(module).items() if callable(value)}
-    rebuilt: Detector = names[detector.find.__name__]
+    """The detector, from a copy of its package with one module edited. Nothing already imported changes."""
+
+    @cache
+    def copied(name: str) -> ModuleType:
+        original, copy = importlib.import_module(name), ModuleType(name)
+        text = _edited(original, mutant.edits if name == f"{PACKAGE}.{mutant.module}" else {})
+        vars(copy)["__builtins__"] = vars(builtins) | {"__import__": imported}
+        exec(compile(text, inspect.getfile(original), "exec"), vars(copy))
+        return copy
+
+    def imported(name: str, *rest: Any) -> ModuleType:
+        return copied(name) if name.startswith(f"{PACKAGE}.") else __import__(name, *rest)
+
+    rebuilt: Detector = getattr(copied(detector.find.__module__), detector.find.__name__)
     return rebuilt
 
 
-def _run(module: ModuleType, edits: dict[str, str]) -> dict[str, Any]:
+def _edited(module: ModuleType, edits: dict[str, str]) -> str:
     text = inspect.getsource(module)
     for old, new in edits.items():
         if text.count(old) != 1:
             raise LookupError(f"a mutant edits `{old}`, which {module.__name__} no longer has exactly once")
         text = text.replace(old, new)
-    names: dict[str, Any] = {"__name__": module.__name__}
-    exec(compile(text, inspect.getfile(module), "exec"), names)
-    return names
+    return text

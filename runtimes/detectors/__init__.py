@@ -1,1 +1,1 @@
-"""Indexed detectors. Every `Detector` in this folder is loaded, and checked against its definition."""
+"""Fast detectors. Every `Detector` in this folder is loaded, and checked against its definition."""

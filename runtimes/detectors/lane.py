@@ -1,69 +1,67 @@
-"""Finds the latest operation of a list that has none of some marks, such as an agent and a value.
+"""Finds the last row of a range that has none of some marks, such as an agent and a value.
 
-A plain scan is quadratic when windows are long and nearly everything in them is ruled out, as with
-thousands of rewrites of one value. So a lane is cut into aligned blocks of 2, 4, 8... operations, and a
-block that a search has ruled out remembers the marks that did it. A later search that avoids those marks
-too steps over the whole block, which leaves about log n steps to each. The stretch that the last fruitless
-search ruled out is remembered in the same way, so that a run of like searches takes one step each.
+A plain scan is quadratic when ranges are long and nearly everything in them is ruled out. So the rows are
+cut into aligned blocks of 2, 4, 8..., and a block that a search has ruled out remembers the marks that did
+it. A later search that avoids those marks too steps over the whole block, which leaves about log n steps to
+each. The stretch that the last search ruled out is remembered in the same way, so that a run of like
+searches takes one step each.
 """
 
-from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable
 
 from latticework.runtimes.contracts import ensure
-from latticework.spec.operation import Operation
 
-Mark = tuple[str, Hashable]
-Reasons = tuple[Mark, ...]  # each operation of a block has one of these at least
+Mark = Hashable
+Reasons = tuple[Mark, ...]  # each row of a block has one of these at least
+Objection = Callable[[int], Mark | None]  # a mark of the row that is to be avoided, if it has one
 
 
 class Lane:
-    """`ops` is in commit order, and may grow. An operation may gain marks, but never lose one."""
+    """Between searches a row may gain marks, but never lose one."""
 
-    def __init__(self, ops: Sequence[Operation], marks: Callable[[Operation], Iterable[Mark]]) -> None:
-        self.ops, self.marks = ops, marks
+    def __init__(self) -> None:
         self._reasons: dict[int, tuple[Reasons, ...]] = {}  # by the middle of the block
         self._stretch: tuple[int, int, Reasons] = 0, 0, ()
 
     @ensure(
-        lambda self, after, avoid, result: (
-            result is None or (result.write_time > after and all(m not in avoid for m in self.marks(result)))
+        lambda start, end, objection, result: (
+            result is None or (start <= result < end and objection(result) is None)
         ),
-        "the operation committed late enough, and has no mark to avoid",
+        "the row is in the range, and has no mark to avoid",
     )
-    def latest(self, end: int, after: float, avoid: Collection[Mark]) -> Operation | None:
-        """The last of `ops[:end]` that committed after that time and has no mark to avoid."""
-        start, size = end, 1  # the very last is most often the one
+    def last(self, start: int, end: int, avoid: Collection[Mark], objection: Objection) -> int | None:
+        place, size = end, 1  # the very last is most often the one
         reasons: Reasons = ()
         known_start, known_end, known = self._stretch
-        while start and self.ops[start - 1].write_time > after:
-            if known_start < start <= known_end and all(map(avoid.__contains__, known)):
-                start, reasons = known_start, _either(known, reasons)
+        while place > start:
+            if known_start < place <= known_end and all(map(avoid.__contains__, known)):
+                place, reasons = max(start, known_start), _either(known, reasons)
             else:
-                found = self._search(start, size, avoid)
-                if isinstance(found, Operation):
-                    return found if found.write_time > after else None
-                start, reasons = start - size, _either(reasons, found)
-            size = start & -start
+                found = self._search(place, size, avoid, objection)
+                if isinstance(found, int):
+                    self._stretch = place, end, reasons
+                    return found
+                place, reasons = place - size, _either(reasons, found)
+            size = place & -place
+            while size > place - start:
+                size //= 2
         self._stretch = start, end, reasons
         return None
 
-    def _search(self, end: int, size: int, avoid: Collection[Mark]) -> Operation | Reasons:
+    def _search(self, end: int, size: int, avoid: Collection[Mark], objection: Objection) -> int | Reasons:
         if size == 1:
-            op = self.ops[end - 1]
-            for mark in self.marks(op):
-                if mark in avoid:
-                    return (mark,)
-            return op
+            mark = objection(end - 1)
+            return end - 1 if mark is None else (mark,)
         half = size // 2
         known = self._reasons.get(end - half, ())
         for reasons in known:
             if all(map(avoid.__contains__, reasons)):
                 return reasons
-        later = self._search(end, half, avoid)
-        if isinstance(later, Operation):
+        later = self._search(end, half, avoid, objection)
+        if isinstance(later, int):
             return later
-        earlier = self._search(end - half, half, avoid)
-        if isinstance(earlier, Operation):
+        earlier = self._search(end - half, half, avoid, objection)
+        if isinstance(earlier, int):
             return earlier
         reasons = _either(later, earlier)
         self._reasons[end - half] = (*known, reasons)

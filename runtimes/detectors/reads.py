@@ -1,83 +1,65 @@
 """The anomalies of a value that should not have been there to read."""
 
-from bisect import bisect_right
-from collections.abc import Hashable, Iterator
-from itertools import chain, groupby
-from math import inf
-from operator import attrgetter
+import numpy as np
 
-from latticework.runtimes.detectors.index import index, indexed
-from latticework.runtimes.detectors.lane import Lane
+from latticework.runtimes.detectors.arrays import NULL, Bools, Ints, coded, joined, where
+from latticework.runtimes.detectors.blame import Blame, on_table
+from latticework.runtimes.detectors.search import Differs, last_fit
+from latticework.runtimes.detectors.table import Accesses, Table
 from latticework.spec.anomaly import Finding
-from latticework.spec.operation import History, Operation
-
-Sources = dict[Hashable, Operation]
-
-read_time = attrgetter("read_time")
+from latticework.spec.operation import Operation
 
 
-@indexed("residue")
-def residue(h: History) -> list[Finding]:
-    sweep = index(h).sweep
-    sources: dict[str, tuple[Sources, Sources]] = {}
-    found: list[Finding] = []
-    for i, _, cell, seen, _ in chain(sweep.raced_reads, sweep.odd_reads):
-        if seen is None:
-            continue
-        if cell not in sweep.writes:
-            found.append((i, cell, seen))
-            continue
-        if cell not in sources:
-            writes = sweep.writes[cell]
-            visible = bisect_right(writes.times, i.read_time)
-            last = writes.ops[visible - 1]
-            if visible and last is not i and last.write_values.get(cell) == seen:
-                continue  # as nearly always, with no need to index the cell's values
-            sources[cell] = _sources(writes.ops, cell)
-        first, second = sources[cell]
-        j = second.get(seen) if first.get(seen) is i else first.get(seen)
-        if j is None or j.write_time > i.read_time:
-            found.append((i, cell, seen))
-    return found
+@on_table("residue")
+def residue(table: Table) -> Blame:
+    writes = table.writes
+    reads = table.reads[~_of_last_write(table, table.reads)]
+    values = np.concatenate((reads.value, writes.value))
+    codes = coded(values) if values.dtype == object else values
+    seen, written = codes[: len(reads)], codes[len(reads) :]
+    reads, seen = reads[seen != NULL], seen[seen != NULL]
+    found = where(~_has_source(table, joined(reads.cell, seen), reads.op, joined(writes.cell, written)))
+    return Blame((reads.op,), (reads.cell,), lambda i, cell: (i, cell, i.read_values[cell]))[found].one_each()
 
 
-def _sources(writers: list[Operation], cell: str) -> tuple[Sources, Sources]:
-    """The first writer of each value, and the second, as the first may be the reader itself."""
-    first: Sources = {}
-    second: Sources = {}
-    for op in writers:
-        value = op.write_values.get(cell)
-        if first.setdefault(value, op) is not op:
-            second.setdefault(value, op)
-    return first, second
+def _of_last_write(table: Table, reads: Accesses) -> Bools:
+    """Nearly every read is of the last write that it could see, and so needs no search by value."""
+    writes = table.writes
+    end = writes.before(reads.cell, table.visible[reads.op])
+    plain = end > 0
+    some, last = reads[plain], writes[end[plain] - 1]
+    plain[plain] = (last.cell == some.cell) & (last.op != some.op) & (last.value == some.value)
+    return plain
 
 
-@indexed("A4")
-def split_view(h: History) -> list[Finding]:
-    # Reads of the value that was written last agree. But an empty window may be swept before a write that
-    # it ties with, and then has another idea of the last.
-    h = index(h)
-    sweep = h.sweep
-    times = {access[0].read_time for access in chain(sweep.raced_reads, sweep.odd_reads)}
-    times.update([op.read_time for op in h.as_stored if op.read_time == op.write_time])
-    named = [op for op in h.as_stored if op.replica is not None and op.read_time in times]
-    found: list[Finding] = []
-    for _, group in groupby(sorted(named, key=read_time), read_time):
-        at_once = list(group)
-        if len(at_once) > 1:
-            at_once.sort(key=lambda op: (op.write_time, repr(op.id)))  # whatever order they are stored in
-            readers: dict[str, list[Operation]] = {}
-            for op in at_once:
-                for cell in op.read_values:
-                    readers.setdefault(cell, []).append(op)
-            for cell, ops in readers.items():
-                if len(ops) > 1:
-                    found += _disagreements(ops, cell)
-    return found
+def _has_source(table: Table, wanted: Ints, reader: Ints, offered: Ints) -> Bools:
+    """Whether another operation had written what each read wants: a cell joined to a value."""
+    supported = np.zeros(len(wanted), bool)
+    if len(wanted):
+        order = offered.argsort(kind="stable")
+        offered, writer = offered[order], table.writes.op[order]
+        first, end = offered.searchsorted(wanted), offered.searchsorted(wanted, "right")
+        for source in first, first + 1:  # the first writer may be the reader itself
+            some = where(source < end)
+            i, j = reader[some], writer[source[some]]
+            supported[some] |= (j < table.visible[i]) & (j != i)
+    return supported
 
 
-def _disagreements(readers: list[Operation], cell: str) -> Iterator[Finding]:
-    lane = Lane(readers, lambda op: (("replica", op.replica), ("value", op.read_values[cell])))
-    for i in readers:
-        if j := lane.latest(len(readers), -inf, tuple(lane.marks(i))):
-            yield i, j, cell, i.read_values[cell], j.read_values[cell]
+@on_table("A4")
+def split_view(table: Table) -> Blame:
+    replica, times = table.codes("replica"), table.times("read_time")
+    reads = table.reads[replica[table.reads.op] != NULL]
+    moment = np.sort(times).searchsorted(times)
+    group = joined(reads.cell, moment[reads.op])
+    order = group.argsort(kind="stable")
+    reads, group = reads[order], group[order]
+    start, end = group.searchsorted(group), group.searchsorted(group, "right")
+    end[end - start == 1] = 0  # most reads are alone
+    rules = Differs(replica[reads.op], replica[reads.op]), Differs(reads.value, reads.value)
+    one, other = last_fit(start, end, rules)
+    return Blame((reads.op[one], reads.op[other]), (reads.cell[one],), _disagreement).one_each()
+
+
+def _disagreement(i: Operation, j: Operation, cell: str) -> Finding:
+    return i, j, cell, i.read_values[cell], j.read_values[cell]

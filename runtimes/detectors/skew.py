@@ -1,140 +1,156 @@
-"""Write skew. Operations are grouped by the two cells on which they cross, and each group is judged alone."""
+"""Write skew. An operation crosses from a cell that it only read to a cell that it wrote.
 
-from bisect import bisect_right
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from functools import partial
-from operator import attrgetter
+Its partner is one that overlaps it and crosses the other way, so crossings are grouped by their two cells.
+"""
 
-from latticework.runtimes.detectors.index import Index, index, indexed
-from latticework.runtimes.detectors.lane import Lane, Mark
-from latticework.runtimes.detectors.sweep import Race, Sweep
-from latticework.spec.anomaly import Finding
-from latticework.spec.operation import History, Operation
-from latticework.spec.sorts import OpId
+from collections.abc import Iterable
+from functools import cached_property
 
-Found = dict[OpId, Finding]
-Ops = list[Operation]
-Tagged = tuple[list[str], Ops]  # a cell for each operation, with no million of pairs to hold them
+import numpy as np
 
-BLAMED: Mark = ("blamed", True)
-
-write_time = attrgetter("write_time")
-commit_order = attrgetter("write_time", "read_time")
+from latticework.runtimes.detectors.arrays import Bools, Ints, ints, joined, portions, spread, where
+from latticework.runtimes.detectors.blame import Blame, on_table
+from latticework.runtimes.detectors.lane import Mark
+from latticework.runtimes.detectors.search import Differs, Rule, last_fit
+from latticework.runtimes.detectors.table import Accesses, Table
 
 
-@indexed("write-skew")
-def write_skew(h: History) -> list[Finding]:
-    suspects = _suspects(index(h))
-    found: Found = {}
-    # So few partners are sooner tried than searched. It starts at 0, so that small histories go both ways.
-    few = (len(suspects) - 1).bit_length() // 2
-    for ops, partners, theirs, ours in _crossings(suspects):
-        settled = _try(found, ops, partners, theirs, ours, few)
-        if not (settled and _try(found, partners, ops, ours, theirs, few)):
-            _search(found, ops, partners, theirs, ours)
-            _search(found, partners, ops, ours, theirs)
-    return list(found.values())
+@on_table("write-skew")
+def write_skew(table: Table) -> Blame:
+    reads, writes = _suspects(table)
+    if not len(reads):
+        return Blame((ints([]),))
+    reads_of, writes_of, all_writes_of = (_ByOperation(table, each) for each in (reads, writes, table.writes))
+    # An operation has a crossing for each read and write, so a few cells are taken at a time, to save memory.
+    weights = np.zeros(len(table.cells), np.int64)
+    np.add.at(weights, reads.cell, writes_of.count[reads.op])
+    np.add.at(weights, writes.cell, reads_of.count[writes.op])
+    blamed, parts = np.zeros(len(table), bool), []
+    for cells in portions(weights, (len(reads) + len(writes)) // 4):
+        read, written = _within(reads, cells), _within(writes, cells)
+        own, theirs = writes_of.beside(read[~blamed[read.op]]), reads_of.beside(written)
+        parts.append(_partners(table, *own, *theirs, all_writes_of))
+        blamed[parts[-1][0]] = True
+    i, j, read_cell, written_cell = map(np.concatenate, zip(*parts, strict=True))
+    return Blame((i, j), (read_cell, written_cell)).one_each()
 
 
-def _crossings(suspects: Ops) -> Iterator[tuple[Ops, Ops, str, str]]:
-    """For two cells, those that only read the lesser and wrote the greater, and those that did the reverse.
+def _suspects(table: Table) -> tuple[Accesses, Accesses]:
+    """Survivors' reads of cells that they did not write, and their writes, where the two overlap."""
+    writes = table.writes[~table.aborted[table.writes.op]]
+    reads = table.reads[~table.aborted[table.reads.op] & ~writes.has(table.reads.key)]
+    if len(reads):
+        reads = reads[np.less(*_overlapping(table, reads.cell, reads.op, writes.cell, writes.op))]
+    if len(reads):
+        writes = writes[np.less(*_overlapping(table, writes.cell, writes.op, reads.cell, reads.op))]
+    return reads, writes
 
-    They are grouped by one cell and then by the other, as one table of all pairs would not fit the cache.
+
+def _overlapping(table: Table, group: Ints, op: Ints, of_rows: Ints, row_op: Ints) -> tuple[Ints, Ints]:
+    """The least range that holds each row of the same group whose operation overlaps this one.
+
+    The rows are by group and then by operation. Some in the range may have begun too late, but not the last.
     """
-    written = {cell for op in suspects for cell in op.write_values}
-    only_read = {cell for op in suspects for cell in op.read_values if cell not in op.write_values}
-    crossed = written & only_read
-    readers: dict[str, Tagged] = defaultdict(lambda: ([], []))
-    writers: dict[str, Tagged] = defaultdict(lambda: ([], []))
-    for op in suspects:
-        writes = op.write_values
-        wrote = crossed.intersection(writes) if len(writes) > 1 else writes
-        for theirs in op.read_values:
-            if theirs in crossed and theirs not in writes:
-                for ours in wrote:
-                    cells, ops = readers[theirs] if theirs < ours else writers[ours]
-                    cells.append(ours if theirs < ours else theirs)
-                    ops.append(op)
-    for lesser in sorted(readers.keys() & writers.keys()):
-        reading, writing = _by_cell(readers.pop(lesser)), _by_cell(writers.pop(lesser))
-        for greater in sorted(reading.keys() & writing.keys()):
-            yield reading[greater], writing[greater], lesser, greater
+    start = joined(of_rows, row_op).searchsorted(joined(group, table.visible[op]))
+    soonest_read = np.minimum.accumulate(joined(of_rows, table.visible[row_op])[::-1])[::-1]
+    return start, soonest_read.searchsorted(joined(group, op), "right")
 
 
-def _by_cell(tagged: Tagged) -> dict[str, Ops]:
-    groups = defaultdict(list)
-    for cell, op in zip(*tagged, strict=True):
-        groups[cell].append(op)
-    return groups
+def _within(accesses: Accesses, cells: slice) -> Accesses:
+    return accesses[slice(*accesses.cell.searchsorted([cells.start, cells.stop]))]
 
 
-def _try(found: Found, ops: Ops, partners: Ops, theirs: str, ours: str, few: int) -> bool:
-    """Blame those in skew with one of a few partners. False once the untried partners might matter."""
-    near, partly = partners, len(partners) > few
-    for i in ops:
-        if partly:
-            start = max(0, bisect_right(partners, i.write_time, key=write_time) - 1)
-            near = partners[start : start + few // 2]
-        for j in near:
-            if (
-                j.write_time > i.read_time
-                and i.write_time > j.read_time
-                and j.write_values.get(theirs) != i.read_values.get(theirs)
-                and j.read_values.get(ours) != i.write_values.get(ours)
-                and i.write_values.keys().isdisjoint(j.write_values)
-            ):
-                found.setdefault(i.id, (i, j, theirs, ours))
-                break
-        else:
-            if partly:
-                return False
-    return True
+class _ByOperation:
+    def __init__(self, table: Table, accesses: Accesses) -> None:
+        self.accesses, self.count = accesses, np.bincount(accesses.op, minlength=len(table))
+
+    def beside(self, some: Accesses) -> tuple[Accesses, Accesses]:
+        """Each of those, once for each of these that its operation has, and that one."""
+        owner, rows = self.rows(some.op)
+        return some[owner], self.accesses[rows]
+
+    def rows(self, ops: Ints) -> tuple[Ints, Ints]:
+        end = self._end[ops]
+        owner, places = spread(end - self.count[ops], end)
+        return owner, self._order[places]
+
+    def cells(self, op: int) -> list[int]:
+        end = self._end.item(op)
+        cells: list[int] = self._cells[end - self.count.item(op) : end].tolist()
+        return cells
+
+    @cached_property
+    def _end(self) -> Ints:
+        return self.count.cumsum()
+
+    @cached_property
+    def _order(self) -> Ints:
+        return joined(self.accesses.op, self.accesses.cell).argsort()
+
+    @cached_property
+    def _cells(self) -> Ints:
+        return self.accesses.cell[self._order]
 
 
-def _search(found: Found, ops: Ops, partners: Ops, theirs: str, ours: str) -> None:
-    """Blame both sides of each skew with an earlier partner, stepping over those ruled out or blamed."""
-    lane = Lane(partners, partial(_marks, found, ours, theirs))
-    for i in ops:
-        end = bisect_right(partners, commit_order(i), key=commit_order)
-        if not end or partners[end - 1].write_time <= i.read_time:
-            continue
-        avoid = [("wrote", i.read_values.get(theirs)), ("read", i.write_values.get(ours))]
-        avoid += [("cell", cell) for cell in i.write_values]
-        j = lane.latest(end, i.read_time, avoid)
-        avoid.append(BLAMED)
-        while j:
-            found.setdefault(i.id, (i, j, theirs, ours))
-            found.setdefault(j.id, (j, i, ours, theirs))
-            j = lane.latest(end, i.read_time, avoid)
+def _partners(
+    table: Table,
+    read: Accesses,
+    written: Accesses,
+    their_written: Accesses,
+    their_read: Accesses,
+    writes_of: _ByOperation,
+) -> tuple[Ints, Ints, Ints, Ints]:
+    """For each crossing that has a partner among theirs: the two operations and the two cells."""
+    offered = joined(their_written.cell, their_read.cell)
+    order = offered.argsort(kind="stable")
+    offered, j = offered[order], their_read.op[order]
+    wanted = joined(read.cell, written.cell)
+    group = offered.searchsorted(wanted)  # a group is known by its first row
+    some = where(group < offered.searchsorted(wanted, "right"))
+    i = read.op[some]
+    rules = (
+        _BeganInTime(i, table.visible[j]),
+        Differs(read.value[some], their_written.value[order]),
+        Differs(written.value[some], their_read.value[order]),
+        _WritesApart(i, j, writes_of),
+    )
+    found, rows = last_fit(*_overlapping(table, group[some], i, offered.searchsorted(offered), j), rules)
+    return i[found], j[rows], read.cell[some[found]], written.cell[some[found]]
 
 
-def _marks(found: Found, read: str, wrote: str, op: Operation) -> Iterator[Mark]:
-    yield "blamed", op.id in found
-    yield "wrote", op.write_values.get(wrote)
-    yield "read", op.read_values.get(read)
-    for cell in op.write_values:
-        yield "cell", cell
+class _BeganInTime(Rule):
+    """The partner read before the operation committed. The searches of a group are in commit order."""
+
+    def __init__(self, op: Ints, visible_to_partner: Ints) -> None:
+        self._op, self._visible = op, visible_to_partner
+
+    def rules_out(self, searches: Ints, rows: Ints) -> Bools:
+        return self._op[searches] < self._visible[rows]
+
+    def avoided(self, search: int) -> Iterable[Mark]:
+        return (self,)
+
+    def marks(self, search: int, row: int) -> Iterable[Mark]:
+        return (self,) if self._op.item(search) < self._visible.item(row) else ()
 
 
-def _suspects(h: Index) -> Ops:
-    """The survivors that may be in skew, by `commit_order`."""
-    races = [race for race in h.sweep.raced_reads if race[2] not in race[0].write_values]
-    ops = h if 2 * len(races) > len(h) else _racing(h.sweep, races)  # no use in sifting if most would stay
-    # In this order, an earlier one that committed after a later one read has also read before that committed.
-    survivors = sorted([op for op in ops if not op.aborted], key=attrgetter("read_time"))
-    return sorted(survivors, key=write_time)
+class _WritesApart(Rule):
+    def __init__(self, op: Ints, partner: Ints, writes_of: _ByOperation) -> None:
+        self._op, self._partner, self._writes_of = op, partner, writes_of
 
+    def rules_out(self, searches: Ints, rows: Ints) -> Bools:
+        i, j = self._op[searches], self._partner[rows]
+        writes, count = self._writes_of.accesses, self._writes_of.count
+        shared = np.zeros(len(searches), bool)
+        several = where((count[i] > 1) & (count[j] > 1))  # each has one write that the other only reads
+        for portion in portions(count[i[several]], len(writes)):
+            pairs = several[portion]
+            owner, own = self._writes_of.rows(i[pairs])
+            shared[pairs[owner[writes.has(joined(writes.cell[own], j[pairs[owner]]))]]] = True
+        return shared
 
-def _racing(sweep: Sweep, races: list[Race]) -> Iterable[Operation]:
-    """The operations on either side of the races."""
-    racing: dict[OpId, Operation] = {}
-    passed: dict[str, int] = {}  # the races are taken last first, so that no writer is visited twice
-    for i, _, cell, _, _ in reversed(races):
-        if i.write_values:
-            racing[i.id], writes = i, sweep.writes[cell]
-            end = bisect_right(writes.times, i.write_time, 0, passed.get(cell, len(writes.times)))
-            passed[cell] = start = bisect_right(writes.times, i.read_time, 0, end)
-            for j in writes.ops[start:end]:
-                racing[j.id] = j
-    return sorted(racing.values(), key=lambda op: str(op.id))  # or a tie would go by the order of the cells
+    def avoided(self, search: int) -> Iterable[Mark]:
+        return self._writes_of.cells(self._op.item(search))
+
+    def marks(self, search: int, row: int) -> Iterable[Mark]:
+        return self._writes_of.cells(self._partner.item(row))

@@ -1,50 +1,51 @@
 """The anomalies of one operation's tool and effects. Each is linear in the number of effects."""
 
 from collections import Counter
+from collections.abc import Hashable, Sequence
 
-from latticework.runtimes.detectors.index import index, indexed
-from latticework.spec.anomaly import Finding
-from latticework.spec.operation import History
+from latticework.runtimes.detectors.arrays import ints, where
+from latticework.runtimes.detectors.blame import Blame, on_table
+from latticework.runtimes.detectors.table import Table
 
-
-@indexed("A2")
-def phantom_tool(h: History) -> list[Finding]:
-    return [
-        (i, i.planned_tool)
-        for i in index(h).as_stored
-        if i.planned_tool not in i.write_registry and i.planned_tool in i.read_registry
-    ]
+Effects = Sequence[Hashable]
 
 
-@indexed("A6")
-def effect_reordering(h: History) -> list[Finding]:
-    return [(i,) for i in index(h).not_as_issued if Counter(i.co) == Counter(i.io)]
+@on_table("A2")
+def phantom_tool(table: Table) -> Blame:
+    tools = zip(*map(table.column, ("planned_tool", "read_registry", "write_registry")), strict=True)
+    blamed = [i for i, (tool, then, now) in enumerate(tools) if tool not in now and tool in then]
+    return Blame((ints(blamed),), finding=lambda i: (i, i.planned_tool))
 
 
-@indexed("duplicate-effect")
-def duplicate_effect(h: History) -> list[Finding]:
-    found: list[Finding] = []
-    for i in index(h).not_as_issued:
-        if len(set(i.co)) < len(i.co):
-            issued = Counter(i.io)
-            found += [(i, each, n) for each, n in Counter(i.co).items() if n > max(1, issued[each])][:1]
-    return found
+@on_table("A6")
+def effect_reordering(table: Table) -> Blame:
+    return Blame((ints([i for i, io, co in table.not_as_issued if Counter(co) == Counter(io)]),))
 
 
-@indexed("partial-batch")
-def partial_batch(h: History) -> list[Finding]:
-    found: list[Finding] = []
-    for i in index(h).not_as_issued:
-        if not i.aborted:
-            landed = set(i.co)
-            found += [(i, effect) for effect in i.io if effect not in landed][:1]
-    return found
+@on_table("duplicate-effect")
+def duplicate_effect(table: Table) -> Blame:
+    blamed = [i for i, io, co in table.not_as_issued if len(set(co)) < len(co) and _repeated(io, co)]
+    return Blame((ints(blamed),), finding=lambda i: (i, *_repeated(i.io, i.co)[0]))
 
 
-@indexed("leaked-effect")
-def leaked_effect(h: History) -> list[Finding]:
-    found: list[Finding] = []
-    for i in index(h).aborted:
-        undone = set(i.compensated)
-        found += [(i, effect) for effect in i.co if effect not in undone][:1]
-    return found
+@on_table("partial-batch")
+def partial_batch(table: Table) -> Blame:
+    blamed = [i for i, io, co in table.not_as_issued if not table.aborted[i] and _lacking(io, co)]
+    return Blame((ints(blamed),), finding=lambda i: (i, _lacking(i.io, i.co)[0]))
+
+
+@on_table("leaked-effect")
+def leaked_effect(table: Table) -> Blame:
+    co, compensated = table.column("co"), table.column("compensated")
+    blamed = [i for i in where(table.aborted).tolist() if _lacking(co[i], compensated[i])]
+    return Blame((ints(blamed),), finding=lambda i: (i, _lacking(i.co, i.compensated)[0]))
+
+
+def _repeated(io: Effects, co: Effects) -> list[tuple[Hashable, int]]:
+    issued = Counter(io)
+    return [(effect, times) for effect, times in Counter(co).items() if times > max(1, issued[effect])]
+
+
+def _lacking(effects: Effects, among: Effects) -> Effects:
+    present = set(among)
+    return [effect for effect in effects if effect not in present]

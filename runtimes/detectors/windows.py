@@ -1,62 +1,47 @@
 """The anomalies in which a write of another value lands inside an operation's window."""
 
-from bisect import bisect_left
-from collections.abc import Iterable
-from functools import partial
+from collections.abc import Callable
 
-from latticework.runtimes.detectors.index import index, indexed
-from latticework.runtimes.detectors.lane import Lane, Mark
-from latticework.runtimes.detectors.sweep import Race, Sweep
+from latticework.runtimes.detectors.arrays import joined
+from latticework.runtimes.detectors.blame import Blame, on_table
+from latticework.runtimes.detectors.search import Differs, Rule, last_fit
+from latticework.runtimes.detectors.table import Accesses, Table
 from latticework.spec.anomaly import Finding
-from latticework.spec.operation import History, Operation
+from latticework.spec.operation import Operation
 
 
-@indexed("A1")
-def stale_generation(h: History) -> list[Finding]:
-    sweep = index(h).sweep
-    return _rivals(sweep, sweep.raced_reads, "agent")
+@on_table("A1")
+def stale_generation(table: Table) -> Blame:
+    reads, writes, agent = table.reads, table.writes, table.codes("agent")
+    return _rivals(table, reads, writes, _missed, Differs(agent[reads.op], agent[writes.op]))
 
 
-@indexed("lost-update")
-def lost_update(h: History) -> list[Finding]:
-    sweep = index(h).sweep
-    updates = (read for read in sweep.raced_reads if read[2] in read[0].write_values and not read[0].aborted)
-    return _rivals(sweep, updates, "aborted")
+@on_table("lost-update")
+def lost_update(table: Table) -> Blame:
+    writes = table.writes[~table.aborted[table.writes.op]]
+    return _rivals(table, table.reads[writes.has(table.reads.key)], writes, _missed)
 
 
-@indexed("blind-overwrite")
-def blind_overwrite(h: History) -> list[Finding]:
-    sweep = index(h).sweep
-    return _rivals(sweep, (write for write in sweep.raced_blind_writes if not write[0].aborted), "aborted")
+@on_table("blind-overwrite")
+def blind_overwrite(table: Table) -> Blame:
+    writes = table.writes[~table.aborted[table.writes.op]]
+    return _rivals(table, writes[~table.reads.has(writes.key)], writes, _overwritten)
 
 
-def _rivals(sweep: Sweep, races: Iterable[Race], field: str) -> list[Finding]:
-    """For each operation, the last writer of another value inside its window, if there is one.
-
-    The field names an excuse: a writer is no rival if it is of the same agent, or else if it was aborted.
-    """
-    lanes: dict[str, Lane] = {}
-    found: list[Finding] = []
-    by_agent, blamed = field == "agent", None
-    for race in races:
-        i, j, cell, value, written = race
-        excused = j.agent == i.agent if by_agent else j.aborted
-        if excused or written == value or j.write_time == i.write_time:  # seldom, so seldom a search
-            writes = sweep.writes[cell]
-            if cell not in lanes:
-                lanes[cell] = Lane(writes.ops, partial(_marks, cell, field))
-            avoid = ("value", value), (field, i.agent if by_agent else True)
-            rival = lanes[cell].latest(bisect_left(writes.times, i.write_time), i.read_time, avoid)
-            if rival is None:
-                continue
-            j, race = rival, (i, rival, cell, value, rival.write_values.get(cell))
-        if i is not blamed:
-            blamed = i
-            found.append(race)
-        elif (j.write_time, cell) > (found[-1][1].write_time, found[-1][2]):
-            found[-1] = race
-    return found
+def _rivals(
+    table: Table, own: Accesses, writes: Accesses, finding: Callable[..., Finding], *rules: Rule
+) -> Blame:
+    """For each operation, the last write inside its window of a value other than its own access has."""
+    start = writes.before(own.cell, table.visible[own.op])
+    end = writes.before(own.cell, table.earlier[own.op])
+    raced, rival = last_fit(start, end, [*rules, Differs(own.value, writes.value)])
+    i, j, cell = own.op[raced], writes.op[rival], own.cell[raced]
+    return Blame((i, j), (cell,), finding).one_each(joined(table.earlier[j], cell))
 
 
-def _marks(cell: str, field: str, writer: Operation) -> tuple[Mark, ...]:
-    return ("value", writer.write_values.get(cell)), (field, getattr(writer, field))
+def _missed(i: Operation, j: Operation, cell: str) -> Finding:
+    return i, j, cell, i.read_values[cell], j.write_values[cell]
+
+
+def _overwritten(i: Operation, j: Operation, cell: str) -> Finding:
+    return i, j, cell, i.write_values[cell], j.write_values[cell]

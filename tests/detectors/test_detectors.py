@@ -5,13 +5,15 @@ import subprocess
 import sys
 from random import Random
 
+import numpy as np
 import pytest
 
 from latticework import Operation
 from latticework.extensions import load
 from latticework.proofs.detectors.histories import STYLE_BYTES, bytes_per_operation, drawn
-from latticework.runtimes.detectors.index import Index
 from latticework.runtimes.detectors.lane import Lane
+from latticework.runtimes.detectors.search import Differs, last_fit
+from latticework.runtimes.detectors.table import HistoryTable
 from latticework.spec.immutable import Map, replace
 
 CATALOGUE = load()
@@ -22,7 +24,7 @@ def test_every_anomaly_has_a_detector():
     assert CATALOGUE.detectors.keys() == CATALOGUE.anomalies.keys()
 
 
-def test_detectors_share_one_index_of_a_history_stored_in_any_order_with_stray_predecessors():
+def test_detectors_share_one_table_of_a_history_with_stray_predecessors():
     random, fired = Random(1), set()
     for _ in range(150):
         rows = [random.randbytes(bytes_per_operation(BOUNDS)) for _ in range(random.randint(1, 24))]
@@ -30,9 +32,12 @@ def test_detectors_share_one_index_of_a_history_stored_in_any_order_with_stray_p
             replace(op, preds=op.preds | {random.choice([op.id, "gone"])})
             for op in drawn(BOUNDS, random.randbytes(STYLE_BYTES), rows)
         ]
-        history = Index(ops, random.sample(ops, len(ops)))
+        table = HistoryTable(ops)
         for name, anomaly in CATALOGUE.anomalies.items():
-            expected, reported = set(anomaly(ops)), set(CATALOGUE.detectors[name](history))
+            expected, reported = (
+                set(anomaly(ops)),
+                set(CATALOGUE.detectors[name].blame(table).findings(table)),
+            )
             assert reported <= expected
             assert reported == set(CATALOGUE.detectors[name](ops))
             assert {each[0] for each in reported} == {each[0] for each in expected}
@@ -57,19 +62,36 @@ def test_write_skew_is_exact_where_an_operation_has_many_partners(window, values
     assert {each[0] for each in reported} == {each[0] for each in expected}
 
 
-def test_a_lane_finds_what_a_scan_finds_while_it_grows_and_gains_marks():
+def test_a_lane_finds_what_a_scan_finds_while_its_rows_gain_marks():
     random = Random(2)
     for kinds in (1, 2, 3) * 10:
-        ops, marks = [], {}
-        lane = Lane(ops, lambda op, marks=marks: marks[op.id])
+        lane = Lane()
+        marks = [{(kind, random.choice([0, 0, 0, 0, 1, n])) for kind in "abc"[:kinds]} for n in range(150)]
         for n in range(150):
-            ops.append(Operation(n, "a", 0, n // 2))
-            marks[n] = [(kind, random.choice([0, 0, 0, 0, 1, n])) for kind in "abc"[:kinds]]
-            marks[random.randrange(n + 1)].append(("gained", 0))
-            end, after = random.choice([n + 1, random.randint(0, n)]), random.randint(-1, n // 2)
-            avoid = [(kind, random.choice([0, 0, 1, n])) for kind in ("a", "b", "c", "gained")]
-            fit = [op for op in ops[:end] if op.write_time > after and not set(marks[op.id]) & set(avoid)]
-            assert lane.latest(end, after, avoid) == (fit[-1] if fit else None)
+            random.choice(marks).add(("gained", 0))
+            start, end = sorted(random.choices(range(151), k=2))
+            avoid = {(kind, random.choice([0, 0, 1, n])) for kind in ("a", "b", "c", "gained")}
+            objections = [min(each & avoid, default=None) for each in marks]
+            fit = [row for row in range(start, end) if objections[row] is None]
+            assert lane.last(start, end, avoid, objections.__getitem__) == max(fit, default=None)
+
+
+@pytest.mark.parametrize("rare", [0.5, 0.05, 0.002])
+def test_many_searches_find_what_scans_find(rare):
+    """Each row but the rare ones is ruled out by one of two rules in turn, so no run is stepped over."""
+    random, size = np.random.default_rng(4), 400
+    one = np.arange(size) % 2
+    other = np.where(random.random(size) < rare, 2, 1 - one)
+    mine = np.where(random.random((2, size)) < rare, 1, 0)
+    start, end = np.sort(random.integers(0, size + 1, (2, size)), axis=0)
+    searches, rows = last_fit(start, end, [Differs(mine[0], one), Differs(mine[1], other)])
+    scans = {
+        n: row
+        for n in range(size)
+        for row in range(start[n], end[n])
+        if one[row] != mine[0, n] and other[row] != mine[1, n]
+    }
+    assert scans and dict(zip(searches, rows, strict=True)) == scans
 
 
 def test_a_read_is_supported_by_a_write_long_before_many_others():
@@ -98,12 +120,12 @@ AWKWARD = {
 
 
 def lines_run(history):
-    """Work, counted in lines of the detectors, which is the same on every machine."""
+    """Work, counted in lines of the detectors and in rows that they try. It is the same on every machine."""
     count = 0
 
     def tracer(frame, event, arg):
         nonlocal count
-        count += 1
+        count += len(frame.f_locals["rows"]) if (event, frame.f_code.co_name) == ("call", "rules_out") else 1
         return tracer if "detectors" in frame.f_code.co_filename else None
 
     previous = sys.gettrace()
@@ -118,7 +140,7 @@ def lines_run(history):
 
 @pytest.mark.parametrize("shape", AWKWARD)
 def test_ten_times_the_history_is_about_ten_times_the_work(shape):
-    small, large = (lines_run(Index(map(AWKWARD[shape], range(size)))) for size in (150, 1500))
+    small, large = (lines_run(list(map(AWKWARD[shape], range(size)))) for size in (150, 1500))
     assert large < 15 * small
 
 
@@ -135,3 +157,12 @@ def test_contracts_are_checked_when_on_and_not_even_imported_when_off():
     )
     assert "no operation commits before it reads" in python(code, "1").stderr
     assert python(code, "0").stdout == "False\n"
+
+
+def test_contracts_are_still_checked_once_crosshair_is_loaded():
+    code = (
+        "import latticework.proofs.detectors.symbolic; from latticework import Operation\n"
+        "from latticework.runtimes.detectors.tools import phantom_tool\n"
+        "list(phantom_tool([Operation(0, 'a', 2, 1)]))"
+    )
+    assert "no operation commits before it reads" in python(code, "1").stderr

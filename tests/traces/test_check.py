@@ -21,9 +21,8 @@ from latticework.proofs.needs import lacking
 from latticework.spec.errors import UsageError
 from latticework.spec.immutable import Map
 from latticework.spec.operation import to_json
-from latticework.traces.api import LARGE
-from latticework.traces.judge import SAMPLE
 from latticework.traces.needs import NEEDS, fields_to_log
+from latticework.traces.tally import SAMPLE
 
 
 def op(agent, began, ended, reads=(), writes=(), **more):
@@ -319,15 +318,6 @@ def test_long_values_are_shown_where_they_differ():
     assert 'as …del output.", "Rome"] and' in text and 'it …del output.", "Oslo"] in' in text
     reordered = check([op("a", 0, 1, io=[*page, 1, 2], co=[*page, 2, 1])]).anomalies["A6"].witnesses[0]
     assert reordered.text.endswith("as […, 1, 2], but they reached the world as […, 2, 1].")
-
-
-def test_a_trace_too_large_to_free_gets_the_same_report_from_the_command():
-    write("large.jsonl", [*STALE, *(op("idle", n + 3, n + 4) for n in range(LARGE))])
-    run = [sys.executable, "-m", "latticework", "check", "large.jsonl", "--json", "report.json"]
-    assert subprocess.run(run, capture_output=True, check=False).returncode == 1
-    frozen = gc.get_freeze_count()
-    assert json.loads(Path("report.json").read_text()) == check_all("large.jsonl").to_json()
-    assert gc.get_freeze_count() == frozen  # the library leaves the collector as it was
 
 
 def test_standard_input_to_standard_output_loads_no_solver():
