@@ -25,14 +25,9 @@ def freeze(value: Any) -> Hashable:
         return value  # type: ignore[no-any-return]
     canonical = _canonical(value)
     try:
-        return freeze_canonical(canonical)
+        return Json(_encode(canonical).decode())
     except (UnicodeEncodeError, TypeError):  # half a surrogate pair, or a key that is not a string
         return Json(json.dumps(canonical, sort_keys=True, separators=(",", ":"), default=_constant))
-
-
-def freeze_canonical(value: bool | list[Any] | dict[str, Any]) -> Json:
-    """As `freeze`, and faster, for a value whose text is valid and whose floats came from `number`."""
-    return Json(_encode(value).decode())
 
 
 def number(text: str | float) -> float:

@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import math
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -23,7 +24,7 @@ _REFUSED = (msgspec.DecodeError, UnicodeError, RecursionError)
 @dataclass(frozen=True)
 class Decoded:
     by_field: dict[str, list[Any]]  # None where a record lacks the field
-    canonical: bool  # the values are fit for `freeze_canonical`
+    canonical: bool  # the values are such as msgspec can write again; see `texts_of`
 
 
 class Decoder:
@@ -113,4 +114,11 @@ def _decoder(names: tuple[str, ...], *, quick: bool) -> msgspec.json.Decoder[Any
     ]
     fields += [(slot, msgspec.Raw, None) for slot in unknown]
     record = msgspec.defstruct("Record", fields, rename=unknown, forbid_unknown_fields=True, gc=False)
-    return msgspec.json.Decoder(record, float_hook=number)
+    return msgspec.json.Decoder(record, float_hook=_finite)
+
+
+def _finite(text: str) -> float:
+    value = float(text)
+    if math.isinf(value):
+        raise ValueError("msgspec would write it as null")  # so the line goes the slow way
+    return number(value)

@@ -11,7 +11,9 @@ from itertools import accumulate, chain, compress
 from typing import IO
 
 import msgspec
+import numpy as np
 
+from latticework.runtimes.detectors.arrays import ints, where
 from latticework.spec.values import show
 from latticework.traces.errors import Fault
 
@@ -23,7 +25,6 @@ TOO_DEEP = f"the record is nested deeper than the limit of {MAX_DEPTH} levels"
 BLOCK = 1 << 16  # small enough that a batch stays in the processor's cache while its columns are converted
 ARRAY_BATCH = 256  # records
 
-_NOT_OPENING = bytes(set(range(256)) - set(b"[{\0"))
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 _TOKENS = ("true", "false", "null", "-", ".", "e-", "e+", "E-", "E+")  # in which a text may break off
 _STEPS = {ord("["): 1, ord("{"): 1, ord("]"): -1, ord("}"): -1}
@@ -153,16 +154,16 @@ def _unmasked(items: list[msgspec.Raw], masked: bytes, data: bytes) -> Iterator[
 
 
 def _within_limits(batch: Batch) -> Batch:
-    # Two quick bounds on the depth clear nearly every batch: half the length, and the opening brackets.
-    longest = max(map(len, batch.texts))
-    if longest > 2 * MAX_DEPTH:
-        openings = b"\0".join(batch.texts).translate(None, _NOT_OPENING).split(b"\0")
-        if longest > MAX_LINE or max(map(len, openings)) > MAX_DEPTH:
-            for text, line in zip(batch.texts, batch.lines, strict=True):
-                if len(text) > MAX_LINE:
-                    raise Fault(line, None, TOO_LONG)
-                if MAX_DEPTH + 1 in _depths(text):
-                    raise Fault(line, None, TOO_DEEP)
+    # Two quick bounds on the depth clear nearly every record: half the length, and the opening brackets.
+    lengths = ints(map(len, batch.texts))
+    if lengths.max() > 2 * MAX_DEPTH:
+        opening = np.frombuffer(b"".join(batch.texts), np.uint8) | 32 == ord("{")  # `[` lacks just that bit
+        openings = np.diff(where(opening).searchsorted(lengths.cumsum()), prepend=0)
+        for place in where((lengths > MAX_LINE) | (openings > MAX_DEPTH)):
+            if lengths[place] > MAX_LINE:
+                raise Fault(batch.lines[place], None, TOO_LONG)
+            if MAX_DEPTH + 1 in _depths(batch.texts[place]):
+                raise Fault(batch.lines[place], None, TOO_DEEP)
     return batch
 
 

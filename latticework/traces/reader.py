@@ -3,7 +3,6 @@
 import io
 import json
 import os
-import re
 import sys
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
@@ -17,11 +16,9 @@ from typing import IO, Any
 import numpy as np
 
 from latticework.drawing.text import printable
-from latticework.runtimes.detectors.arrays import where
+from latticework.runtimes.detectors.arrays import Ints, where
 from latticework.spec.operation import Operation, to_json
-from latticework.spec.sorts import OpId
 from latticework.spec.values import show
-from latticework.traces.columns import Columns
 from latticework.traces.errors import Fault, TraceError
 from latticework.traces.fields import FIELDS, meant_by
 from latticework.traces.lines import TOO_DEEP, batches
@@ -111,60 +108,34 @@ def _as_json(value: Any) -> Any:
 
 def _read(path: str, file: IO[bytes], progress: Progress) -> tuple[About, TraceTable]:
     records = Records()
-    columns = records.columns
     for batch in batches(file):
         records.add(batch)
-        progress(f"read {len(columns):,} operations")
-    if records.clock is None:
+        progress(f"read {len(records):,} operations")
+    if not len(records):
         raise Fault(None, None, "the trace is empty")
-    _refuse_duplicates(columns)
-    for maps in columns.maps.values():
-        maps.values.respell({"NULL": None})
-    # The predecessor "7" stands for the operation 7, and the reverse.
-    strays = _strays(columns)
-    respelt = {pred: other for pred in strays if (other := _respelt(pred)) in columns.ids.codes}
-    respelt = {pred: other for pred, other in respelt.items() if other not in strays}
-    columns.preds.members.respell(respelt)
-    unknown = strays - respelt.keys()
+    _refuse_duplicates(records)
     warnings = [
         f"{path}:{line}: the unknown field `{name}` is ignored; did you mean `{meant}`?"
         for name, line in records.decoder.met.items()
         if name not in FIELDS and (meant := meant_by(name))
     ]
-    if unknown:
-        warnings.append(f"{path}:{_not_in_the_trace(columns, unknown)}")
-    timestamps, missing = records.clock.kind != NUMBER, OPTIONAL - records.carried
-    return About(path, missing, len(unknown), timestamps, tuple(map(printable, warnings))), TraceTable(
-        columns
-    )
+    strays = where(records.preds.rows < 0)
+    if unknown := len(np.unique(records.preds.named.codes[strays])):
+        warnings.append(f"{path}:{_not_in_the_trace(records, strays, unknown)}")
+    timestamps, missing = records.windows.kind != NUMBER, OPTIONAL - records.carried
+    return About(path, missing, unknown, timestamps, tuple(map(printable, warnings))), TraceTable(records)
 
 
-def _refuse_duplicates(columns: Columns) -> None:
-    ids, lines = columns.coded["id"], columns.lines.all
-    first = columns.row_of_id[ids.codes]
-    for row in where(first < np.arange(len(columns)))[:1]:
-        twice = show(ids.dictionary.meanings[ids.codes[row]])
-        cause = f"{twice} is a duplicate: the operation on line {lines[first[row]]} has it too"
-        raise Fault(int(lines[row]), "id", cause)
+def _refuse_duplicates(records: Records) -> None:
+    ids = records.ids
+    if len(again := ids.duplicates()[:1]):
+        [twice], first = ids.at(again), ids.rows_of(ids.codes[again])
+        [line], [earlier] = records.lines.at(again), records.lines.at(first)
+        raise Fault(line, "id", f"{show(twice)} is a duplicate: the operation on line {earlier} has it too")
 
 
-def _strays(columns: Columns) -> set[OpId]:
-    """The predecessors that are not the id of any record."""
-    preds = columns.preds.members
-    strays = where(columns.row_of_id[preds.codes] == len(columns))
-    return set(preds.at(strays)) if len(strays) else set()
-
-
-def _not_in_the_trace(columns: Columns, unknown: set[OpId]) -> str:
-    preds = columns.preds
-    rows = np.arange(len(columns)).repeat(preds.sizes)[columns.row_of_id[preds.members.codes] == len(columns)]
-    [named] = preds.at(rows[:1])
-    first = show(min(unknown & named, key=str))
-    more = f", nor are {len(unknown) - 1:,} more" if len(unknown) > 1 else ""
-    return f"{columns.lines.all[rows[0]]}: the predecessor {first} is not in the trace{more}"
-
-
-def _respelt(name: OpId) -> OpId:
-    if isinstance(name, int):
-        return str(name)
-    return int(name) if re.fullmatch(r"0|-?[1-9][0-9]{0,99}", name) else name
+def _not_in_the_trace(records: Records, strays: Ints, unknown: int) -> str:
+    rows = np.arange(len(records)).repeat(records.preds.sizes)[strays]
+    first = show(min(records.preds.named.at(strays[rows == rows[0]]), key=str))
+    more = f", nor are {unknown - 1:,} more" if unknown > 1 else ""
+    return f"{records.lines.all[rows[0]]}: the predecessor {first} is not in the trace{more}"

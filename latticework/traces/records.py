@@ -1,67 +1,79 @@
-"""Turns decoded fields into the columns of a trace. A field at a time, which keeps most of the work in C."""
+"""Puts decoded fields into the columns of a trace. A field at a time, which keeps most of the work in C."""
 
 from collections.abc import Iterable, Sequence
-from itertools import chain, compress, count, islice, repeat
-from operator import gt
+from itertools import chain
 from typing import Any
 
+from latticework.runtimes.detectors.table import EARLIER
 from latticework.spec.operation import TRACE_VERSION
-from latticework.spec.values import freeze, freeze_canonical, show
-from latticework.traces.columns import NOTHING, Columns
+from latticework.spec.values import show
+from latticework.traces.columns import NOTHING, Coded, Column, Dictionary, Later, Maps, Numbers, Sparse
 from latticework.traces.decoder import Decoded, Decoder, check_version
 from latticework.traces.errors import Fault
 from latticework.traces.fields import ALIASES, NULL_MEANS_NONE, REQUIRED, meant_by
+from latticework.traces.ids import Ids, Preds
 from latticework.traces.lines import Batch
-from latticework.traces.times import Clock
+from latticework.traces.texts import Effects, Values, texts_of
+from latticework.traces.times import Windows
 
-Column = list[Any]
+Items = list[Any]  # one field of the records of a batch, with None where a record lacks it
 
-MOST_SHARED = 1 << 14  # tools and effects that are kept at hand, in case they come again
+EFFECTS = ("io", "co", "compensated")
 
 
 class Records:
     """The records of one trace, batch by batch."""
 
     def __init__(self) -> None:
-        self.columns = Columns()
         self.decoder = Decoder()
         self.carried: set[str] = set()  # the fields of an operation that some record has
-        self.clock: Clock | None = None
-        self._shared: dict[Any, Any] = {}
+        self.lines, self.aborted, self.windows = Numbers("q"), Numbers("?"), Windows()
+        self.ids = Ids(Dictionary())
+        self.preds = Preds(self.ids)
+        self.cells, values, registries = Dictionary(), Values(), Dictionary(NOTHING)
+        self.maps = {side: Maps(self.cells, values) for side in ("read_values", "write_values")}
+        self.coded = {field: Coded(Dictionary()) for field in ("agent", "replica", "planned_tool")}
+        self.sparse: dict[str, Sparse] = {
+            **self.coded,
+            **{field: Coded(registries) for field in ("read_registry", "write_registry")},
+            **{field: Effects() for field in EFFECTS},
+        }
+        self._count = 0
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, field: str) -> Column:
+        if field in EARLIER:
+            return Later(self.sparse[field], self.sparse[EARLIER[field]])
+        others: dict[str, Column] = {"id": self.ids, "aborted": self.aborted, "preds": self.preds}
+        return {**others, **self.windows.columns, **self.maps, **self.sparse}[field]
 
     def add(self, batch: Batch) -> None:
-        decoded, lines, columns = self.decoder.decoded(batch), batch.lines, self.columns
-        given = self._carried(decoded, lines)
-        if len(self._shared) > MOST_SHARED:
-            self._shared.clear()
-        frozen = _Freezer(decoded.canonical, self._shared)
-
-        def or_else(column: Column | None, default: Any) -> Column:
-            return _or_else(column, [default] * len(lines))
-
-        fields = {
-            "id": _or_else(given.get("id"), range(len(columns), len(columns) + len(lines))),
-            "agent": list(map(str, given["agent"])),
-            "planned_tool": or_else(frozen.shared(given.get("planned_tool")), None),
-            "read_registry": or_else(given.get("read_registry"), NOTHING),
-            "io": or_else(frozen.effects(given.get("io")), ()),
-            "compensated": or_else(frozen.effects(given.get("compensated")), ()),
-            "aborted": or_else(given.get("aborted"), False),
-            "replica": or_else(given.get("replica"), None),
-        }
-        fields["read_time"], fields["write_time"] = self._windows(
-            given["read_time"], given["write_time"], lines
-        )
-        fields["write_registry"] = _or_else(given.get("write_registry"), fields["read_registry"])
-        fields["co"] = frozen.landed(given.get("co"), given.get("io"), fields["io"])
-        for name, column in fields.items():
-            (columns.plain.get(name) or columns.coded[name]).extend(column)
+        decoded, lines = self.decoder.decoded(batch), batch.lines
+        given, size = self._carried(decoded, lines), len(lines)
+        self.windows.extend(given["read_time"], given["write_time"], lines)
+        self.lines.extend(lines)
+        self.ids.extend(_or_else(given.get("id"), range(len(self), len(self) + size)))
+        self.aborted.extend(given.get("aborted") or [False] * size)
+        self.preds.extend(_or_else(given.get("preds"), [()] * size))
         for side in "read", "write":
-            columns.maps[f"{side}_values"].extend(or_else(_restricted(given, side, lines), {}), frozen.values)
-        columns.preds.extend(or_else(given.get("preds"), ()))
-        columns.lines.extend(lines)
+            maps = _or_else(_restricted(given, side, lines), [{}] * size)
+            values = [*chain.from_iterable(map(dict.values, maps))]
+            self.maps[f"{side}_values"].extend(maps, texts_of(values, decoded.canonical))
+        given["agent"] = list(map(str, given["agent"]))
+        for field in given.keys() & EFFECTS:
+            given[field] = texts_of(given[field], decoded.canonical)
+        for field, earlier in EARLIER.items():
+            given[field] = _changes(given.get(field), given.get(earlier))
+        for field, column in self.sparse.items():
+            if items := given.get(field):
+                column.extend(items)
+            else:
+                column.skip(size)
+        self._count += size
 
-    def _carried(self, decoded: Decoded, lines: Sequence[int]) -> dict[str, Column]:
+    def _carried(self, decoded: Decoded, lines: Sequence[int]) -> dict[str, Items]:
         """The columns that say anything, under their proper names."""
         columns = {
             name: column
@@ -84,50 +96,18 @@ class Records:
         self.carried.update(name.replace("_set", "_values") for name in columns)
         return columns
 
-    def _windows(self, reads: Column, writes: Column, lines: Sequence[int]) -> tuple[Column, Column]:
-        self.clock = self.clock or Clock(reads[0], lines[0])
-        starts = self.clock.times(reads, "read_time", lines)
-        ends = self.clock.times(writes, "write_time", lines)
-        for place in compress(count(), map(gt, starts, ends)):
-            times = f"is {show(writes[place])}, before `read_time` {show(reads[place])}"
-            raise Fault(lines[place], "write_time", f"{times}: an operation cannot commit before it reads")
-        return starts, ends
+
+def _changes(items: Items | None, earlier: Items | None) -> Items:
+    if not items or items == earlier:
+        return []
+    return (
+        [None if item == before else item for item, before in zip(items, earlier, strict=True)]
+        if earlier
+        else items
+    )
 
 
-class _Freezer:
-    """Puts the values of one batch into the form that operations hold."""
-
-    def __init__(self, canonical: bool, shared: dict[Any, Any]) -> None:
-        self._freeze = freeze_canonical if canonical else freeze
-        self._plain = {str, int, float, type(None)} if canonical else {str}
-        self._share = shared.setdefault
-
-    def values(self, values: Column) -> Column:
-        plain, frozen = self._plain, self._freeze
-        if plain.issuperset(map(type, values)):
-            return values
-        return [value if type(value) in plain else frozen(value) for value in values]
-
-    def shared(self, column: Column | None) -> Column | None:
-        return column and list(map(self._share, column, column))
-
-    def effects(self, column: Column | None) -> Column | None:
-        if column is None or not any(column):
-            return column
-        flat = self.values(list(chain.from_iterable(filter(None, column))))
-        effects = map(self._share, flat, flat)
-        if _has_gaps(column):
-            return [each and tuple(islice(effects, len(each))) for each in column]
-        return list(map(tuple, map(islice, repeat(effects), map(len, column))))
-
-    def landed(self, co: Column | None, io: Column | None, issued: Column) -> Column:
-        """`issued` is `io`, frozen. Each list of it serves for `co` too, where the two are equal as JSON."""
-        if co is None or (co == io and self._freeze(co) == self._freeze(io)):  # to Python, true equals 1
-            return issued
-        return [a if a == b else b for a, b in zip(issued, _or_else(self.effects(co), issued), strict=True)]
-
-
-def _or_else(column: Column | None, defaults: Iterable[Any]) -> Column:
+def _or_else(column: Items | None, defaults: Iterable[Any]) -> Items:
     if column is None:
         return list(defaults)
     if not _has_gaps(column):
@@ -135,11 +115,11 @@ def _or_else(column: Column | None, defaults: Iterable[Any]) -> Column:
     return [default if item is None else item for item, default in zip(column, defaults, strict=True)]
 
 
-def _has_gaps(column: Column) -> bool:
+def _has_gaps(column: Items) -> bool:
     return not all(column) and None in column  # the first is much the quicker
 
 
-def _restricted(columns: dict[str, Column], side: str, lines: Sequence[int]) -> Column | None:
+def _restricted(columns: dict[str, Items], side: str, lines: Sequence[int]) -> Items | None:
     """The values of just the cells that each read set, or each write set, names."""
     maps, sets = columns.get(f"{side}_values"), columns.get(f"{side}_set")
     if sets is None:

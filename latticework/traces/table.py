@@ -1,29 +1,25 @@
 """A trace in commit order, as the detectors see it. Operations are made only when they are asked for."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from latticework.runtimes.detectors.arrays import Ints, Things, objects, where
+from latticework.runtimes.detectors.arrays import Bools, Ints, Things, where
 from latticework.runtimes.detectors.table import Accesses, Side, Table, accesses
 from latticework.spec.operation import Operation
-from latticework.traces.columns import Columns
+from latticework.traces.records import Records
 
-EXACT_FLOATS = 2**53  # from here on, a float cannot hold every integer
 AT_ONCE = 10_000  # operations that are made together
 
 
 class TraceTable(Table):
-    def __init__(self, columns: Columns) -> None:
-        self._columns = columns
-        began, ended = _comparable(columns.plain["read_time"].items, columns.plain["write_time"].items)
-        self._rows = _commit_order(columns, began, ended)
-        self._times = {"read_time": began[self._rows], "write_time": ended[self._rows]}
+    def __init__(self, records: Records) -> None:
+        self._records, self._rows = records, _commit_order(records)
+        self._times = {field: times.all[self._rows] for field, times in records.windows.columns.items()}
         self._places = np.empty_like(self._rows)
         self._places[self._rows] = np.arange(len(self))
-        self._as_filed = np.array_equal(self._rows, np.arange(len(self)))
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -31,39 +27,45 @@ class TraceTable(Table):
     def operations(self, places: Ints) -> Sequence[Operation]:
         ops: list[Operation] = []
         for start in range(0, len(places), AT_ONCE):
-            rows = self._rows[places[start : start + AT_ONCE]]
-            ops += map(Operation, *(self._columns[field].at(rows) for field in Operation.__struct_fields__))
+            some = places[start : start + AT_ONCE]
+            ops += map(Operation, *(self.column(field, some) for field in Operation.__struct_fields__))
         return ops
 
-    def column(self, field: str) -> Sequence[Any]:
-        items = self._columns.plain[field].items
-        return items if self._as_filed else list(objects(items)[self._rows])
+    def column(self, field: str, places: Ints) -> Iterable[Any]:
+        return self._records[field].at(self._rows[places])
+
+    def changed(self, field: str) -> Ints:
+        return where(self._records.sparse[field].filled[self._rows])
 
     def codes(self, field: str) -> Ints:
-        return self._columns.coded[field].codes[self._rows]
+        return self._records.coded[field].codes[self._rows]
 
     def times(self, field: str) -> Things:
         return self._times[field]
 
     def accesses(self, side: Side) -> Accesses:
-        maps = self._columns.maps[side]
-        cells = self._columns.cells.ranks[maps.cells.codes]
+        maps = self._records.maps[side]
+        cells = self._records.cells.ranks[maps.cells.codes]
         return accesses(cells, self._places.repeat(maps.sizes), maps.values.codes)
 
+    @cached_property
     def links(self) -> tuple[Ints, Ints]:
-        preds = self._columns.preds
-        rows = self._columns.row_of_id[preds.members.codes]
-        known = rows < len(self)
-        return self._places.repeat(preds.sizes)[known], self._places[rows[known]]
+        preds = self._records.preds
+        known = preds.rows >= 0
+        return self._places.repeat(preds.sizes)[known], self._places[preds.rows[known]]
+
+    @cached_property
+    def aborted(self) -> Bools:
+        return self._records.aborted.all[self._rows]
 
     @property
     def cells(self) -> Sequence[str]:
-        return self._columns.cells.names
+        return self._records.cells.names
 
     @property
     def agents(self) -> Things:
         """By their codes."""
-        return self._columns.coded["agent"].dictionary.meanings
+        return self._records.coded["agent"].dictionary.meanings
 
     @cached_property
     def history(self) -> tuple[Operation, ...]:
@@ -72,31 +74,24 @@ class TraceTable(Table):
     @property
     def lines(self) -> list[int]:
         """Where each operation of the history stands in the file."""
-        return list(map(int, self._columns.lines.all[self._rows]))
+        return list(self._records.lines.at(self._rows))
 
     def line(self, op: Operation) -> int:
-        columns = self._columns
-        return int(columns.lines.all[columns.row_of_id[columns.ids.codes[op.id]]])
+        ids = self._records.ids
+        [line] = self._records.lines.at(ids.rows_of(ids.codes_of([op.id])))
+        return line
 
 
-def _comparable(began: list[float], ended: list[float]) -> tuple[Things, Things]:
-    """The times as machine numbers, unless that would round one."""
-    times = np.array(began + ended)
-    if times.dtype.kind == "f" and np.abs(times).max() >= EXACT_FLOATS:
-        times = objects(began + ended)
-    return times[: len(began)], times[len(began) :]
-
-
-def _commit_order(columns: Columns, began: Things, ended: Things) -> Ints:
+def _commit_order(records: Records) -> Ints:
     """The rows in that order. Ties are broken by what the records say, so their order changes no witness."""
-    agents = columns.coded["agent"]
-    keys = ended, began, agents.dictionary.ranks[agents.codes]
-    rows = ended.argsort()
+    agents, times = records.coded["agent"], records.windows.columns
+    keys = times["write_time"].all, times["read_time"].all, agents.dictionary.ranks[agents.codes]
+    rows = keys[0].argsort()
     tied = _tied(rows, keys[:1])
     rows[tied] = _by(rows[tied], keys)
     tied = tied[_tied(rows[tied], keys)]
     if len(tied):
-        rows[tied] = _by(rows[tied][_id_order(list(columns.coded["id"].at(rows[tied])))], keys)
+        rows[tied] = _by(rows[tied][_id_order(records.ids.at(rows[tied]))], keys)
     return rows
 
 

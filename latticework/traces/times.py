@@ -2,41 +2,93 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
+from functools import cached_property
 from itertools import repeat
-from operator import sub
+from operator import attrgetter, sub
 from typing import Any
 
-from latticework.spec.values import show
+import numpy as np
+
+from latticework.runtimes.detectors.arrays import Ints, Things, ints, objects, where
+from latticework.spec.values import number, show
 from latticework.traces.errors import Fault
 from latticework.traces.fields import FIELDS
 
 NUMBER, ZONED, LOCAL = "a number", "a timestamp with an offset", "a timestamp without an offset"
 
+EXACT_FLOATS = 2**53  # from here on, a float cannot hold every integer
+MOST_DAYS = 100_000  # either side of 1970, whose nanoseconds 64 bits can count
+
 _EPOCH = {ZONED: datetime(1970, 1, 1, tzinfo=UTC), LOCAL: datetime(1970, 1, 1)}
 _NANOSECONDS = re.compile(r"\.[0-9]{6}([0-9]{1,3})")
 
 
-class Clock:
-    """The first time of a trace says what kind the others must be."""
+class Times:
+    def __init__(self, times: Things) -> None:
+        self.all = times
 
-    def __init__(self, first: Any, line: int) -> None:
-        self.kind, self._line = _kind(first, "read_time", line), line
+    def at(self, rows: Ints) -> Iterable[float]:
+        times: list[float] = self.all[rows].tolist()
+        return map(number, times) if self.all.dtype == float else times
 
-    def times(self, column: list[Any], field: str, lines: Sequence[int]) -> list[float]:
+
+class Windows:
+    """When each record read and committed. The first time of a trace says what kind the others must be."""
+
+    def __init__(self) -> None:
+        self.kind, self._line = "", 0
+        self._began: list[Things] = []
+        self._ended: list[Things] = []
+
+    def extend(self, reads: list[Any], writes: list[Any], lines: Sequence[int]) -> None:
+        if not self.kind:
+            self.kind, self._line = _kind(reads[0], "read_time", lines[0]), lines[0]
+        began, ended = _alike(
+            [self._times(reads, "read_time", lines), self._times(writes, "write_time", lines)]
+        )
+        for place in where(began > ended)[:1]:
+            times = f"is {show(writes[place])}, before `read_time` {show(reads[place])}"
+            raise Fault(lines[place], "write_time", f"{times}: an operation cannot commit before it reads")
+        self._began.append(began)
+        self._ended.append(ended)
+
+    @cached_property
+    def columns(self) -> dict[str, Times]:
+        began, ended = np.split(np.concatenate(_alike([*self._began, *self._ended])), 2)
+        return {"read_time": Times(began), "write_time": Times(ended)}
+
+    def _times(self, column: list[Any], field: str, lines: Sequence[int]) -> Things:
         try:
             if self.kind != NUMBER:
                 return _nanoseconds(column, _EPOCH[self.kind])
-            if math.isfinite(sum(column)):
-                return column
+            if math.isfinite(total := sum(column)):
+                return np.fromiter(column, np.int64) if isinstance(total, int) else _fractional(column)
         except (TypeError, ValueError, OverflowError):
             pass  # the loop below finds the one to blame
         for time, line in zip(column, lines, strict=True):
             if (kind := _kind(time, field, line)) != self.kind:
                 cause = f"is {kind}, but line {self._line} has {self.kind}: a trace cannot mix kinds of time"
                 raise Fault(line, field, cause)
-        return column  # finite numbers whose sum is not
+        return objects(column)  # numbers that are only too large
+
+
+def _fractional(times: list[float]) -> Things:
+    floats = np.fromiter(times, float)
+    return floats if _is_small(floats) else objects(times)
+
+
+def _alike(parts: list[Things]) -> list[Things]:
+    """The arrays in one type, which is a machine's unless that would round a time."""
+    if len({part.dtype for part in parts}) == 1:
+        return parts
+    kind = float if all(map(_is_small, parts)) else object
+    return [part.astype(kind) for part in parts]
+
+
+def _is_small(times: Things) -> bool:
+    return bool(times.min() > -EXACT_FLOATS and times.max() < EXACT_FLOATS)
 
 
 def _kind(time: Any, field: str, line: int) -> str:
@@ -57,11 +109,14 @@ def _parsed(stamps: list[str]) -> list[datetime]:
         return [datetime.fromisoformat(stamp.upper()) for stamp in stamps]  # RFC 3339 allows `z`
 
 
-def _nanoseconds(stamps: list[str], epoch: datetime) -> list[float]:
-    spans = map(sub, _parsed(stamps), repeat(epoch))
-    times = [(span.days * 86_400 + span.seconds) * 10**9 + span.microseconds * 1000 for span in spans]
+def _nanoseconds(stamps: list[str], epoch: datetime) -> Things:
+    spans = list(map(sub, _parsed(stamps), repeat(epoch)))
+    days, seconds, microseconds = (
+        ints(map(attrgetter(unit), spans)) for unit in ("days", "seconds", "microseconds")
+    )
+    kind = np.int64 if abs(days).max() < MOST_DAYS else object
+    times: Things = (days.astype(kind) * 86_400 + seconds) * 10**9 + microseconds * 1000
     if _NANOSECONDS.search(" ".join(stamps).replace(",", ".")):  # digits that `datetime` drops
-        for place, stamp in enumerate(stamps):
-            if found := _NANOSECONDS.search(stamp.replace(",", ".")):
-                times[place] += int(found[1].ljust(3, "0"))
+        finest = (_NANOSECONDS.search(stamp.replace(",", ".")) for stamp in stamps)
+        times += ints([int(found[1].ljust(3, "0")) if found else 0 for found in finest])
     return times

@@ -36,9 +36,19 @@ def coded(items: Iterable[Hashable]) -> Ints:
     return ints(map(new_codes().__getitem__, items))
 
 
-def joined(major: Ints, minor: Ints) -> Ints:
+def joined(first: Ints, second: Ints) -> Ints:
     """Numbers that sort as the pairs do. Both parts are from 0 to 2³¹, as places and codes are."""
-    return (major << 32) | minor
+    pairs = np.left_shift(first, 32, dtype=np.int64)
+    pairs |= second
+    return pairs
+
+
+def major(pairs: Ints) -> Ints:
+    return pairs >> 32
+
+
+def minor(pairs: Ints) -> Ints:
+    return pairs & 0xFFFFFFFF
 
 
 def spread(start: Ints, end: Ints) -> tuple[Ints, Ints]:

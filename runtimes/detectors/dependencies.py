@@ -7,13 +7,13 @@ from latticework.runtimes.detectors.table import Table
 
 @on_table("A3")
 def causal_cascade(table: Table) -> Blame:
-    i, j = table.links()
+    i, j = table.links
     found = where(table.aborted[j] & ~table.aborted[i])
     return Blame((i, j))[found].one_each(-j[found])
 
 
 @on_table("dirty-read")
 def dirty_read(table: Table) -> Blame:
-    i, j = table.links()
+    i, j = table.links
     found = where((j >= table.visible[i]) & (j != i))
     return Blame((i, j))[found].one_each(-j[found])

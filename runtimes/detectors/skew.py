@@ -57,7 +57,7 @@ def _overlapping(table: Table, group: Ints, op: Ints, of_rows: Ints, row_op: Int
 
 
 def _within(accesses: Accesses, cells: slice) -> Accesses:
-    return accesses[slice(*accesses.cell.searchsorted([cells.start, cells.stop]))]
+    return accesses[slice(*accesses.before(ints([cells.start, cells.stop]), ints([0, 0])))]
 
 
 class _ByOperation:
@@ -146,7 +146,7 @@ class _WritesApart(Rule):
         for portion in portions(count[i[several]], len(writes)):
             pairs = several[portion]
             owner, own = self._writes_of.rows(i[pairs])
-            shared[pairs[owner[writes.has(joined(writes.cell[own], j[pairs[owner]]))]]] = True
+            shared[pairs[owner[writes.has(joined(writes[own].cell, j[pairs[owner]]))]]] = True
         return shared
 
     def avoided(self, search: int) -> Iterable[Mark]:

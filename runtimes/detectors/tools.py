@@ -12,8 +12,8 @@ Effects = Sequence[Hashable]
 
 @on_table("A2")
 def phantom_tool(table: Table) -> Blame:
-    tools = zip(*map(table.column, ("planned_tool", "read_registry", "write_registry")), strict=True)
-    blamed = [i for i, (tool, then, now) in enumerate(tools) if tool not in now and tool in then]
+    tools = table.fields(table.changed("write_registry"), "planned_tool", "read_registry", "write_registry")
+    blamed = [i for i, tool, then, now in tools if tool not in now and tool in then]
     return Blame((ints(blamed),), finding=lambda i: (i, i.planned_tool))
 
 
@@ -36,8 +36,8 @@ def partial_batch(table: Table) -> Blame:
 
 @on_table("leaked-effect")
 def leaked_effect(table: Table) -> Blame:
-    co, compensated = table.column("co"), table.column("compensated")
-    blamed = [i for i in where(table.aborted).tolist() if _lacking(co[i], compensated[i])]
+    retracted = table.fields(where(table.aborted), "co", "compensated")
+    blamed = [i for i, co, compensated in retracted if _lacking(co, compensated)]
     return Blame((ints(blamed),), finding=lambda i: (i, _lacking(i.co, i.compensated)[0]))
 
 
