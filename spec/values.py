@@ -23,6 +23,10 @@ def freeze(value: Any) -> Hashable:
     """The hashable form of a JSON value. Two values are equal as JSON when their frozen forms are."""
     if not isinstance(value, bool | list | tuple | dict) and value == value:  # NaN has to equal itself
         return value  # type: ignore[no-any-return]
+    return as_json(value)
+
+
+def as_json(value: Any) -> Json:
     canonical = _canonical(value)
     try:
         return Json(_encode(canonical).decode())

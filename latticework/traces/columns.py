@@ -5,15 +5,14 @@ all the operations would take three times the memory, and most of the time would
 """
 
 import struct
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
-from itertools import chain, islice, repeat
+from itertools import islice
 from typing import Any, Protocol
 
 import numpy as np
 
-from latticework.runtimes.detectors.arrays import NULL, Bools, Ints, Things, ints, new_codes, objects, spread
-from latticework.spec.immutable import EMPTY, Map
+from latticework.runtimes.detectors.arrays import NULL, Bools, Ints, Things, ints, new_codes, objects
 
 NOTHING: frozenset[Any] = frozenset()
 
@@ -47,10 +46,6 @@ class Dictionary:
 
     def __init__(self, null: Any = None) -> None:
         self.codes, self._null = new_codes(), null
-
-    def meant(self, codes: Ints) -> Iterable[Any]:
-        meanings: list[Any] = self.meanings[codes].tolist()
-        return meanings
 
     @cached_property
     def meanings(self) -> Things:
@@ -91,7 +86,8 @@ class Coded:
         return filled
 
     def at(self, rows: Ints) -> Iterable[Any]:
-        return self.dictionary.meant(self.codes[rows])
+        meanings: list[Any] = self.dictionary.meanings[self.codes[rows]].tolist()
+        return meanings
 
 
 class Sparse(Column, Protocol):
@@ -100,7 +96,7 @@ class Sparse(Column, Protocol):
     @property
     def filled(self) -> Bools: ...
 
-    def extend(self, items: Sequence[Any]) -> None: ...
+    def extend(self, items: Any) -> None: ...
 
     def skip(self, rows: int) -> None: ...
 
@@ -113,42 +109,9 @@ class Later:
 
     def at(self, rows: Ints) -> Iterable[Any]:
         filled = self._changed.filled[rows]
-        sources = iter(self._earlier.at(rows[~filled])), iter(self._changed.at(rows[filled]))
-        return map(next, map(sources.__getitem__, filled.tolist()))
+        return either(filled, self._changed.at(rows[filled]), self._earlier.at(rows[~filled]))
 
 
-class Several:
-    """Each record has any number of items, and they are held end to end."""
-
-    def __init__(self) -> None:
-        self._sizes = Numbers()
-
-    @property
-    def sizes(self) -> Ints:
-        return self._sizes.all
-
-    @cached_property
-    def _ends(self) -> Ints:
-        return self.sizes.cumsum()
-
-    def _items_at(self, rows: Ints) -> Ints:
-        return spread(self._ends[rows] - self.sizes[rows], self._ends[rows])[1]
-
-    def _cut(self, items: Iterable[Any], rows: Ints) -> Iterator[Iterator[Any]]:
-        return map(islice, repeat(iter(items)), self._sizes.at(rows))
-
-
-class Maps(Several):
-    def __init__(self, cells: Dictionary, values: Dictionary) -> None:
-        super().__init__()
-        self.cells, self.values = Coded(cells), Coded(values)
-
-    def extend(self, maps: Collection[Collection[str]], values: Iterable[Any]) -> None:
-        self._sizes.extend([*map(len, maps)])
-        self.cells.extend(chain.from_iterable(maps))
-        self.values.extend(values)
-
-    def at(self, rows: Ints) -> Iterable[Map[str, Any]]:
-        items = self._items_at(rows)
-        pairs = zip(self.cells.at(items), self.values.at(items), strict=True)
-        return (Map(each) or EMPTY for each in self._cut(pairs, rows))
+def either(mask: Bools, some: Iterable[Any], others: Iterable[Any]) -> Iterator[Any]:
+    """The next of `some` where the mask is true, and else the next of `others`."""
+    return map(next, map((iter(others), iter(some)).__getitem__, mask.tolist()))

@@ -158,7 +158,8 @@ def _within_limits(batch: Batch) -> Batch:
     lengths = ints(map(len, batch.texts))
     if lengths.max() > 2 * MAX_DEPTH:
         opening = np.frombuffer(b"".join(batch.texts), np.uint8) | 32 == ord("{")  # `[` lacks just that bit
-        openings = np.diff(where(opening).searchsorted(lengths.cumsum()), prepend=0)
+        openings = where(opening).searchsorted(lengths.cumsum())
+        openings[1:] -= openings[:-1]
         for place in where((lengths > MAX_LINE) | (openings > MAX_DEPTH)):
             if lengths[place] > MAX_LINE:
                 raise Fault(batch.lines[place], None, TOO_LONG)

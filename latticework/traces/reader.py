@@ -119,23 +119,26 @@ def _read(path: str, file: IO[bytes], progress: Progress) -> tuple[About, TraceT
         for name, line in records.decoder.met.items()
         if name not in FIELDS and (meant := meant_by(name))
     ]
-    strays = where(records.preds.rows < 0)
-    if unknown := len(np.unique(records.preds.named.codes[strays])):
+    strays = where(records.preds.rows >= len(records))
+    if unknown := len(np.unique(records.preds.rows[strays])) if len(strays) else 0:
         warnings.append(f"{path}:{_not_in_the_trace(records, strays, unknown)}")
     timestamps, missing = records.windows.kind != NUMBER, OPTIONAL - records.carried
     return About(path, missing, unknown, timestamps, tuple(map(printable, warnings))), TraceTable(records)
 
 
 def _refuse_duplicates(records: Records) -> None:
-    ids = records.ids
-    if len(again := ids.duplicates()[:1]):
-        [twice], first = ids.at(again), ids.rows_of(ids.codes[again])
-        [line], [earlier] = records.lines.at(again), records.lines.at(first)
+    first = records.preds.first[: len(records)]
+    if len(again := where(first < np.arange(len(records)))[:1]):
+        [twice], [line], [earlier] = (
+            records.ids.at(again),
+            records.lines.at(again),
+            records.lines.at(first[again]),
+        )
         raise Fault(line, "id", f"{show(twice)} is a duplicate: the operation on line {earlier} has it too")
 
 
 def _not_in_the_trace(records: Records, strays: Ints, unknown: int) -> str:
-    rows = np.arange(len(records)).repeat(records.preds.sizes)[strays]
+    rows = np.arange(len(records)).repeat(records.preds.sizes.all)[strays]
     first = show(min(records.preds.named.at(strays[rows == rows[0]]), key=str))
     more = f", nor are {unknown - 1:,} more" if unknown > 1 else ""
     return f"{records.lines.all[rows[0]]}: the predecessor {first} is not in the trace{more}"

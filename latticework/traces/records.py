@@ -1,23 +1,28 @@
 """Puts decoded fields into the columns of a trace. A field at a time, which keeps most of the work in C."""
 
 from collections.abc import Iterable, Sequence
-from itertools import chain
+from functools import cached_property
 from typing import Any
 
+import numpy as np
+
+from latticework.runtimes.detectors.arrays import NULL, Ints
 from latticework.runtimes.detectors.table import EARLIER
 from latticework.spec.operation import TRACE_VERSION
 from latticework.spec.values import show
-from latticework.traces.columns import NOTHING, Coded, Column, Dictionary, Later, Maps, Numbers, Sparse
+from latticework.traces.columns import NOTHING, Coded, Column, Dictionary, Later, Numbers, Sparse
 from latticework.traces.decoder import Decoded, Decoder, check_version
+from latticework.traces.equal import first_equal
 from latticework.traces.errors import Fault
 from latticework.traces.fields import ALIASES, NULL_MEANS_NONE, REQUIRED, meant_by
-from latticework.traces.ids import Ids, Preds
 from latticework.traces.lines import Batch
-from latticework.traces.texts import Effects, Values, texts_of
+from latticework.traces.nested import Maps, Preds
+from latticework.traces.texts import Effects, comparable_pair, lines_of
 from latticework.traces.times import Windows
 
 Items = list[Any]  # one field of the records of a batch, with None where a record lacks it
 
+UNWRITTEN = (b"null", b'"NULL"')
 EFFECTS = ("io", "co", "compensated")
 
 
@@ -28,10 +33,11 @@ class Records:
         self.decoder = Decoder()
         self.carried: set[str] = set()  # the fields of an operation that some record has
         self.lines, self.aborted, self.windows = Numbers("q"), Numbers("?"), Windows()
-        self.ids = Ids(Dictionary())
-        self.preds = Preds(self.ids)
-        self.cells, values, registries = Dictionary(), Values(), Dictionary(NOTHING)
-        self.maps = {side: Maps(self.cells, values) for side in ("read_values", "write_values")}
+        self.ids, named = comparable_pair()
+        self.preds = Preds(self.ids, named)
+        self.cells, registries = Dictionary(), Dictionary(NOTHING)
+        read, written = comparable_pair(*UNWRITTEN)
+        self.maps = {"read_values": Maps(self.cells, read), "write_values": Maps(self.cells, written)}
         self.coded = {field: Coded(Dictionary()) for field in ("agent", "replica", "planned_tool")}
         self.sparse: dict[str, Sparse] = {
             **self.coded,
@@ -51,27 +57,30 @@ class Records:
 
     def add(self, batch: Batch) -> None:
         decoded, lines = self.decoder.decoded(batch), batch.lines
-        given, size = self._carried(decoded, lines), len(lines)
+        given, size, canonical = self._carried(decoded, lines), len(lines), decoded.canonical
         self.windows.extend(given["read_time"], given["write_time"], lines)
         self.lines.extend(lines)
-        self.ids.extend(_or_else(given.get("id"), range(len(self), len(self) + size)))
+        self.ids.extend(lines_of(_or_else(given.get("id"), range(len(self), len(self) + size)), canonical))
         self.aborted.extend(given.get("aborted") or [False] * size)
-        self.preds.extend(_or_else(given.get("preds"), [()] * size))
+        self.preds.extend(_or_else(given.get("preds"), [()] * size), canonical)
         for side in "read", "write":
             maps = _or_else(_restricted(given, side, lines), [{}] * size)
-            values = [*chain.from_iterable(map(dict.values, maps))]
-            self.maps[f"{side}_values"].extend(maps, texts_of(values, decoded.canonical))
-        given["agent"] = list(map(str, given["agent"]))
-        for field in given.keys() & EFFECTS:
-            given[field] = texts_of(given[field], decoded.canonical)
-        for field, earlier in EARLIER.items():
-            given[field] = _changes(given.get(field), given.get(earlier))
+            self.maps[f"{side}_values"].extend(maps, canonical)
+        sparse = _sparse(given, canonical)
         for field, column in self.sparse.items():
-            if items := given.get(field):
-                column.extend(items)
+            if sparse.get(field):
+                column.extend(sparse[field])
             else:
                 column.skip(size)
         self._count += size
+
+    @cached_property
+    def value_codes(self) -> dict[str, Ints]:
+        """Of the reads and of the writes. Equal values have one code."""
+        reads, writes = self.maps.values()
+        codes = first_equal(b"\n".join((*UNWRITTEN, b"")), reads.values.text, writes.values.text)
+        codes[codes < len(UNWRITTEN)] = NULL
+        return dict(zip(self.maps, np.split(codes[len(UNWRITTEN) :], [len(reads.cells.codes)]), strict=True))
 
     def _carried(self, decoded: Decoded, lines: Sequence[int]) -> dict[str, Items]:
         """The columns that say anything, under their proper names."""
@@ -97,14 +106,22 @@ class Records:
         return columns
 
 
-def _changes(items: Items | None, earlier: Items | None) -> Items:
-    if not items or items == earlier:
+def _sparse(given: dict[str, Items], canonical: bool) -> dict[str, Any]:
+    """The fields as their columns take them."""
+    effects = {field: lines_of(given[field], canonical) for field in EFFECTS if field in given}
+    if effects.get("co") == effects.get("io"):
+        effects["co"] = b""
+    elif "co" in effects and "io" in effects:
+        effects["co"] = b"\n".join(_changes(effects["co"].split(b"\n"), effects["io"].split(b"\n"), b""))
+    registry = _changes(given.get("write_registry", []), given.get("read_registry", []), None)
+    return given | effects | {"agent": list(map(str, given["agent"])), "write_registry": registry}
+
+
+def _changes(items: Items, earlier: Items, empty: Any) -> Items:
+    """The items, each made empty where it equals the earlier one."""
+    if items == earlier:
         return []
-    return (
-        [None if item == before else item for item, before in zip(items, earlier, strict=True)]
-        if earlier
-        else items
-    )
+    return [empty if item == before else item for item, before in zip(items, earlier, strict=False)] or items
 
 
 def _or_else(column: Items | None, defaults: Iterable[Any]) -> Items:

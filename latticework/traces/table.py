@@ -1,12 +1,14 @@
 """A trace in commit order, as the detectors see it. Operations are made only when they are asked for."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from operator import indexOf
 from typing import Any
 
 import numpy as np
 
-from latticework.runtimes.detectors.arrays import Bools, Ints, Things, where
+from latticework.runtimes.detectors.arrays import Bools, Ints, Things, tied, where
 from latticework.runtimes.detectors.table import Accesses, Side, Table, accesses
 from latticework.spec.operation import Operation
 from latticework.traces.records import Records
@@ -46,13 +48,13 @@ class TraceTable(Table):
     def accesses(self, side: Side) -> Accesses:
         maps = self._records.maps[side]
         cells = self._records.cells.ranks[maps.cells.codes]
-        return accesses(cells, self._places.repeat(maps.sizes), maps.values.codes)
+        return accesses(cells, self._places.repeat(maps.sizes.all), self._records.value_codes[side])
 
     @cached_property
     def links(self) -> tuple[Ints, Ints]:
         preds = self._records.preds
-        known = preds.rows >= 0
-        return self._places.repeat(preds.sizes)[known], self._places[preds.rows[known]]
+        known = preds.rows < len(self)
+        return self._places.repeat(preds.sizes.all)[known], self._places[preds.rows[known]]
 
     @cached_property
     def aborted(self) -> Bools:
@@ -77,9 +79,9 @@ class TraceTable(Table):
         return list(self._records.lines.at(self._rows))
 
     def line(self, op: Operation) -> int:
-        ids = self._records.ids
-        [line] = self._records.lines.at(ids.rows_of(ids.codes_of([op.id])))
-        return line
+        start = bisect_left(self._times["write_time"], op.write_time)
+        places = np.arange(start, bisect_right(self._times["write_time"], op.write_time))
+        return int(self._records.lines.all[self._rows[start + indexOf(self.column("id", places), op.id)]])
 
 
 def _commit_order(records: Records) -> Ints:
@@ -87,11 +89,11 @@ def _commit_order(records: Records) -> Ints:
     agents, times = records.coded["agent"], records.windows.columns
     keys = times["write_time"].all, times["read_time"].all, agents.dictionary.ranks[agents.codes]
     rows = keys[0].argsort()
-    tied = _tied(rows, keys[:1])
-    rows[tied] = _by(rows[tied], keys)
-    tied = tied[_tied(rows[tied], keys)]
-    if len(tied):
-        rows[tied] = _by(rows[tied][_id_order(records.ids.at(rows[tied]))], keys)
+    ties = _ties(rows, keys[:1])
+    rows[ties] = _by(rows[ties], keys)
+    ties = ties[_ties(rows[ties], keys)]
+    if len(ties):
+        rows[ties] = _by(rows[ties][_id_order(list(records.ids.at(rows[ties])))], keys)
     return rows
 
 
@@ -100,10 +102,10 @@ def _by(rows: Ints, keys: Sequence[Things]) -> Ints:
     return rows[np.lexsort([key[rows] for key in reversed(keys)])]
 
 
-def _tied(rows: Ints, keys: Sequence[Things]) -> Ints:
+def _ties(rows: Ints, keys: Sequence[Things]) -> Ints:
     """The places whose row is alike in every key to a row next to it."""
-    as_next = np.logical_and.reduce([key[rows[1:]] == key[rows[:-1]] for key in keys])
-    return where(np.append(as_next, False) | np.append(False, as_next))
+    ordered = (key[rows] for key in keys)
+    return tied(np.logical_and.reduce([key[1:] == key[:-1] for key in ordered]))
 
 
 def _id_order(ids: list[Any]) -> list[int]:

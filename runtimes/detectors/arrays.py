@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Ints = NDArray[np.int64]
+Ints = NDArray[np.int64]  # or narrower, for codes
 Bools = NDArray[np.bool_]
 Things = NDArray[Any]  # Python objects, or numbers that compare as those do
 
@@ -49,6 +49,11 @@ def major(pairs: Ints) -> Ints:
 
 def minor(pairs: Ints) -> Ints:
     return pairs & 0xFFFFFFFF
+
+
+def tied(as_next: Bools) -> Ints:
+    """The places that are like a neighbour, from whether each but the last is like the next."""
+    return where(np.concatenate((as_next, [False])) | np.concatenate(([False], as_next)))
 
 
 def spread(start: Ints, end: Ints) -> tuple[Ints, Ints]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from latticework.runtimes.detectors.arrays import NULL, Bools, Ints, coded, joined, where
+from latticework.runtimes.detectors.arrays import NULL, Bools, Ints, coded, joined, tied, where
 from latticework.runtimes.detectors.blame import Blame, on_table
 from latticework.runtimes.detectors.search import Differs, last_fit
 from latticework.runtimes.detectors.table import Accesses, Table
@@ -49,16 +49,21 @@ def _has_source(table: Table, wanted: Ints, reader: Ints, offered: Ints) -> Bool
 @on_table("A4")
 def split_view(table: Table) -> Blame:
     replica, times = table.codes("replica"), table.times("read_time")
-    reads = table.reads[replica[table.reads.op] != NULL]
     moment = np.sort(times).searchsorted(times)
-    group = joined(reads.cell, moment[reads.op])
-    order = group.argsort(kind="stable")
-    reads, group = reads[order], group[order]
-    start, end = group.searchsorted(group), group.searchsorted(group, "right")
-    end[end - start == 1] = 0  # most reads are alone
+    rows, group = _in_company(joined(table.reads.cell, moment[table.reads.op]))
+    served = replica[table.reads[rows].op] != NULL
+    reads, group = table.reads[rows[served]], group[served]
     rules = Differs(replica[reads.op], replica[reads.op]), Differs(reads.value, reads.value)
-    one, other = last_fit(start, end, rules)
+    one, other = last_fit(group.searchsorted(group), group.searchsorted(group, "right"), rules)
     return Blame((reads.op[one], reads.op[other]), (reads.cell[one],), _disagreement).one_each()
+
+
+def _in_company(group: Ints) -> tuple[Ints, Ints]:
+    """The rows that are not alone in their group, as most are, by group; and the group of each."""
+    order = group.argsort(kind="stable")
+    group = group[order]
+    kept = tied(group[1:] == group[:-1])
+    return order[kept], group[kept]
 
 
 def _disagreement(i: Operation, j: Operation, cell: str) -> Finding:
