@@ -116,6 +116,31 @@ def all_in_skew(size: int) -> Iterator[Record]:
     return long_windows(size, 32)
 
 
+def shared_log(size: int) -> Iterator[Record]:
+    """The same, but all write to one log too. So each has thousands of near partners, and none is in skew."""
+    for record in all_in_skew(size):
+        yield record | {"write_values": record["write_values"] | {"log": record["id"]}}
+
+
+def reordered(size: int) -> Iterator[Record]:
+    """Every field, and the effects of every operation land in the wrong order."""
+    return (record | {"co": record["io"][::-1]} for record in every_field(size))
+
+
+def prose(size: int) -> Iterator[Record]:
+    """Each value is a paragraph of 220 bytes."""
+    start = "The quarterly plan was revised after the review. " * 4 + "See also the "
+    for record in mixed(size):
+        sides = {side: record[side].items() for side in ("read_values", "write_values")}
+        yield record | {side: {cell: v and start + v for cell, v in items} for side, items in sides.items()}
+
+
+def coarse(size: int) -> Iterator[Record]:
+    """A slow clock, on which a thousand operations share each time."""
+    for record in mixed(size):
+        yield record | {name: record[name] // 1000 for name in ("read_time", "write_time")}
+
+
 def rewrites(size: int) -> Iterator[Record]:
     """One cell, one value, and windows that span the run: every pair overlaps, and none is an anomaly."""
     return (_one_cell(n, min(n, 1), "same" if n else None, "same") for n in range(size))
@@ -127,10 +152,10 @@ def chain(size: int) -> Iterator[Record]:
         yield _one_cell(n, n, n - 1 if n else None, n) | {"preds": [n - 1] if n else [], "aborted": n == 0}
 
 
-AWKWARD = chain, hot_cell, rewrites, long_windows, all_in_skew
+AWKWARD = chain, hot_cell, rewrites, long_windows, all_in_skew, shared_log, reordered
 SHAPES: dict[str, Callable[[int], Iterator[Record]]] = {
     shape.__name__.replace("_", "-"): shape
-    for shape in (every_field, mixed, timestamps, paper, shuffled, *AWKWARD)
+    for shape in (every_field, mixed, timestamps, paper, shuffled, prose, coarse, *AWKWARD)
 }
 
 
