@@ -37,7 +37,14 @@ MUTANTS = (
         "A6 is reported whenever the effects differ from those issued",
         ("sound", "A6", "crosshair"),
         "tools",
-        {" if Counter(co) == Counter(io)": ""},
+        {" if _permuted(io, co)": ""},
+    ),
+    Mutant(
+        "detector-counts-no-effects",
+        "A6 is reported for the same effects in other numbers",
+        ("sound", "A6", "crosshair"),
+        "tools",
+        {" and (len(landed) == len(co) or Counter(co) == Counter(io))": ""},
     ),
     Mutant(
         "detector-visible-too-late",
@@ -65,7 +72,7 @@ MUTANTS = (
         "only the last write inside the window is looked at",
         ("complete", "A1", "explore"),
         "search",
-        {"rule.run_start(rows[out])": "0"},
+        {"rule.run_start(searches[out], rows[out])": "0"},
     ),
     Mutant(
         "detector-overlooks-a-change-back",
@@ -129,6 +136,13 @@ MUTANTS = (
         ("sound", "write-skew", "explore"),
         "skew",
         {"return self._writes_of.cells(self._op.item(search))": "return ()"},
+    ),
+    Mutant(
+        "detector-skips-unshared-writes",
+        "a run of partners with one busiest cell is skipped, though the operation does not write that cell",
+        ("complete", "write-skew", "hypothesis"),
+        "skew",
+        {"np.where(shared, ": "np.where(True, "},
     ),
     Mutant(
         "detector-searches-past-late-partners",

@@ -21,7 +21,7 @@ class Rule(ABC):
     @abstractmethod
     def rules_out(self, searches: Ints, rows: Ints) -> Bools: ...
 
-    def run_start(self, rows: Ints) -> Ints:
+    def run_start(self, searches: Ints, rows: Ints) -> Ints:
         """A search that this rule keeps from the row is also kept from every row back to this one."""
         return rows
 
@@ -43,7 +43,7 @@ class Differs(Rule):
         same: Bools = self._of_searches[searches] == self._of_rows[rows]
         return same
 
-    def run_start(self, rows: Ints) -> Ints:
+    def run_start(self, searches: Ints, rows: Ints) -> Ints:
         return self._run_starts[rows]
 
     def avoided(self, search: int) -> Iterable[Mark]:
@@ -90,7 +90,7 @@ def _round(searches: Ints, end: Ints, rules: Sequence[Rule]) -> Ints:
         rows = end[searches] - 1
         out = rule.rules_out(searches, rows)
         if np.count_nonzero(out):
-            end[searches[out]] = rule.run_start(rows[out])
+            end[searches[out]] = rule.run_start(searches[out], rows[out])
             searches = searches[~out]
     return searches
 

@@ -80,6 +80,13 @@ class _ByOperation:
         return cells
 
     @cached_property
+    def busiest(self) -> Ints:
+        """Of each operation's cells, the one that the most operations have, joined to their number."""
+        cell, busiest = self.accesses.cell, np.zeros(len(self.count), np.int64)
+        np.maximum.at(busiest, self.accesses.op, joined(np.bincount(cell)[cell], cell))
+        return busiest
+
+    @cached_property
     def _end(self) -> Ints:
         return self.count.cumsum()
 
@@ -149,8 +156,17 @@ class _WritesApart(Rule):
             shared[pairs[owner[writes.has(joined(writes[own].cell, j[pairs[owner]]))]]] = True
         return shared
 
+    def run_start(self, searches: Ints, rows: Ints) -> Ints:
+        """A cell that nearly all write, such as a log, rules out long runs of rows."""
+        shared = self._busiest.rules_out(searches, rows)
+        return np.where(shared, self._busiest.run_start(searches, rows), rows)
+
     def avoided(self, search: int) -> Iterable[Mark]:
         return self._writes_of.cells(self._op.item(search))
 
     def marks(self, search: int, row: int) -> Iterable[Mark]:
         return self._writes_of.cells(self._partner.item(row))
+
+    @cached_property
+    def _busiest(self) -> Differs:
+        return Differs(self._writes_of.busiest[self._op], self._writes_of.busiest[self._partner])

@@ -19,7 +19,7 @@ def phantom_tool(table: Table) -> Blame:
 
 @on_table("A6")
 def effect_reordering(table: Table) -> Blame:
-    return Blame((ints([i for i, io, co in table.not_as_issued if Counter(co) == Counter(io)]),))
+    return Blame((ints([i for i, io, co in table.not_as_issued if _permuted(io, co)]),))
 
 
 @on_table("duplicate-effect")
@@ -39,6 +39,11 @@ def leaked_effect(table: Table) -> Blame:
     retracted = table.fields(where(table.aborted), "co", "compensated")
     blamed = [i for i, co, compensated in retracted if _lacking(co, compensated)]
     return Blame((ints(blamed),), finding=lambda i: (i, _lacking(i.co, i.compensated)[0]))
+
+
+def _permuted(io: Effects, co: Effects) -> bool:
+    landed = set(co)  # much quicker than counting, and enough unless an effect is repeated
+    return len(co) == len(io) and landed == set(io) and (len(landed) == len(co) or Counter(co) == Counter(io))
 
 
 def _repeated(io: Effects, co: Effects) -> list[tuple[Hashable, int]]:
