@@ -107,7 +107,7 @@ def _check(
 
 @contextmanager
 def _collector_paused() -> Iterator[None]:
-    """A trace is millions of objects and no cycles. The collector would walk them again and again."""
+    """Reading makes millions of objects and no cycles. The collector would walk them for nothing."""
     enabled = gc.isenabled()
     gc.disable()
     try:

@@ -24,7 +24,7 @@ _REFUSED = (msgspec.DecodeError, UnicodeError, RecursionError)
 @dataclass(frozen=True)
 class Decoded:
     by_field: dict[str, list[Any]]  # None where a record lacks the field
-    canonical: bool  # the values are such as msgspec can write again; see `texts_of`
+    canonical: bool  # the values are such as msgspec can write again; see `lines_of`
 
 
 class Decoder:

@@ -25,7 +25,7 @@ def first_equal(*parts: bytes | bytearray) -> Ints:
     text = b"".join((b"\n", *parts, bytes(LONGEST)))
     starts = where(np.frombuffer(text, np.uint8) == ord("\n"))
     starts += 1
-    sizes = np.diff(starts.astype(np.uint8)) - 1  # which is right, though the starts wrap around
+    sizes = np.subtract(starts[1:], starts[:-1] + 1).astype(np.uint8)
     width = 4 * ceil(sizes.max(initial=1) / 4)
     windows: NDArray[np.void] = np.ndarray(len(text) - width + 1, f"V{width}", text, strides=(1,))
     masks = _MASKS[:, :width].copy().view(np.uint32)

@@ -17,6 +17,7 @@ from latticework.spec.operation import to_json
 from latticework.spec.values import freeze, thaw
 from latticework.traces import lines
 from latticework.traces.fields import FIELDS
+from latticework.traces.reader import read_table, silent
 
 SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=40)
 
@@ -150,6 +151,14 @@ def test_timestamps(stamp, nanoseconds, read):
         ("null", '"NULL"', True),
         ("[null]", "[NaN]", False),
         ("NaN", "NaN", True),
+        ("[null]", "[1e999]", False),
+        ("[1e999]", "[Infinity]", True),
+        ('"é"', '"\\u00e9"', True),
+        *(
+            (f'"{"x" * size}a"', f'"{"x" * size}{last}"', last == "a")
+            for size in (61, 62, 999)
+            for last in "ab"
+        ),
         ('["\\ud83d"]', '["\\ud83e"]', False),
         ("9007199254740993", "9007199254740992", False),
         ("[123456789012345678901234567890]", "[123456789012345678901234567891]", False),
@@ -158,8 +167,10 @@ def test_timestamps(stamp, nanoseconds, read):
 def test_values_compare_as_json(one, other, equal, slowly, read):
     line = json.dumps(OK | slowly | {"read_values": {"c": "?"}}) + "\n"
     filler = jsonl([OK | {"write_time": 2}]) * 2000  # so that the second value is decoded in another batch
-    history = read(line.replace('"?"', one) + filler + line.replace('"?"', other)).history
-    assert (history[0].read_values == history[1].read_values) is equal
+    trace = read(line.replace('"?"', one) + filler + line.replace('"?"', other))
+    assert (trace.history[0].read_values == trace.history[1].read_values) is equal
+    codes = read_table(trace.path, silent)[1].reads.value  # what the detectors compare
+    assert (codes[0] == codes[1]) == equal
 
 
 STAMPED = OK | {"read_time": "2026-01-01T00:00:00Z", "write_time": "2026-01-01T00:00:01Z"}
