@@ -63,7 +63,7 @@ SPELLINGS = {
 @pytest.mark.parametrize("spelling", SPELLINGS)
 def test_a_shuffled_trace_has_the_findings_of_its_history(spelling, saved):
     random, fired = Random(1), set()
-    for _ in range(25):
+    for _ in range(50):
         rows = [random.randbytes(bytes_per_operation(BOUNDS)) for _ in range(random.randint(1, 16))]
         ops = drawn(BOUNDS, random.randbytes(STYLE_BYTES), rows)
         records = [respelt(to_json(op), *SPELLINGS[spelling]) for op in ops]
