@@ -127,12 +127,17 @@ def reordered(size: int) -> Iterator[Record]:
     return (record | {"co": record["io"][::-1]} for record in every_field(size))
 
 
-def prose(size: int) -> Iterator[Record]:
-    """Each value is a paragraph of 220 bytes."""
-    start = "The quarterly plan was revised after the review. " * 4 + "See also the "
+def prose(size: int, sentences: int = 4) -> Iterator[Record]:
+    """Each value is a paragraph of about 220 bytes."""
+    start = "The quarterly plan was revised after the review. " * sentences + "See also the "
     for record in mixed(size):
         sides = {side: record[side].items() for side in ("read_values", "write_values")}
         yield record | {side: {cell: v and start + v for cell, v in items} for side, items in sides.items()}
+
+
+def pages(size: int) -> Iterator[Record]:
+    """Each value is a page of 2 kB. A million of these fill 6 GB of disk, so this runs only by name."""
+    return prose(size, 40)
 
 
 def coarse(size: int) -> Iterator[Record]:
@@ -155,7 +160,7 @@ def chain(size: int) -> Iterator[Record]:
 AWKWARD = chain, hot_cell, rewrites, long_windows, all_in_skew, shared_log, reordered
 SHAPES: dict[str, Callable[[int], Iterator[Record]]] = {
     shape.__name__.replace("_", "-"): shape
-    for shape in (every_field, mixed, timestamps, paper, shuffled, prose, coarse, *AWKWARD)
+    for shape in (every_field, mixed, timestamps, paper, shuffled, prose, pages, coarse, *AWKWARD)
 }
 
 
@@ -200,7 +205,9 @@ def figures(whole: Path, tenth: Path, repeats: int) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("shapes", nargs="*", metavar="SHAPE", help=f"of {', '.join(SHAPES)}; default: all")
+    parser.add_argument(
+        "shapes", nargs="*", metavar="SHAPE", help=f"of {', '.join(SHAPES)}; default: not pages"
+    )
     parser.add_argument("--operations", type=int, default=1_000_000)
     parser.add_argument("--repeats", type=int, default=5)
     args = parser.parse_args()
@@ -212,7 +219,7 @@ def main() -> None:
         print(f"A trace of 10 operations: {start_up:.2f} s. Of {args.operations:,}:\n")
         print("| Shape | `json.loads` | `check` | Ratio | Peak memory | Against a tenth of the trace |")
         print("|---|--:|--:|--:|--:|--:|")
-        for name in args.shapes or SHAPES:
+        for name in args.shapes or [name for name in SHAPES if name != "pages"]:
             write(whole, SHAPES[name](args.operations))
             write(tenth, SHAPES[name](args.operations // 10))
             print(f"| {name} | {figures(whole, tenth, args.repeats)} |", flush=True)

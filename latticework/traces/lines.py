@@ -23,6 +23,7 @@ TOO_LONG = f"the record is longer than the limit of {MAX_LINE >> 20} MiB"
 TOO_DEEP = f"the record is nested deeper than the limit of {MAX_DEPTH} levels"
 
 BLOCK = 1 << 16  # small enough that a batch stays in the processor's cache while its columns are converted
+FEWEST_LINES = 128  # long lines get larger blocks, as each batch has a fixed cost
 ARRAY_BATCH = 256  # records
 
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
@@ -42,8 +43,8 @@ def batches(file: IO[bytes]) -> Iterator[Batch]:
     start = b""
     while not start.strip() and (block := next(blocks, None)) is not None:
         start += block
-    split = _of_array if start.lstrip().startswith(b"[") else _of_lines
-    return map(_within_limits, split(chain([start], blocks)))
+    batched = _of_array if start.lstrip().startswith(b"[") else _of_lines
+    return map(_within_limits, batched(chain([start], blocks)))
 
 
 def text_of(file: IO[bytes]) -> Iterator[bytes]:
@@ -55,8 +56,11 @@ def _uncompressed(file: IO[bytes]) -> Iterator[bytes]:
     reader = file if isinstance(file, io.BufferedReader) else io.BufferedReader(file)  # type: ignore[type-var]
     stream = gzip.GzipFile(fileobj=reader) if reader.peek(1)[:1] == b"\x1f" else reader
     try:
-        while block := stream.read(BLOCK):
+        size = BLOCK
+        while block := stream.read(size):
             yield block
+            last_line = len(block) - block.rfind(b"\n", 0, block.rfind(b"\n"))  # and what follows it
+            size = min(max(BLOCK, FEWEST_LINES * last_line), 16 * BLOCK)
     except EOFError:
         raise Fault(None, None, "the gzip data is cut off") from None
     except (gzip.BadGzipFile, zlib.error) as error:
@@ -90,7 +94,7 @@ def _of_lines(blocks: Iterable[bytes]) -> Iterator[Batch]:
             texts = [bytes(rest)]
         else:
             newline = newline or (b"\n" if b"\n" in block else b"\r" if b"\r" in block[:-1] else b"")
-            *texts, tail = block.split(newline or b"\n")
+            *texts, tail = split(block, newline or b"\n")
             if texts:
                 texts[0] = bytes(rest) + texts[0]
                 rest.clear()
@@ -105,6 +109,17 @@ def _of_lines(blocks: Iterable[bytes]) -> Iterator[Batch]:
             held = batch
     if held:
         yield Batch(held.texts, held.lines, last=True)
+
+
+def split(text: bytes, newline: bytes = b"\n") -> list[bytes]:
+    """`bytes.split` looks at a byte at a time. For long lines, `find` is many times quicker."""
+    if text.count(newline, 0, 2048) > 4:
+        return text.split(newline)
+    lines, start = [], 0
+    while (end := text.find(newline, start)) >= 0:
+        lines.append(text[start:end])
+        start = end + 1
+    return [*lines, text[start:]]
 
 
 def _without_blanks(texts: list[bytes], lines: range) -> Batch:

@@ -63,6 +63,8 @@ FORMS = {
     "CRLF": (CLEAN.replace("\n", "\r\n"), [1, 2, 3]),
     "CR": (CLEAN.replace("\n", "\r"), [1, 2, 3]),
     "blank lines": ("\n" + CLEAN.replace("\n", "\n \t\r\n"), [2, 4, 6]),
+    "long lines": ([each | {"note": "x" * 3000} for each in RECORDS], [1, 2, 3]),
+    "long lines that end in CR": (CLEAN.replace("\n", " " * 3000 + "\r\r"), [1, 3, 5]),
     "no last newline": (CLEAN.strip(), [1, 2, 3]),
     "array": (json.dumps(RECORDS), [1, 1, 1]),
     "indented array": ("\n" + json.dumps(RECORDS, indent=2), [3, 12, 26]),
