@@ -27,6 +27,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         description="A verification workbench for concurrency anomalies in multi-agent LLM systems.",
         epilog="Exit status: 0 all is well, 1 a failure or an anomaly, 2 bad usage or input, 3 inconclusive.",
     )
+    if words[:1] == ["check"]:
+        # NumPy would start a thread for each core as it loads, for linear algebra that is never used.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     subparsers = parser.add_subparsers(metavar="COMMAND", required=True)
     for name, purpose in COMMANDS.items():
         subparser = subparsers.add_parser(

@@ -39,7 +39,7 @@ def first_equal(*parts: bytes | bytearray) -> Ints:
     first, collided = _first_alike(hashes), dict[bytes, int]()
     for some in _pieces(len(sizes)):
         rows = some.start + where(first[some] < np.arange(some.start, some.stop))
-        for row in np.unique(rows[(words(rows) != words(first[rows])).nonzero()[0]]).tolist():
+        for row in rows[(words(rows) != words(first[rows])).nonzero()[0]].tolist():
             first[row] = collided.setdefault(text[starts[row] : starts[row + 1]], row)
     return first
 
