@@ -1,9 +1,7 @@
 """`latticework check`, from Python."""
 
-import gc
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 
 from latticework import extensions
@@ -12,7 +10,7 @@ from latticework.spec.errors import UsageError, suggest
 from latticework.traces.errors import TraceError
 from latticework.traces.folders import SUFFIXES, candidates, is_something_else
 from latticework.traces.judge import judge
-from latticework.traces.reader import Progress, Source, read_table, silent
+from latticework.traces.reader import Progress, Source, collector_paused, read_table, silent
 from latticework.traces.report import Survey, TraceReport
 from latticework.traces.words import tell_failure
 
@@ -101,17 +99,5 @@ def _about(file: str, progress: Progress) -> Progress:
 def _check(
     source: Source, catalogue: Catalogue, level: str | None, shown: int, progress: Progress
 ) -> TraceReport:
-    with _collector_paused():
+    with collector_paused():
         return judge(*read_table(source, progress), catalogue, level, shown, progress)
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Reading makes millions of objects and no cycles. The collector would walk them for nothing."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()

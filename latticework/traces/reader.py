@@ -1,11 +1,13 @@
 """Reads a trace: from a file, from standard input, or from operations and dicts in memory."""
 
+import gc
 import io
 import json
 import os
 import sys
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from itertools import count
@@ -59,8 +61,21 @@ def silent(doing: str) -> None:
 
 def read_trace(source: Source, progress: Progress = silent) -> Trace:
     """Read a file, standard input if the path is `-`, or records in memory. Raises TraceError."""
-    about, table = read_table(source, progress)
-    return Trace(**asdict(about), history=table.history, lines=table.lines)
+    with collector_paused():
+        about, table = read_table(source, progress)
+        return Trace(**asdict(about), history=table.history, lines=table.lines)
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Reading makes millions of objects and no cycles. The collector would walk them for nothing."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 def read_table(source: Source, progress: Progress) -> tuple[About, TraceTable]:
@@ -120,7 +135,7 @@ def _read(path: str, file: IO[bytes], progress: Progress) -> tuple[About, TraceT
         if name not in FIELDS and (meant := meant_by(name))
     ]
     strays = where(records.preds.rows >= len(records))
-    if unknown := len(np.unique(records.preds.rows[strays])) if len(strays) else 0:
+    if unknown := int(np.count_nonzero(np.bincount(records.preds.rows[strays]))):
         warnings.append(f"{path}:{_not_in_the_trace(records, strays, unknown)}")
     timestamps, missing = records.windows.kind != NUMBER, OPTIONAL - records.carried
     return About(path, missing, unknown, timestamps, tuple(map(printable, warnings))), TraceTable(records)

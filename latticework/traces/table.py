@@ -30,7 +30,10 @@ class TraceTable(Table):
         ops: list[Operation] = []
         for start in range(0, len(places), AT_ONCE):
             some = places[start : start + AT_ONCE]
-            ops += map(Operation, *(self.column(field, some) for field in Operation.__struct_fields__))
+            columns = {field: list(self.column(field, some)) for field in Operation.__struct_fields__}
+            effects = zip(columns["io"], columns["co"], strict=True)
+            columns["co"] = [io if co == io else co for io, co in effects]  # one copy, to save memory
+            ops += map(Operation, *columns.values())
         return ops
 
     def column(self, field: str, places: Ints) -> Iterable[Any]:
