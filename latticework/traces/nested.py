@@ -13,7 +13,7 @@ from latticework.spec.immutable import EMPTY, Map
 from latticework.spec.sorts import OpId
 from latticework.traces.columns import NOTHING, Coded, Dictionary, Numbers, either
 from latticework.traces.equal import first_equal
-from latticework.traces.texts import Comparable, lines_of
+from latticework.traces.texts import Comparable
 
 
 class _Nested:
@@ -41,7 +41,7 @@ class Maps(_Nested):
     def extend(self, maps: Collection[dict[str, Any]], canonical: bool) -> None:
         self.sizes.extend([*map(len, maps)])
         self.cells.extend(chain.from_iterable(maps))
-        self.values.extend(lines_of([*chain.from_iterable(map(dict.values, maps))], canonical))
+        self.values.add([*chain.from_iterable(map(dict.values, maps))], canonical)
 
     def at(self, rows: Ints) -> Iterable[Map[str, Any]]:
         items = self._items_at(rows)
@@ -56,7 +56,7 @@ class Preds(_Nested):
 
     def extend(self, sets: Collection[Collection[OpId]], canonical: bool) -> None:
         self.sizes.extend([*map(len, sets)])
-        self.named.extend(lines_of([*chain.from_iterable(sets)], canonical))
+        self.named.add([*chain.from_iterable(sets)], canonical)
 
     def at(self, rows: Ints) -> Iterable[frozenset[OpId]]:
         items = self._items_at(rows)
@@ -85,7 +85,7 @@ class Preds(_Nested):
         }
         if not respelt:
             return rows
-        found = first_equal(self._ids.text, self._ids.shortened(lines_of([*respelt.values()], True)))[count:]
+        found = first_equal(self._ids.text, self._ids.short_lines_of([*respelt.values()], True))[count:]
         meant = np.arange(len(self.first))
         meant[count + ints(respelt)[found < count]] = found[found < count]
         return meant[rows]

@@ -60,7 +60,7 @@ class Records:
         given, size, canonical = self._carried(decoded, lines), len(lines), decoded.canonical
         self.windows.extend(given["read_time"], given["write_time"], lines)
         self.lines.extend(lines)
-        self.ids.extend(lines_of(_or_else(given.get("id"), range(len(self), len(self) + size)), canonical))
+        self.ids.add(_or_else(given.get("id"), range(len(self), len(self) + size)), canonical)
         self.aborted.extend(given.get("aborted") or [False] * size)
         self.preds.extend(_or_else(given.get("preds"), [()] * size), canonical)
         for side in "read", "write":

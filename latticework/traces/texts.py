@@ -1,10 +1,8 @@
 """Ids, values and effects are held as lines of canonical JSON, which are equal just where they are."""
 
 import json
-from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from functools import cache, cached_property, lru_cache
-from itertools import count
+from functools import cached_property, lru_cache
 from typing import Any
 
 import msgspec
@@ -14,6 +12,7 @@ from latticework.runtimes.detectors.arrays import Bools, Ints, where
 from latticework.spec.values import Json, as_json, freeze
 from latticework.traces.equal import LONGEST
 from latticework.traces.lines import split
+from latticework.traces.long import LongTexts
 
 MOST_SHARED = 1 << 14  # values that are kept at hand once they are made, in case they come again
 GLANCE = 512  # bytes, in which a long line is likely to show if there are many
@@ -28,7 +27,11 @@ def lines_of(values: Sequence[Any], canonical: bool) -> bytes:
     """`canonical` says that the strings are valid, and that the floats are finite and came from `number`."""
     if canonical:
         return _encode_lines(values)
-    return "".join(f"{as_json([value]).text[1:-1]}\n" for value in values).encode()
+    return b"\n".join([*map(_line, values), b""])
+
+
+def _line(value: Any) -> bytes:
+    return bytes(value) if isinstance(value, msgspec.Raw) else as_json([value]).text[1:-1].encode()
 
 
 class Lines:
@@ -63,20 +66,24 @@ class Effects(Lines):
 
 
 class Comparable(Lines):
-    """Fit for `first_equal`: a long line is kept once, and `#` and its code stand for it."""
+    """Fit for `first_equal`: a long string or line is kept once, and a short line stands in for it."""
 
-    def __init__(self, long: dict[bytes, bytes], meaning: Callable[[bytes], Hashable]) -> None:
+    def __init__(self, strings: LongTexts, lines: LongTexts, meaning: Callable[[bytes], Hashable]) -> None:
         super().__init__()
-        self._long, self._meaning = long, meaning
+        self._long_strings, self._long_lines, self._meaning = strings, lines, meaning
 
-    def extend(self, lines: bytes) -> None:
-        self.text += self.shortened(lines)
+    def add(self, values: Sequence[Any], canonical: bool) -> None:
+        self.extend(self.short_lines_of(values, canonical))
 
-    def shortened(self, lines: bytes) -> bytes:
-        if not any(_TOO_LONG in part.translate(_ONLY_BREAKS) for part in (lines[:GLANCE], lines)):
+    def short_lines_of(self, values: Sequence[Any], canonical: bool) -> bytes:
+        strings, long = self._long_strings, self._long_lines
+        if not strings and not long and _are_short(lines := lines_of(values, canonical)):
             return lines
-        long, texts = self._long, split(lines)
-        return b"\n".join([text if len(text) <= LONGEST else long[text] for text in texts])
+        # Strings go first, which saves writing them as JSON.
+        values = [strings[each] if type(each) is str and len(each) > LONGEST else each for each in values]
+        if _are_short(lines := lines_of(values, canonical)):
+            return lines
+        return b"\n".join([text if len(text) <= LONGEST else long[text.decode()] for text in split(lines)])
 
     def at(self, rows: Ints) -> Iterable[Any]:
         return map(self._meaning, self._lines(rows))
@@ -84,16 +91,21 @@ class Comparable(Lines):
 
 def comparable_pair(*nulls: bytes) -> tuple[Comparable, Comparable]:
     """Two columns whose lines can be compared with each other. Each of `nulls` means None."""
-    long: dict[bytes, bytes] = defaultdict(map(b"#%d".__mod__, count()).__next__)
-    in_order = cache(lambda: list(long))  # asked for only once the columns are full
+    strings, lines = LongTexts(b"$"), LongTexts(b"#")
 
     @lru_cache(MOST_SHARED)
     def meaning(text: bytes) -> Hashable:
+        if text.startswith(b"$"):
+            return strings.text(int(text[1:]))
         if text.startswith(b"#"):
-            text = in_order()[int(text[1:])]
+            text = lines.text(int(text[1:])).encode()
         return None if text in nulls else Json(text.decode()) if text[0] in b"[{tfN" else _decoded(text)
 
-    return Comparable(long, meaning), Comparable(long, meaning)
+    return Comparable(strings, lines, meaning), Comparable(strings, lines, meaning)
+
+
+def _are_short(lines: bytes) -> bool:
+    return not any(_TOO_LONG in part.translate(_ONLY_BREAKS) for part in (lines[:GLANCE], lines))
 
 
 def _effects(text: bytes) -> tuple[Hashable, ...]:

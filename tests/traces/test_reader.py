@@ -158,7 +158,7 @@ def test_timestamps(stamp, nanoseconds, read):
         ('"é"', '"\\u00e9"', True),
         *(
             (f'"{"x" * size}a"', f'"{"x" * size}{last}"', last == "a")
-            for size in (61, 62, 999)
+            for size in (61, 62, 63, 64, 999)
             for last in "ab"
         ),
         ('["\\ud83d"]', '["\\ud83e"]', False),

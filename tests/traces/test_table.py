@@ -14,7 +14,8 @@ from latticework.proofs.detectors.histories import STYLE_BYTES, bytes_per_operat
 from latticework.runtimes.detectors.table import HistoryTable
 from latticework.spec.immutable import Map
 from latticework.spec.operation import to_json
-from latticework.traces import equal, lines
+from latticework.spec.values import thaw
+from latticework.traces import equal, lines, long
 from latticework.traces.reader import read_table, silent
 
 CATALOGUE = load()
@@ -134,6 +135,31 @@ def test_long_ids_are_told_apart_by_their_last_letter(saved):
     assert read_trace(saved(records)).history[1].preds == {one, absent}
     with pytest.raises(TraceError, match=r":3: `id` .* is a duplicate: the operation on line 2"):
         check(saved([*records, OK | {"id": other}]))
+
+
+PAGES = [f"{'é ' * 50}{n}" for n in range(5)]
+PAGES += [[PAGES[0]], json.dumps([PAGES[0]], ensure_ascii=False), f"{PAGES[0]}\ud83d", "$0", "#0"]
+
+
+@pytest.mark.parametrize("colliding", [False, True])
+@pytest.mark.parametrize("room", [0, 500, long.MOST_HELD])
+def test_long_values_are_the_same_in_memory_and_on_disk(room, colliding, saved, monkeypatch):
+    monkeypatch.setattr(long, "MOST_HELD", room)
+    if colliding:
+        monkeypatch.setattr(long, "_hash", lambda text: 0)
+    values = Random(0).choices(PAGES, k=60)
+    records = [OK | {"write_time": n, "read_values": {"c": value}} for n, value in enumerate(values)]
+    table = read_table(saved(records), silent)[1]
+    assert [thaw(op.read_values["c"]) for op in table.history] == values
+    codes = table.reads.value.tolist()
+    assert list(map(codes.index, codes)) == list(map(values.index, values))
+
+
+def test_a_temporary_folder_that_cannot_be_written_is_named_as_the_cause(saved, tmp_path, monkeypatch):
+    monkeypatch.setattr(long, "MOST_HELD", 0)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "gone"))
+    with pytest.raises(TraceError, match=r"temporary file \(No such file or directory\); set TMPDIR"):
+        check(saved([OK | {"read_values": {"c": page}} for page in PAGES]))
 
 
 LINES = st.builds(bytes.__add__, st.sampled_from([b"", b"x" * 61]), st.text("ab", max_size=3).map(str.encode))
