@@ -23,9 +23,9 @@ BOUNDS = Map(ops=16, agents=3, cells=3, values=3, effects=3)
 OK = {"agent": "a", "read_time": 0, "write_time": 1}
 
 
-@pytest.fixture(params=[1, lines.BLOCK], ids=["a batch for each record", "one batch"])
+@pytest.fixture(params=[40, lines.BLOCK], ids=["small batches", "one batch"])
 def saved(request, tmp_path, monkeypatch):
-    monkeypatch.setattr(lines, "BLOCK", request.param * 40)
+    monkeypatch.setattr(lines, "BLOCK", request.param)
 
     def saved(records):
         path = tmp_path / "run.jsonl"
