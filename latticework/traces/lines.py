@@ -11,9 +11,7 @@ from itertools import accumulate, chain, compress
 from typing import IO
 
 import msgspec
-import numpy as np
 
-from latticework.runtimes.detectors.arrays import ints, where
 from latticework.spec.values import show
 from latticework.traces.errors import Fault
 
@@ -170,16 +168,14 @@ def _unmasked(items: list[msgspec.Raw], masked: bytes, data: bytes) -> Iterator[
 
 def _within_limits(batch: Batch) -> Batch:
     # Two quick bounds on the depth clear nearly every record: half the length, and the opening brackets.
-    lengths = ints(map(len, batch.texts))
-    if lengths.max() > 2 * MAX_DEPTH:
-        opening = np.frombuffer(b"".join(batch.texts), np.uint8) | 32 == ord("{")  # `[` lacks just that bit
-        openings = where(opening).searchsorted(lengths.cumsum())
-        openings[1:] -= openings[:-1]
-        for place in where((lengths > MAX_LINE) | (openings > MAX_DEPTH)):
-            if lengths[place] > MAX_LINE:
-                raise Fault(batch.lines[place], None, TOO_LONG)
-            if MAX_DEPTH + 1 in _depths(batch.texts[place]):
-                raise Fault(batch.lines[place], None, TOO_DEEP)
+    # NumPy is no quicker at these. Its widest instructions lower a Xeon's clock for the rest of the batch.
+    if max(map(len, batch.texts)) > 2 * MAX_DEPTH:
+        for text, line in zip(batch.texts, batch.lines, strict=True):
+            if len(text) > MAX_LINE:
+                raise Fault(line, None, TOO_LONG)
+            openings = len(text) - len(text.replace(b"{", b"").replace(b"[", b""))  # `count` is far slower
+            if openings > MAX_DEPTH and MAX_DEPTH + 1 in _depths(text):
+                raise Fault(line, None, TOO_DEEP)
     return batch
 
 
