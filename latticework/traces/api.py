@@ -7,7 +7,7 @@ from pathlib import Path
 from latticework import extensions
 from latticework.spec.catalogue import Catalogue
 from latticework.spec.errors import UsageError, suggest
-from latticework.traces.errors import TraceError
+from latticework.traces.errors import TraceError, faults_of
 from latticework.traces.folders import SUFFIXES, candidates, is_something_else
 from latticework.traces.judge import judge
 from latticework.traces.reader import Progress, Source, collector_paused, read_table, silent
@@ -100,4 +100,6 @@ def _check(
     source: Source, catalogue: Catalogue, level: str | None, shown: int, progress: Progress
 ) -> TraceReport:
     with collector_paused():
-        return judge(*read_table(source, progress), catalogue, level, shown, progress)
+        about, table = read_table(source, progress)
+        with faults_of(about.path):  # a detector may read from the shelf
+            return judge(about, table, catalogue, level, shown, progress)

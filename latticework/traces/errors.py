@@ -1,5 +1,8 @@
 """What is wrong with a trace, and where."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from latticework.drawing.text import printable
 from latticework.spec.errors import UsageError
 
@@ -22,3 +25,11 @@ class Fault(Exception):
     def __init__(self, line: int | None, field: str | None, cause: str) -> None:
         super().__init__(line, field, cause)
         self.line, self.field, self.cause = line, field, cause
+
+
+@contextmanager
+def faults_of(path: str) -> Iterator[None]:
+    try:
+        yield
+    except Fault as fault:
+        raise TraceError(path, fault.line, fault.field, fault.cause) from None

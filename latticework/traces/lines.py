@@ -168,7 +168,7 @@ def _unmasked(items: list[msgspec.Raw], masked: bytes, data: bytes) -> Iterator[
 
 def _within_limits(batch: Batch) -> Batch:
     # Two quick bounds on the depth clear nearly every record: half the length, and the opening brackets.
-    # NumPy is no quicker at these. Its widest instructions lower a Xeon's clock for the rest of the batch.
+    # NumPy is avoided, as its wide instructions lower a Xeon's clock for the rest of the batch.
     if max(map(len, batch.texts)) > 2 * MAX_DEPTH:
         for text, line in zip(batch.texts, batch.lines, strict=True):
             if len(text) > MAX_LINE:

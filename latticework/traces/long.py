@@ -1,16 +1,10 @@
 """Long texts, such as pages of model output, are kept once each. Past a limit, they go to disk."""
 
-import io
 import sys
-import weakref
-from array import array
-from contextlib import suppress
-from functools import cached_property
-from typing import IO
 
 from msgspec import Raw
 
-from latticework.traces.errors import Fault
+from latticework.traces.shelf import Shelf
 
 MOST_HELD = 300_000_000  # bytes
 
@@ -21,60 +15,35 @@ class LongTexts(dict[str, Raw]):
     """Looking up a text gives what stands in for it: the sign, and a number that only equal texts share."""
 
     def __init__(self, sign: bytes) -> None:
-        self._sign, self._held = sign, 0
-        self._fresh: list[str] = []  # these are numbered on from those in the file
-        self._starts = array("q", [0])  # of those in the file, and of the next
-        self._filed: dict[int, int] = {}  # their numbers, each under the first free key from its hash on
+        self._form, self._held = sign + b"%d", 0
+        self._shelf = Shelf()
+        self._shelved: dict[int, int] = {}  # their numbers, each under the first free key from its hash on
+        self._fresh: list[str] = []  # these are numbered on from those on the shelf
 
     def __missing__(self, text: str) -> Raw:
         if self._held > MOST_HELD:
-            self._file_all()
-        number = self._filed.get(self._key(text)) if self._filed else None
+            self._shelve()
+        key = _hash(text)
+        while (number := self._shelved.get(key)) is not None and self.text(number) != text:
+            key += 1
         if number is None:
-            number = len(self._starts) - 1 + len(self._fresh)
+            number = len(self._shelved) + len(self._fresh)
             self._fresh.append(text)
         self._held += sys.getsizeof(text)
-        self[text] = stand_in = Raw(b"%b%d" % (self._sign, number))
+        self[text] = stand_in = Raw(self._form % number)
         return stand_in
 
     def text(self, number: int) -> str:
-        if (place := number - len(self._starts) + 1) >= 0:
+        if (place := number - len(self._shelved)) >= 0:
             return self._fresh[place]
-        start, end = self._starts[number : number + 2]
-        self._file.seek(start)
-        return self._file.read(end - start).decode(errors="surrogatepass")
+        return self._shelf[number].decode(errors="surrogatepass")
 
-    def _key(self, text: str) -> int:
-        key = _hash(text)
-        while key in self._filed and self.text(self._filed[key]) != text:
-            key += 1
-        return key
-
-    def _file_all(self) -> None:
-        try:
-            self._file.seek(0, io.SEEK_END)
-            for text in self._fresh:
-                key = _hash(text)
-                while key in self._filed:
-                    key += 1
-                self._filed[key] = len(self._starts) - 1
-                self._starts.append(self._starts[-1] + self._file.write(text.encode(errors="surrogatepass")))
-            self._file.flush()
-        except OSError as error:
-            cause = f"cannot keep its long values in a temporary file ({error.strerror}); set TMPDIR"
-            raise Fault(None, None, cause) from None
+    def _shelve(self) -> None:
+        self._shelf.extend(text.encode(errors="surrogatepass") for text in self._fresh)
+        for text in self._fresh:
+            key = _hash(text)
+            while key in self._shelved:
+                key += 1
+            self._shelved[key] = len(self._shelved)
         self._fresh, self._held = [], 0
         self.clear()
-
-    @cached_property
-    def _file(self) -> IO[bytes]:
-        from tempfile import TemporaryFile  # slow to import, and seldom needed
-
-        file = TemporaryFile()  # noqa: SIM115  (it lives as long as the texts do)
-        weakref.finalize(self, _discard, file)
-        return file
-
-
-def _discard(file: IO[bytes]) -> None:
-    with suppress(OSError):  # on a full disk, closing fails to write what nobody will read
-        file.close()

@@ -21,7 +21,7 @@ from latticework.drawing.text import printable
 from latticework.runtimes.detectors.arrays import Ints, where
 from latticework.spec.operation import Operation, to_json
 from latticework.spec.values import show
-from latticework.traces.errors import Fault, TraceError
+from latticework.traces.errors import Fault, TraceError, faults_of
 from latticework.traces.fields import FIELDS, meant_by
 from latticework.traces.lines import TOO_DEEP, batches
 from latticework.traces.records import Records
@@ -63,7 +63,8 @@ def read_trace(source: Source, progress: Progress = silent) -> Trace:
     """Read a file, standard input if the path is `-`, or records in memory. Raises TraceError."""
     with collector_paused():
         about, table = read_table(source, progress)
-        return Trace(**asdict(about), history=table.history, lines=table.lines)
+        with faults_of(about.path):
+            return Trace(**asdict(about), history=table.history, lines=table.lines)
 
 
 @contextmanager
@@ -82,14 +83,13 @@ def read_table(source: Source, progress: Progress) -> tuple[About, TraceTable]:
     in_memory = not isinstance(source, str | os.PathLike)
     path = "<history>" if in_memory else "<stdin>" if source == "-" else str(source)
     try:
-        if not isinstance(source, str | os.PathLike):
-            return _read(path, io.BytesIO(b"\n".join(_encoded(source))), progress)
-        if source == "-":
-            return _read(path, sys.stdin.buffer, progress)
-        with Path(source).open("rb") as file:
-            return _read(path, file, progress)
-    except Fault as fault:
-        raise TraceError(path, fault.line, fault.field, fault.cause) from None
+        with faults_of(path):
+            if not isinstance(source, str | os.PathLike):
+                return _read(path, io.BytesIO(b"\n".join(_encoded(source))), progress)
+            if source == "-":
+                return _read(path, sys.stdin.buffer, progress)
+            with Path(source).open("rb") as file:
+                return _read(path, file, progress)
     except IsADirectoryError:
         raise TraceError(path, None, None, "is a folder; `check_all` searches one") from None
     except OSError as error:

@@ -12,12 +12,13 @@ from latticework.spec.operation import TRACE_VERSION
 from latticework.spec.values import show
 from latticework.traces.columns import NOTHING, Coded, Column, Dictionary, Later, Numbers, Sparse
 from latticework.traces.decoder import Decoded, Decoder, check_version
+from latticework.traces.effects import Effects
 from latticework.traces.equal import first_equal
 from latticework.traces.errors import Fault
 from latticework.traces.fields import ALIASES, NULL_MEANS_NONE, REQUIRED, meant_by
 from latticework.traces.lines import Batch
 from latticework.traces.nested import Maps, Preds
-from latticework.traces.texts import Effects, comparable_pair, lines_of
+from latticework.traces.texts import comparable_pair, lines_of
 from latticework.traces.times import Windows
 
 Items = list[Any]  # one field of the records of a batch, with None where a record lacks it

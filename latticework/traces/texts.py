@@ -1,4 +1,4 @@
-"""Ids, values and effects are held as lines of canonical JSON, which are equal just where they are."""
+"""Ids and values are held as lines of canonical JSON, which are equal just where they are."""
 
 import json
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
@@ -8,8 +8,8 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from latticework.runtimes.detectors.arrays import Bools, Ints, where
-from latticework.spec.values import Json, as_json, freeze
+from latticework.runtimes.detectors.arrays import Ints, where
+from latticework.spec.values import Json, as_json
 from latticework.traces.equal import LONGEST
 from latticework.traces.lines import split
 from latticework.traces.long import LongTexts
@@ -20,7 +20,6 @@ GLANCE = 512  # bytes, in which a long line is likely to show if there are many
 _TOO_LONG = bytes(LONGEST + 1)
 _ONLY_BREAKS = bytes(byte if byte == ord("\n") else 0 for byte in range(256))
 _encode_lines = msgspec.json.Encoder(order="sorted").encode_lines
-_decode_names: Callable[[bytes], tuple[str, ...] | None] = msgspec.json.Decoder(tuple[str, ...] | None).decode
 
 
 def lines_of(values: Sequence[Any], canonical: bool) -> bytes:
@@ -34,46 +33,25 @@ def _line(value: Any) -> bytes:
     return bytes(value) if isinstance(value, msgspec.Raw) else as_json([value]).text[1:-1].encode()
 
 
-class Lines:
-    def __init__(self) -> None:
-        self.text = bytearray()
-
-    def extend(self, lines: bytes) -> None:
-        self.text += lines
-
-    def _lines(self, rows: Ints) -> Iterator[bytes]:
-        starts, ends = self._starts[rows], self._starts[rows + 1] - 1
-        return map(bytes, map(self.text.__getitem__, map(slice, starts.tolist(), ends.tolist())))
-
-    @cached_property
-    def _starts(self) -> Ints:
-        return np.append(0, where(np.frombuffer(self.text, np.uint8) == ord("\n")) + 1)
+def line_starts(text: bytearray) -> Ints:
+    """Of each line, and of the next."""
+    return np.append(0, where(np.frombuffer(text, np.uint8) == ord("\n")) + 1)
 
 
-class Effects(Lines):
-    """An empty row is blank, or `null`."""
-
-    def skip(self, rows: int) -> None:
-        self.extend(b"\n" * rows)
-
-    @cached_property
-    def filled(self) -> Bools:
-        filled: Bools = np.frombuffer(self.text, np.uint8)[self._starts[:-1]] == ord("[")
-        return filled
-
-    def at(self, rows: Ints) -> Iterable[tuple[Hashable, ...]]:
-        return map(_effects, self._lines(rows))
+def lines_at(text: bytearray, starts: Ints, rows: Ints) -> Iterator[bytes]:
+    spans = map(slice, starts[rows].tolist(), (starts[rows + 1] - 1).tolist())
+    return map(bytes, map(text.__getitem__, spans))
 
 
-class Comparable(Lines):
+class Comparable:
     """Fit for `first_equal`: a long string or line is kept once, and a short line stands in for it."""
 
     def __init__(self, strings: LongTexts, lines: LongTexts, meaning: Callable[[bytes], Hashable]) -> None:
-        super().__init__()
+        self.text = bytearray()
         self._long_strings, self._long_lines, self._meaning = strings, lines, meaning
 
     def add(self, values: Sequence[Any], canonical: bool) -> None:
-        self.extend(self.short_lines_of(values, canonical))
+        self.text += self.short_lines_of(values, canonical)
 
     def short_lines_of(self, values: Sequence[Any], canonical: bool) -> bytes:
         strings, long = self._long_strings, self._long_lines
@@ -86,7 +64,11 @@ class Comparable(Lines):
         return b"\n".join([text if len(text) <= LONGEST else long[text.decode()] for text in split(lines)])
 
     def at(self, rows: Ints) -> Iterable[Any]:
-        return map(self._meaning, self._lines(rows))
+        return map(self._meaning, lines_at(self.text, self._starts, rows))
+
+    @cached_property
+    def _starts(self) -> Ints:
+        return line_starts(self.text)
 
 
 def comparable_pair(*nulls: bytes) -> tuple[Comparable, Comparable]:
@@ -99,7 +81,7 @@ def comparable_pair(*nulls: bytes) -> tuple[Comparable, Comparable]:
             return strings.text(int(text[1:]))
         if text.startswith(b"#"):
             text = lines.text(int(text[1:])).encode()
-        return None if text in nulls else Json(text.decode()) if text[0] in b"[{tfN" else _decoded(text)
+        return None if text in nulls else Json(text.decode()) if text[0] in b"[{tfN" else decoded(text)
 
     return Comparable(strings, lines, meaning), Comparable(strings, lines, meaning)
 
@@ -108,14 +90,7 @@ def _are_short(lines: bytes) -> bool:
     return not any(_TOO_LONG in part.translate(_ONLY_BREAKS) for part in (lines[:GLANCE], lines))
 
 
-def _effects(text: bytes) -> tuple[Hashable, ...]:
-    try:
-        return (text and _decode_names(text)) or ()
-    except msgspec.DecodeError:
-        return tuple(map(freeze, _decoded(text)))
-
-
-def _decoded(text: bytes) -> Any:
+def decoded(text: bytes) -> Any:
     try:
         return msgspec.json.decode(text)
     except msgspec.DecodeError:  # NaN, an infinity or half a surrogate pair

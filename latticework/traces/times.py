@@ -76,19 +76,20 @@ class Windows:
 
 def _fractional(times: list[float]) -> Things:
     floats = np.fromiter(times, float)
-    return floats if _is_small(floats) else objects(times)
+    return floats if _within(floats, EXACT_FLOATS) else objects(times)
 
 
 def _alike(parts: list[Things]) -> list[Things]:
     """The arrays in one type, which is a machine's unless that would round a time."""
     if len({part.dtype for part in parts}) == 1:
         return parts
-    kind = float if all(map(_is_small, parts)) else object
+    kind = float if all(_within(part, EXACT_FLOATS) for part in parts) else object
     return [part.astype(kind) for part in parts]
 
 
-def _is_small(times: Things) -> bool:
-    return bool(times.min() > -EXACT_FLOATS and times.max() < EXACT_FLOATS)
+def _within(numbers: Things, bound: int) -> bool:
+    """Without NumPy's `max`, whose wide instructions lower a Xeon's clock for the rest of the batch."""
+    return bool(max(map(abs, numbers.tolist())) < bound)
 
 
 def _kind(time: Any, field: str, line: int) -> str:
@@ -114,7 +115,7 @@ def _nanoseconds(stamps: list[str], epoch: datetime) -> Things:
     days, seconds, microseconds = (
         ints(map(attrgetter(unit), spans)) for unit in ("days", "seconds", "microseconds")
     )
-    kind = np.int64 if abs(days).max() < MOST_DAYS else object
+    kind = np.int64 if _within(days, MOST_DAYS) else object
     times: Things = (days.astype(kind) * 86_400 + seconds) * 10**9 + microseconds * 1000
     if _NANOSECONDS.search(" ".join(stamps).replace(",", ".")):  # digits that `datetime` drops
         finest = (_NANOSECONDS.search(stamp.replace(",", ".")) for stamp in stamps)

@@ -15,8 +15,9 @@ from latticework.runtimes.detectors.table import HistoryTable
 from latticework.spec.immutable import Map
 from latticework.spec.operation import to_json
 from latticework.spec.values import thaw
-from latticework.traces import equal, lines, long
+from latticework.traces import effects, equal, lines, long, shelf
 from latticework.traces.reader import read_table, silent
+from latticework.traces.records import EFFECTS
 
 CATALOGUE = load()
 BOUNDS = Map(ops=16, agents=3, cells=3, values=3, effects=3)
@@ -153,6 +154,30 @@ def test_long_values_are_the_same_in_memory_and_on_disk(room, colliding, saved, 
     assert [thaw(op.read_values["c"]) for op in table.history] == values
     codes = table.reads.value.tolist()
     assert list(map(codes.index, codes)) == list(map(values.index, values))
+
+
+@pytest.mark.parametrize("room", [0, 500])
+def test_effects_are_the_same_in_memory_and_on_disk(room, saved, monkeypatch):
+    random = Random(0)
+    fields = [
+        {field: random.choices(PAGES[:3] + PAGES[5:8], k=random.randrange(3)) for field in EFFECTS}
+        for _ in range(80)
+    ]
+    sparse = [dict(random.sample(list(each.items()), random.randrange(4))) for each in fields]
+    path = saved([OK | {"aborted": n % 3 == 0} | each for n, each in enumerate(sparse)])
+    history, report = read_trace(path).history, check(path)
+    assert {"duplicate-effect", "partial-batch", "leaked-effect"} <= set(report.found)
+    monkeypatch.setattr(effects, "MOST_HELD", room)
+    assert (read_trace(path).history, check(path)) == (history, report)
+
+
+@pytest.mark.parametrize("read", [check, read_trace])
+def test_a_temporary_file_that_cannot_be_read_back_is_named_as_the_cause(read, saved, tmp_path, monkeypatch):
+    monkeypatch.setattr(effects, "MOST_HELD", 0)
+    with (tmp_path / "write-only").open("wb", buffering=0) as file:
+        monkeypatch.setattr(shelf.Shelf, "_file", file)
+        with pytest.raises(TraceError, match=r"run\.jsonl: cannot keep its long texts in a temporary file"):
+            read(saved([OK | {"io": ["a", "b"], "co": ["b", "a"]}]))
 
 
 def test_a_temporary_folder_that_cannot_be_written_is_named_as_the_cause(saved, tmp_path, monkeypatch):
