@@ -1,6 +1,7 @@
 """The `latticework` command. Only the subcommand that is asked for is imported, so that it starts fast."""
 
 import argparse
+import gc
 import importlib
 import io
 import os
@@ -27,9 +28,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         description="A verification workbench for concurrency anomalies in multi-agent LLM systems.",
         epilog="Exit status: 0 all is well, 1 a failure or an anomaly, 2 bad usage or input, 3 inconclusive.",
     )
-    if words[:1] == ["check"]:
-        # NumPy would start a thread for each core as it loads, for linear algebra that is never used.
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if argv is None and words[:1] == ["check"]:  # a program that passes `argv` keeps its process as it is
+        _load_check()
     subparsers = parser.add_subparsers(metavar="COMMAND", required=True)
     for name, purpose in COMMANDS.items():
         subparser = subparsers.add_parser(
@@ -53,3 +53,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
     except KeyboardInterrupt:
         return 130
+
+
+def _load_check() -> None:
+    """On a small trace, `check` spends nearly all of its time in loading modules and in unloading them."""
+    # NumPy would start a thread for each core as it loads, for linear algebra that is never used.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.disable()
+    try:
+        importlib.import_module("latticework.commands.check")
+        gc.freeze()  # or the collector walks all of that several times at exit
+    finally:
+        gc.enable()
