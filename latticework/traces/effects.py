@@ -2,20 +2,21 @@
 
 from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property
+from itertools import repeat
 
 import msgspec
 import numpy as np
 
 from latticework.runtimes.detectors.arrays import Bools, Ints
 from latticework.spec.values import freeze
-from latticework.traces.columns import Numbers
+from latticework.traces.columns import Numbers, either
 from latticework.traces.lines import split
 from latticework.traces.shelf import Shelf
 from latticework.traces.texts import decoded, line_starts, lines_at
 
 MOST_HELD = 64_000_000  # bytes
 
-_decode_names: Callable[[bytes], tuple[str, ...] | None] = msgspec.json.Decoder(tuple[str, ...] | None).decode
+_decode_names: Callable[[bytes | bytearray], tuple[str, ...]] = msgspec.json.Decoder(tuple[str, ...]).decode
 
 
 class Effects:
@@ -45,17 +46,21 @@ class Effects:
         return filled
 
     def at(self, rows: Ints) -> Iterable[tuple[Hashable, ...]]:
+        filled = self.filled[rows]
+        return either(filled, map(_effects, self._lines(rows[filled])), repeat(()))
+
+    def _lines(self, rows: Ints) -> Iterable[bytes | bytearray]:
         if self._shelf:
-            return map(_effects, map(self._shelf.__getitem__, rows.tolist()))
-        return map(_effects, lines_at(self._text, self._starts, rows))
+            return map(self._shelf.__getitem__, rows.tolist())
+        return lines_at(self._text, self._starts, rows)
 
     @cached_property
     def _starts(self) -> Ints:
         return line_starts(self._text)
 
 
-def _effects(text: bytes) -> tuple[Hashable, ...]:
+def _effects(text: bytes | bytearray) -> tuple[Hashable, ...]:
     try:
-        return (text and _decode_names(text)) or ()
+        return _decode_names(text)
     except msgspec.DecodeError:
         return tuple(map(freeze, decoded(text)))
