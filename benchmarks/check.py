@@ -93,7 +93,7 @@ def start_up(path: Path, repeats: int) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument(
-        "shapes", nargs="*", metavar="SHAPE", help=f"of {', '.join(SHAPES)}; default: all but the last two"
+        "shapes", nargs="*", metavar="SHAPE", help=f"of {', '.join(SHAPES)}; default: all but the last three"
     )
     parser.add_argument("--operations", type=int, default=1_000_000)
     parser.add_argument("--repeats", type=int, default=5)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
 from random import Random
 from typing import Any
+from uuid import NAMESPACE_OID, uuid5
 
 Record = dict[str, Any]
 Shape = Callable[[int], Iterator[Record]]
@@ -53,6 +54,13 @@ def timestamps(size: int) -> Iterator[Record]:
     for record in mixed(size):
         times = {name: start + timedelta(milliseconds=record[name]) for name in ("read_time", "write_time")}
         yield record | {name: moment.isoformat() for name, moment in times.items()}
+
+
+def uuids(size: int) -> Iterator[Record]:
+    """Timestamps, and ids that are UUIDs."""
+    for record in timestamps(size):
+        own, *preds = (str(uuid5(NAMESPACE_OID, str(each))) for each in (record["id"], *record["preds"]))
+        yield record | {"id": own, "preds": preds}
 
 
 def paper(size: int, shape: Shape = mixed) -> Iterator[Record]:
@@ -112,9 +120,18 @@ def reordered(size: int) -> Iterator[Record]:
 def prose(size: int, sentences: int = 4) -> Iterator[Record]:
     """Each value is a paragraph of about 220 bytes."""
     start = "The quarterly plan was revised after the review. " * sentences + "See also the "
+    return _with_values(size, lambda draft: start + draft)
+
+
+def objects(size: int) -> Iterator[Record]:
+    """Each value is an object of four fields."""
+    return _with_values(size, lambda draft: {"title": draft, "open": True, "tags": ["a", "b"], "score": 0.5})
+
+
+def _with_values(size: int, value: Callable[[str], Any]) -> Iterator[Record]:
     for record in mixed(size):
         sides = {side: record[side].items() for side in ("read_values", "write_values")}
-        yield record | {side: {cell: v and start + v for cell, v in items} for side, items in sides.items()}
+        yield record | {side: {cell: v and value(v) for cell, v in items} for side, items in sides.items()}
 
 
 def pages(size: int) -> Iterator[Record]:
@@ -123,8 +140,22 @@ def pages(size: int) -> Iterator[Record]:
 
 
 def long_effects(size: int) -> Iterator[Record]:
-    """The same as the paper's records, so that each effect holds a page too. These fill 10 GB."""
+    """The same in the paper's records, where each effect holds a page too. These fill 10 GB."""
     return paper(size, pages)
+
+
+def wide(size: int) -> Iterator[Record]:
+    """Each operation reads 20 of 1,000 cells, and writes 5 of those."""
+    random = Random(0)
+    state: dict[str, int] = {}
+    for n in range(size):
+        cells = [f"doc/{cell}" for cell in random.sample(range(1000), 20)]
+        seen, written = {cell: state.get(cell) for cell in cells}, dict.fromkeys(cells[:5], n)
+        yield _one_cell(n, max(0, n - random.randrange(32)), None, None) | {
+            "read_values": seen,
+            "write_values": written,
+        }
+        state |= written
 
 
 def coarse(size: int) -> Iterator[Record]:
@@ -145,8 +176,20 @@ def chain(size: int) -> Iterator[Record]:
 
 
 AWKWARD = chain, hot_cell, rewrites, long_windows, all_in_skew, shared_log, reordered
-HUGE = pages, long_effects  # these run only by name
+HUGE = pages, long_effects, wide  # these run only by name
 SHAPES: dict[str, Shape] = {
     shape.__name__.replace("_", "-"): shape
-    for shape in (every_field, mixed, timestamps, paper, shuffled, prose, coarse, *AWKWARD, *HUGE)
+    for shape in (
+        every_field,
+        mixed,
+        timestamps,
+        uuids,
+        paper,
+        shuffled,
+        prose,
+        objects,
+        coarse,
+        *AWKWARD,
+        *HUGE,
+    )
 }
