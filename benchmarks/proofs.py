@@ -10,7 +10,8 @@ import time
 from collections.abc import Callable
 
 from latticework.models.levels import level_machine
-from latticework.proofs import claims, explore
+from latticework.proofs import everyday as claims
+from latticework.proofs import explore
 from latticework.proofs.goals import exhibits
 from latticework.proofs.plan import bounds
 from latticework.proofs.solver import bmc

@@ -132,20 +132,22 @@ class Machine:
         *,
         guards: Iterable[tuple[str, Condition]] = (),
         then: Iterable[tuple[str, Update]] = (),
+        limits: Iterable[tuple[str, Condition]] = (),
         actions: Iterable[Action] = (),
         without: Iterable[str] = (),
         lemmas: Iterable[Invariant] = (),
         initial: Any = None,
     ) -> "Machine":
         """This machine with more guards, bookkeeping and actions. `initial` may add fields to the state."""
-        guards, then, without = tuple(guards), tuple(then), tuple(without)
-        for target in (*(target for target, _ in (*guards, *then)), *without):
+        guards, then, limits, without = tuple(guards), tuple(then), tuple(limits), tuple(without)
+        for target in (*(target for target, _ in (*guards, *then, *limits)), *without):
             if self.action(target) is None:
                 raise ValueError(f"{self.name} has no action `{target}`")
         kept = (
             replace(
                 action,
                 guards=(*action.guards, *(guard for target, guard in guards if target == action.name)),
+                limits=(*action.limits, *(limit for target, limit in limits if target == action.name)),
                 then=(*action.then, *(update for target, update in then if target == action.name)),
             )
             for action in self.actions
@@ -153,6 +155,20 @@ class Machine:
         )
         return Machine(
             name, initial or self.initial, (*kept, *actions), (*self.lemmas, *lemmas), self.history, self
+        )
+
+    def replacing(self, guard: Condition, by: Condition | None = None, *, of: str = "") -> "Machine":
+        """This machine with a guard replaced or dropped, in the named action or in all that have it."""
+        targets = [action for action in self.actions if guard in action.guards and of in ("", action.name)]
+        if not targets:
+            raise ValueError(f"{of or self.name} has no guard `{guard.__name__}`")
+
+        def changed(action: Action) -> Action:
+            guards = (by if each is guard else each for each in action.guards)
+            return replace(action, guards=tuple(filter(None, guards)))
+
+        return replace(
+            self, actions=tuple(changed(each) if each in targets else each for each in self.actions)
         )
 
 

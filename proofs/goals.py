@@ -31,3 +31,11 @@ def free_of(machine: Machine, anomaly: Anomaly) -> Invariant:
 
     invariant.__name__, invariant.__doc__ = f"no {anomaly.name}", f"The history is free of {anomaly.name}."
     return invariant
+
+
+def negated(condition: Invariant) -> Invariant:
+    def opposite(s: Any) -> bool:
+        return not condition(s)
+
+    opposite.__name__ = f"not {condition.__name__}"
+    return opposite

@@ -1,6 +1,6 @@
 """What a run is asked to verify. Every family of obligations is derived from this."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 
@@ -8,6 +8,7 @@ from latticework.models import protocols
 from latticework.models.levels import level_machine
 from latticework.models.machine import Machine
 from latticework.models.protocol import Protocol
+from latticework.proofs.scope import Scope, Scopes, listed
 from latticework.spec.catalogue import Catalogue
 from latticework.spec.discovery import declared
 from latticework.spec.immutable import EMPTY, Map
@@ -60,6 +61,15 @@ class Plan:
         """The usual bounds of an obligation, changed by `deep` in a deep run, and then by the user's."""
         chosen = Map(usual) | (deep if self.deep else {})
         return chosen | {name: size for name, size in self.overrides.items() if name in chosen}
+
+    def scopes(self, usual: Scopes) -> list[Scope]:
+        """Those that this run goes through, each once, with the bounds that it has in this run."""
+        chosen = (
+            replace(each, bounds=self.scope(each.bounds, each.deep), deep=EMPTY, deep_only=False)
+            for each in listed(usual)
+            if self.deep or not each.deep_only
+        )
+        return list(dict.fromkeys(chosen))
 
     @cached_property
     def z3_bounds(self) -> Map[str, int]:

@@ -8,10 +8,10 @@ from latticework.models.machine import Invariant, Machine, Refused, Step, step
 from latticework.models.outbox.state import UNDOABLE, Outboxes
 from latticework.models.protocols.gated import GATED, Gating
 from latticework.models.state import State
-from latticework.proofs import lockstep
 from latticework.proofs.effects.scopes import Scope, told
 from latticework.proofs.explore import reachable, search
 from latticework.proofs.goals import exhibits
+from latticework.proofs.lockstep import pair as lockstep
 from latticework.proofs.obligation import Obligation, Outcome
 from latticework.proofs.witness import of_run
 from latticework.spec.anomaly import Anomaly
@@ -72,7 +72,7 @@ def does(
             return Outcome("refuted", scope, "No run within the bounds does it.")
         found = of_run(machine, steps, summary(work))
         try:
-            lockstep.perform(machine.name, steps)
+            lockstep.perform(lockstep.refinements()[machine.name], steps)
         except lockstep.Divergence as divergence:
             return Outcome("refuted", scope, str(divergence), found)
         return Outcome("witnessed", scope, "The real runtime took the same steps.", found)

@@ -1,12 +1,9 @@
 """What it takes to hold real code against a machine."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
-from latticework.models.machine import Machine, Step
-from latticework.spec.sorts import Bounds
+from latticework.models.machine import Step
 
 
 class Driver(ABC):
@@ -27,21 +24,3 @@ class Driver(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
-
-
-@dataclass(frozen=True)
-class Search:
-    """A part of a machine that is small enough to go through in full."""
-
-    bounds: Bounds
-    without: tuple[str, ...] = ()  # actions left out
-
-
-@dataclass(frozen=True)
-class Refinement:
-    machine: Machine
-    object: str  # in the obligations' ids: the level, or what else the machine stands for
-    driver: Callable[[str | None], Driver]  # given a store's URL, or None for memory
-    sampled: Bounds  # for Hypothesis
-    explored: tuple[Search, ...]  # the first gives the verdict its bounds
-    deep: tuple[Search, ...] = ()  # besides those, in a deep run

@@ -5,30 +5,30 @@ from contextlib import closing
 from typing import Any
 
 from latticework.models.machine import Step
-from latticework.proofs.lockstep.driver import Refinement, Search
 from latticework.proofs.lockstep.pair import Divergence, Pair
+from latticework.proofs.model import Model
+from latticework.spec.sorts import Bounds
 
 
-def exhaust(refinement: Refinement, search: Search) -> tuple[int, int, int]:
+def exhaust(model: Model, bounds: Bounds) -> tuple[int, int, int]:
     """Counts states, steps accepted and steps refused; or raises the divergence with the shortest run."""
-    seen = {refinement.machine.initial}
-    queue: deque[tuple[Any, tuple[Step, ...]]] = deque([(refinement.machine.initial, ())])
-    actions = [action for action in refinement.machine.actions if action.name not in search.without]
+    seen = {model.machine.initial}
+    queue: deque[tuple[Any, tuple[Step, ...]]] = deque([(model.machine.initial, ())])
     accepted = refused = 0
     while queue:
         state, run = queue.popleft()
-        with closing(_at(refinement, state, run)) as pair:
-            tries = [each for action in actions for each in pair.candidates(action, search.bounds)]
+        with closing(_at(model, state, run)) as pair:
+            tries = [each for action in model.machine.actions for each in pair.candidates(action, bounds)]
             # A refused step must change nothing, so all of them can be tried on one instance.
             for step in (step for step, allowed in tries if not allowed):
                 try:
                     pair.take(step)
                 except Divergence:
-                    _take(refinement, state, run, step)  # alone, for a shorter run
+                    _take(model, state, run, step)  # alone, for a shorter run
                     raise
                 refused += 1
         for step in (step for step, allowed in tries if allowed):
-            after = _take(refinement, state, run, step)
+            after = _take(model, state, run, step)
             accepted += 1
             if after not in seen:
                 seen.add(after)
@@ -36,15 +36,15 @@ def exhaust(refinement: Refinement, search: Search) -> tuple[int, int, int]:
     return len(seen), accepted, refused
 
 
-def _take(refinement: Refinement, state: Any, run: tuple[Step, ...], step: Step) -> Any:
-    with closing(_at(refinement, state, run)) as pair:
+def _take(model: Model, state: Any, run: tuple[Step, ...], step: Step) -> Any:
+    with closing(_at(model, state, run)) as pair:
         pair.take(step)
         return pair.state
 
 
-def _at(refinement: Refinement, state: Any, run: tuple[Step, ...]) -> Pair:
+def _at(model: Model, state: Any, run: tuple[Step, ...]) -> Pair:
     """Real state cannot be copied, so it is made anew. Each step of the run has been compared already."""
-    pair = Pair(refinement)
+    pair = Pair(model)
     for step in run:
         pair.driver.perform(step)
     pair.state, pair.steps = state, run

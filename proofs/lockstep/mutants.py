@@ -1,47 +1,30 @@
-"""Plausible bugs in the real runtimes. Each takes the place of one function while an obligation runs."""
+"""Plausible bugs in the real runtimes. Each takes the place of one function while an obligation runs.
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+The models in proofs/subjects say which of them they must catch.
+"""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
+from latticework.proofs.model import in_code
 from latticework.runtimes import log
 from latticework.runtimes.core import causality, cells, lines, merging, pins, turns, validation
 from latticework.runtimes.errors import Finished, StaleRead, ToolChanged
+from latticework.runtimes.gated import core
+from latticework.runtimes.gated.ledger import Item, Ledger
+from latticework.runtimes.gated.transaction import GatedTransaction
 from latticework.runtimes.leases import Lease
 from latticework.runtimes.records import Claim, Entry, Version, Versions
+from latticework.runtimes.replicated import Replicated
 from latticework.runtimes.stores.base import Store
 from latticework.runtimes.transaction import Transaction
 from latticework.spec.immutable import replace
 
-
-@dataclass(frozen=True)
-class Mutant:
-    name: str
-    bug: str
-    subject: str  # the machine whose refinement must catch it
-    owner: object
-    function: str
-    replacement: Callable[..., Any]
-    first: int  # the search to begin with, which saves time and changes no verdict
-
-
-MUTANTS: list[Mutant] = []
-
-
-def _mutant(
-    subject: str, owner: object, function: str, first: int = 0
-) -> Callable[[Callable[..., Any]], None]:
-    def declare(replacement: Callable[..., Any]) -> None:
-        name = replacement.__name__.replace("_", "-")
-        MUTANTS.append(Mutant(name, replacement.__doc__ or "", subject, owner, function, replacement, first))
-
-    return declare
-
-
 _refuse_commit, _refuse_pin, _fetch = validation.refuse_commit, pins.refuse, Transaction._fetch
+_after_success, _after_failure = core.after_success, core.after_failure
 
 
-@_mutant("ssi", validation, "refuse_commit")
+@in_code(validation, "refuse_commit")
 def skips_written_cells(
     rules: Any, reads: Versions, writes: Collection[str], now: Versions
 ) -> StaleRead | None:
@@ -49,57 +32,57 @@ def skips_written_cells(
     return _refuse_commit(rules, {cell: reads[cell] for cell in reads if cell not in writes}, writes, now)
 
 
-@_mutant("ssi", validation, "changed")
+@in_code(validation, "changed")
 def validates_by_value(reads: Versions, current: Versions) -> str | None:
     """validation compares values, so a change from x to y and back passes"""
     return validation.differing(reads, current)
 
 
-@_mutant("ssi", validation, "refuse_commit")
+@in_code(validation, "refuse_commit")
 def trusts_readers(rules: Any, reads: Versions, writes: Collection[str], now: Versions) -> StaleRead | None:
     """an operation that writes nothing is not validated"""
     return _refuse_commit(rules, reads, writes, now) if writes else None
 
 
-@_mutant("ssi", cells, "assigned")
+@in_code(cells, "assigned")
 def counts_every_write(old: Version, value: str, writer: int, agent: str, restored: bool) -> Version:
     """writing the value that is already there makes its readers stale"""
     return Version(value, writer, old.changes + 1, agent, restored, old.line)
 
 
-@_mutant("causal", log, "retract")
+@in_code(log, "retract")
 def restores_nothing(store: Store, taken: list[Entry]) -> None:
     """a retraction flips flags and leaves the values"""
     for entry in taken:
         store.amend(replace(entry, aborted=True))
 
 
-@_mutant("causal", Transaction, "_require_open")
+@in_code(Transaction, "_require_open")
 def commits_after_abort(tx: Transaction) -> None:
     """an abandoned transaction can still commit"""
     if tx.status == "committed":
         raise Finished
 
 
-@_mutant("causal", Transaction, "_require_open")
+@in_code(Transaction, "_require_open")
 def commits_twice(tx: Transaction) -> None:
     """a committed transaction can commit again"""
     if tx.status == "abandoned":
         raise Finished
 
 
-@_mutant("causal", causality, "cascade", first=1)
+@in_code(causality, "cascade")
 def cascades_one_level(root: Entry, later: Iterable[Entry]) -> list[Entry]:
     """a retraction takes direct dependents, but not theirs"""
     return [root, *(entry for entry in later if not entry.aborted and root.id in entry.preds)]
 
 
-@_mutant("causal", causality, "refuse_commit", first=1)
+@in_code(causality, "refuse_commit")
 def ignores_retracted_preds(reads: Versions, current: Versions, entry: Any) -> None:
     """predecessors are not checked, since a retraction usually changes the value anyway"""
 
 
-@_mutant("locking", Transaction, "_fetch")
+@in_code(Transaction, "_fetch")
 def unlocks_after_reading(tx: Transaction, unread: Collection[str]) -> None:
     """a lock is released after the read, not at the commit"""
     _fetch(tx, unread)
@@ -108,31 +91,75 @@ def unlocks_after_reading(tx: Transaction, unread: Collection[str]) -> None:
         tx._lease = None
 
 
-@_mutant("locking", Lease, "require")
+@in_code(Lease, "require")
 def outlives_its_lease(lease: Lease) -> Claim:
     """a holder whose lease has run out carries on"""
     return Claim(lease.agent, 0, ())
 
 
-@_mutant("sequenced", turns, "turn", first=2)
+@in_code(turns, "turn")
 def releases_when_ready(position: int, tried: int, busy: bool) -> turns.Turn:
     """effects are released as they become ready"""
     return "now"
 
 
-@_mutant("pinned", pins, "refuse", first=3)
+@in_code(pins, "refuse")
 def pins_only_the_name(planned: Sequence[str], registry: Collection[str]) -> ToolChanged | None:
     """the planned tool's name is pinned, but not its signature"""
     return _refuse_pin([pins.name_of(tool) for tool in planned], [pins.name_of(tool) for tool in registry])
 
 
-@_mutant("queue", lines, "joined")
+@in_code(lines, "joined")
 def jumps_the_queue(line: lines.Line, token: str) -> lines.Line:
     """a newcomer goes right behind the holder, ahead of those who wait"""
     return line if token in line else (*line[:1], token, *line[1:])
 
 
-@_mutant("sandbox", merging, "merged")
+@in_code(merging, "merged")
 def merges_by_overwriting(base: Versions, ours: Mapping[str, str], theirs: Versions, reducers: Any) -> Any:
     """a merge writes the sandbox's values over whatever is there"""
     return ours
+
+
+@in_code(Replicated, "_source")
+def answers_locally(memory: Replicated, replica: str) -> Any:
+    """a replica answers reads that belong to the primary"""
+    return memory._replica(replica)
+
+
+@in_code(GatedTransaction, "_require_unsealed")
+def no_seal(tx: GatedTransaction) -> None:
+    """an effect can be added after the seal"""
+
+
+@in_code(core, "earliest_ahead")
+def no_frontier(*_: Any) -> None:
+    """a commit does not wait for earlier epochs"""
+
+
+@in_code(core, "may_go")
+def release_before_commit(*_: Any) -> bool:
+    """an irreversible effect is sent at once"""
+    return True
+
+
+@in_code(core, "after_success")
+def forgets_key(ledger: Ledger, item: Item, move: core.Move, result: str | None) -> Ledger:
+    """an effect that was undone counts as never sent"""
+    if move == "undo":
+        return core.changed(ledger, item, status="held")
+    return _after_success(ledger, item, move, result)
+
+
+@in_code(core, "after_failure")
+def swallows_undo_error(ledger: Ledger, item: Item, error: str, never_arrived: bool) -> Ledger:
+    """a compensation that fails is taken for done"""
+    if item.status == "done":
+        return core.changed(ledger, item, status="undone")
+    return _after_failure(ledger, item, error, never_arrived)
+
+
+@in_code(core, "may_repeat")
+def repeats_in_doubt(item: Item) -> bool:
+    """any effect in doubt is sent again"""
+    return True

@@ -1,15 +1,16 @@
 """A machine and the real thing, side by side. After every step they must agree on result and state."""
 
+import importlib
 import itertools
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from functools import cache
+from types import SimpleNamespace
 from typing import Any
 
 from latticework.models.machine import Action, Step, call
 from latticework.models.shapes import choices
-from latticework.proofs.lockstep import drivers
-from latticework.proofs.lockstep.driver import Refinement
+from latticework.proofs.model import Model
 from latticework.proofs.witness import Frame, Witness, refusal, tell
 from latticework.spec.discovery import declared
 from latticework.spec.immutable import Map
@@ -29,9 +30,10 @@ class Divergence(AssertionError):
 
 
 class Pair:
-    def __init__(self, refinement: Refinement, url: str | None = None) -> None:
-        self.machine = refinement.machine
-        self.driver = refinement.driver(url)
+    def __init__(self, model: Model, url: str | None = None) -> None:
+        assert model.code is not None
+        self.machine = model.machine
+        self.driver = model.code.driver(url)
         self.state = self.machine.initial
         self.steps: tuple[Step, ...] = ()
 
@@ -90,13 +92,16 @@ def _steps(action: Action, bounds: Bounds) -> list[Step]:
     return [Step(action.name, Map(zip(action.arguments, each, strict=True))) for each in values]
 
 
-def refinements() -> dict[str, Refinement]:
-    return {each.machine.name: each for each in declared(drivers, Refinement)}
+def refinements() -> dict[str, Any]:
+    found = declared(importlib.import_module("latticework.proofs.subjects"), Model)
+    return {
+        each.name: SimpleNamespace(**vars(each), sampled=each.code.sampled) for each in found if each.code
+    }
 
 
-def perform(name: str, steps: Iterable[Step], url: str | None = None) -> History:
-    """Replays a run of the named machine on the real runtime, and returns the real history in its names."""
-    with closing(Pair(refinements()[name], url)) as pair:
+def perform(model: Model, steps: Iterable[Step], url: str | None = None) -> History:
+    """Replays a run of the machine on the real thing, and returns the real history in the machine's names."""
+    with closing(Pair(model, url)) as pair:
         steps = tuple(steps)
         pair.machine.replay(steps)
         for step in steps:
@@ -104,9 +109,9 @@ def perform(name: str, steps: Iterable[Step], url: str | None = None) -> History
         return _history(pair, pair.driver.abstract())
 
 
-def diverges(refinement: Refinement, steps: Iterable[Step], url: str | None = None) -> Divergence | None:
+def diverges(model: Model, steps: Iterable[Step], url: str | None = None) -> Divergence | None:
     """Replays the steps, leaving out those that have lost their meaning."""
-    with closing(Pair(refinement, url)) as pair:
+    with closing(Pair(model, url)) as pair:
         try:
             for step in steps:
                 if pair.applies(step):
@@ -116,11 +121,11 @@ def diverges(refinement: Refinement, steps: Iterable[Step], url: str | None = No
     return None
 
 
-def witness(refinement: Refinement, divergence: Divergence) -> Witness:
+def witness(model: Model, divergence: Divergence) -> Witness:
     """The run as the real thing made it, through the abstraction function."""
-    machine = refinement.machine
+    machine = model.machine
     frames = [Frame(None, "Nothing has happened yet.", machine.initial)]
-    with closing(Pair(refinement)) as pair:
+    with closing(Pair(model)) as pair:
         for step in divergence.steps:
             text = tell(machine, step)
             try:

@@ -7,8 +7,8 @@ from hypothesis import Phase
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
 
-from latticework.proofs.lockstep.driver import Refinement
 from latticework.proofs.lockstep.pair import Divergence, Pair, diverges
+from latticework.proofs.model import Model
 from latticework.proofs.sampling import quietly, repeatably
 from latticework.spec.sorts import Bounds
 
@@ -16,15 +16,13 @@ NewUrl = Callable[[], str | None]
 BURST = 4  # steps to a rule, as Hypothesis takes far longer over a rule than the runtime over a step
 
 
-def sample(
-    refinement: Refinement, bounds: Bounds, runs: int, steps: int, new_url: NewUrl = lambda: None
-) -> None:
+def sample(model: Model, bounds: Bounds, runs: int, steps: int, new_url: NewUrl = lambda: None) -> None:
     """Raises a shrunk divergence if one of the runs has any. Each run gets an empty store from `new_url`."""
 
     class LockStep(RuleBasedStateMachine):
         def __init__(self) -> None:
             super().__init__()
-            self.pair = Pair(refinement, new_url())
+            self.pair = Pair(model, new_url())
 
         @rule(random=st.randoms(use_true_random=True))
         def take_steps(self, random: Random) -> None:
@@ -46,13 +44,13 @@ def sample(
         with repeatably():
             run_state_machine_as_test(LockStep, settings=chosen)
     except Divergence as divergence:
-        raise shrunk(refinement, divergence, new_url) from None
+        raise shrunk(model, divergence, new_url) from None
 
 
-def shrunk(refinement: Refinement, divergence: Divergence, new_url: NewUrl) -> Divergence:
+def shrunk(model: Model, divergence: Divergence, new_url: NewUrl) -> Divergence:
     """Drops one step after another for as long as what is left still diverges."""
     steps = divergence.steps
     for index in reversed(range(len(steps))):
-        if shorter := diverges(refinement, steps[:index] + steps[index + 1 :], new_url()):
-            return shrunk(refinement, shorter, new_url)
+        if shorter := diverges(model, steps[:index] + steps[index + 1 :], new_url()):
+            return shrunk(model, shorter, new_url)
     return divergence

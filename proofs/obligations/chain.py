@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from latticework.proofs import claims, witness
+from latticework.proofs import everyday as claims
+from latticework.proofs import witness
 from latticework.proofs.goals import exhibits
 from latticework.proofs.obligation import Obligation, Outcome
 from latticework.proofs.plan import Plan, Row

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import combinations
 
 from latticework.models.levels import guarding
-from latticework.proofs import claims
+from latticework.proofs import everyday as claims
 from latticework.proofs.obligation import Obligation
 from latticework.proofs.plan import Plan
 from latticework.spec.levels import GENERATORS

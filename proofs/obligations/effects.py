@@ -7,11 +7,10 @@ from latticework.models.outbox import OUTBOX
 from latticework.models.outbox.promises import PROMISES
 from latticework.models.outbox.state import Outboxes
 from latticework.models.outbox.transactions import stands
-from latticework.proofs import claims, witness
+from latticework.proofs import everyday as claims
+from latticework.proofs import witness
 from latticework.proofs.effects import explored, mutants, scopes, tlc
 from latticework.proofs.effects.explored import ASSUMING
-from latticework.proofs.lockstep import obligations as lockstep
-from latticework.proofs.lockstep.pair import refinements
 from latticework.proofs.obligation import Obligation, Outcome, caught
 from latticework.proofs.plan import Plan
 from latticework.proofs.tlc import batch
@@ -38,7 +37,6 @@ def derive(plan: Plan) -> Iterator[Obligation]:
     yield explored.does(OUTBOX, passes_by, scopes.TWO_RESOURCES, ("park", "crash"))
     yield from _by_tlc(plan)
     yield from mutants.in_the_machine(anomalies)
-    yield from mutants.in_the_code(lambda first: _lock_step(plan, first))
 
 
 def survives_a_crash(s: Outboxes) -> bool:
@@ -97,10 +95,3 @@ def _by_tlc(plan: Plan) -> Iterator[Obligation]:
     )
     ordinary = tlc.holds(unleased, "SealedOnesSettle", "progress", "sealed-ones-settle", "")
     yield caught("no-lease", "a silent agent keeps its frontiers", ordinary)
-
-
-def _lock_step(plan: Plan, first: int) -> Obligation:
-    # A user's smaller bounds could hide a bug, which would say nothing about the obligations.
-    refinement = refinements()[OUTBOX.name]
-    searches = refinement.explored[first:] + refinement.explored[:first]
-    return lockstep.explored(Plan(plan.catalogue), replace(refinement, explored=searches))

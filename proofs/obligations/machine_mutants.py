@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from latticework.models import guards
 from latticework.models.machine import Condition
-from latticework.proofs import claims
+from latticework.proofs import everyday as claims
 from latticework.proofs import machine_mutants as mutants
 from latticework.proofs.obligation import Obligation, caught
 from latticework.proofs.obligations import progress

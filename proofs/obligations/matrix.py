@@ -6,7 +6,7 @@ from functools import cache, partial
 
 from latticework.models.base import BASE
 from latticework.models.machine import Machine
-from latticework.proofs import claims
+from latticework.proofs import everyday as claims
 from latticework.proofs.goals import exhibits, free_of
 from latticework.proofs.obligation import Obligation, Outcome
 from latticework.proofs.plan import Plan, Row

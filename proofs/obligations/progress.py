@@ -8,7 +8,7 @@ from latticework.models.base import BASE
 from latticework.models.machine import Invariant, Machine
 from latticework.models.protocols.unguarded import UNGUARDED
 from latticework.models.state import State, history
-from latticework.proofs import lockstep
+from latticework.proofs.lockstep import pair as lockstep
 from latticework.proofs.obligation import Obligation, Outcome
 from latticework.proofs.plan import Plan
 from latticework.proofs.solver import bmc, bounded, unbounded
@@ -68,7 +68,11 @@ def does(machine: Machine, work: Work, bounds: Bounds, *, for_real: bool = False
     def discharge() -> Outcome:
         hint = _shortest(UNGUARDED.machine if for_real else BASE, work, bounds)
         found = bounded.sometimes(machine, bounds, _done(machine, work), summary(work), hint)
-        if found.witness and for_real and not work(lockstep.perform(machine.name, found.witness.steps)):
+        if (
+            found.witness
+            and for_real
+            and not work(lockstep.perform(lockstep.refinements()[machine.name], found.witness.steps))
+        ):
             return Outcome(
                 "refuted", bounds, f"The real {machine.name} did not record that work.", found.witness
             )

@@ -9,7 +9,7 @@ from latticework.models.levels import of_history
 from latticework.models.machine import Machine
 from latticework.models.protocols.unguarded import UNGUARDED
 from latticework.models.protocols.validation import SNAPSHOT
-from latticework.proofs import claims
+from latticework.proofs import everyday as claims
 from latticework.proofs.obligation import Obligation, Outcome
 from latticework.proofs.plan import Plan
 from latticework.proofs.solver import bounded, unbounded

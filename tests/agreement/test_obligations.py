@@ -9,11 +9,12 @@ from latticework.models.agreement.coordinator import coordinator
 from latticework.models.agreement.free_form import free_form
 from latticework.models.agreement.king import phase_king, thresholds
 from latticework.proofs.consensus import checker, solver
-from latticework.proofs.lockstep.drivers.agreement import REAL_COORDINATOR, REAL_KING
 from latticework.proofs.lockstep.exhaust import exhaust
 from latticework.proofs.lockstep.pair import Divergence
 from latticework.proofs.obligations.agreement import SMALL, derive, size
 from latticework.proofs.plan import Plan
+from latticework.proofs.scope import listed
+from latticework.proofs.subjects.agreement import COORDINATOR, KING
 from latticework.runtimes.agreement import king, terms
 from latticework.spec.catalogue import Catalogue
 from latticework.spec.sorts import VALUE
@@ -75,15 +76,16 @@ def only_decisions(s):
 
 
 @pytest.mark.parametrize(
-    ("refinement", "module", "name", "bug"),
+    ("model", "module", "name", "bug"),
     [
-        (REAL_KING, king, "rounds", lambda f: 3 * f),
-        (REAL_KING, king, "hears", lambda *given, hears=king.hears: hears(*given[:3], 3, 1)),
-        (REAL_COORDINATOR, terms, "median_low", min),
-        (REAL_COORDINATOR, terms, "plurality", lambda ranks, f: max(ranks)),
+        (KING, king, "rounds", lambda f: 3 * f),
+        (KING, king, "hears", lambda *given, hears=king.hears: hears(*given[:3], 3, 1)),
+        (COORDINATOR, terms, "median_low", min),
+        (COORDINATOR, terms, "plurality", lambda ranks, f: max(ranks)),
     ],
 )
-def test_lock_step_catches_a_bug_in_the_real_thing(refinement, module, name, bug, monkeypatch):
+def test_lock_step_catches_a_bug_in_the_real_thing(model, module, name, bug, monkeypatch):
     monkeypatch.setattr(module, name, bug)
+    scope = listed(model.code.explored)[0]
     with pytest.raises(Divergence):
-        exhaust(refinement, refinement.explored[0])
+        exhaust(replace(model, machine=scope.part_of(model.machine)), scope.bounds)

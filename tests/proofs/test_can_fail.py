@@ -9,7 +9,8 @@ from latticework.models import guards, results
 from latticework.models.base import BASE
 from latticework.models.levels import of_history
 from latticework.models.machine import Action, Machine
-from latticework.proofs import claims, machine_mutants
+from latticework.proofs import everyday as claims
+from latticework.proofs import machine_mutants
 from latticework.proofs.crosscheck import definitions, runs
 from latticework.proofs.obligation import Obligation, Outcome, caught
 from latticework.proofs.obligations import chain, progress

@@ -1,1 +1,1 @@
-"""Each `Refinement` declared in this folder gets its `refines` obligations."""
+"""For each piece of real code, how a machine's steps are performed on it."""

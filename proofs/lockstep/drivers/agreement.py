@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from latticework.models.agreement.coordinator import Board, Failure, Rule, coordinator
-from latticework.models.agreement.king import Court, Messages, Round, phase_king
+from latticework.models.agreement.coordinator import Board, Failure, Rule
+from latticework.models.agreement.king import Court, Messages, Round
 from latticework.models.machine import Step
-from latticework.proofs.lockstep.driver import Driver, Refinement, Search
+from latticework.proofs.lockstep.driver import Driver
 from latticework.runtimes.agreement import king
 from latticework.runtimes.agreement.coordinator import Coordinator
 from latticework.runtimes.agreement.terms import TooManyFaults
@@ -129,21 +129,3 @@ class KingDriver(Driver):
             frozenset(agent for agent, stand in self.stands.items() if stand.firm),
             self.unanimous,
         )
-
-
-REAL_COORDINATOR = Refinement(
-    coordinator(4, 1).machine,
-    "machine",
-    CoordinatorDriver,
-    sampled={"members": 4, "values": 4},
-    explored=(Search({"members": 4, "values": 2}, without=("corrupt", "forfeit")),),
-    deep=(Search({"members": 4, "values": 4}, without=("corrupt",)),),
-)
-REAL_KING = Refinement(
-    phase_king(4, 1).machine,
-    "machine",
-    KingDriver,
-    sampled={"members": 4, "values": 2},
-    explored=(Search({"members": 4, "values": 2}),),
-    deep=(Search({"members": 4, "values": 3}),),
-)

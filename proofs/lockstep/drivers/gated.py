@@ -6,9 +6,7 @@ from typing import Any
 from latticework.models.machine import Step
 from latticework.models.protocols.gated import GATED
 from latticework.models.state import State
-from latticework.proofs.lockstep.driver import Refinement, Search
 from latticework.proofs.lockstep.drivers.protocols import RuntimeDriver
-from latticework.proofs.plan import bounds
 from latticework.runtimes.gated import GatedRuntime, GatedTransaction, retraction
 from latticework.runtimes.gated.ledger import Item
 from latticework.runtimes.gated.outbox import RETRACTING
@@ -129,17 +127,3 @@ class GatedDriver(RuntimeDriver):
         marked = {int(key) for key, _ in self.runtime.store.scan(RETRACTING)}
         recalled = frozenset(op for op, tx in self.txs.items() if tx.id in marked)
         return replace(state, ops=Map(ops), undoable=Map(self.declared), recalled=recalled)  # type: ignore[no-any-return]
-
-
-GATED_RUNTIME = Refinement(
-    GATED.machine,
-    GATED.level,
-    GatedDriver,
-    sampled=bounds(agents=2, cells=2, values=2, ops=6, tools=2, effects=3),
-    explored=(
-        Search(bounds(cells=0, effects=2)),
-        Search(bounds(ops=2), without=("read",)),
-        Search(bounds(cells=0, tools=2)),
-    ),
-    deep=(Search(bounds(ops=2, effects=1)), Search(bounds(cells=0, effects=3))),
-)

@@ -1,12 +1,11 @@
 """Real reducers and sandboxes against their machines, at L4."""
 
 from copy import copy
-from functools import partial
 
 from latticework.models.machine import Machine, Step
-from latticework.models.remedies.reducer import REDUCER, Contents, Reducing
-from latticework.models.remedies.sandbox import SANDBOX, Sandboxing
-from latticework.proofs.lockstep.driver import Driver, Refinement, Search
+from latticework.models.remedies.reducer import Contents, Reducing
+from latticework.models.remedies.sandbox import Sandboxing
+from latticework.proofs.lockstep.driver import Driver
 from latticework.runtimes.errors import Finished, MergeConflict
 from latticework.runtimes.reducers import merge_appends
 from latticework.runtimes.runtime import Runtime
@@ -74,14 +73,3 @@ class MergeDriver(Driver):
 def _owners(items: list[OpId]) -> frozenset[OpId]:
     """An item that is there twice has no counterpart in the machine, so it shows as a difference."""
     return frozenset(item if items.count(item) == 1 else f"{item} twice" for item in items)
-
-
-def _refinement(machine: Machine, *explored: Search) -> Refinement:
-    deep = (Search({"cells": 2, "ops": 4}),)
-    return Refinement(
-        machine, "machine", partial(MergeDriver, machine), {"cells": 2, "ops": 10}, explored, deep
-    )
-
-
-REAL_REDUCER = _refinement(REDUCER, Search({"cells": 2, "ops": 2}), Search({"cells": 1, "ops": 3}))
-REAL_SANDBOX = _refinement(SANDBOX, Search({"cells": 2, "ops": 2}), Search({"cells": 1, "ops": 3}))

@@ -6,10 +6,8 @@ The driver plays the network and the receivers. The runtime alone decides which 
 from typing import Any
 
 from latticework.models.machine import Step
-from latticework.models.outbox import OUTBOX
 from latticework.models.outbox.state import DEDUPLICATED, REVERSIBLE, UNDOABLE, Outboxes
-from latticework.proofs.effects.scopes import scope
-from latticework.proofs.lockstep.driver import Driver, Refinement, Search
+from latticework.proofs.lockstep.driver import Driver
 from latticework.runtimes.errors import Conflict
 from latticework.runtimes.gated import GatedRuntime, GatedTransaction, Sealed, core, recovery, retraction
 from latticework.runtimes.gated.frontiers import LINES
@@ -288,23 +286,3 @@ def _statuses(kinds: tuple[str, ...], ledger: Ledger | None, entry: Entry | None
         return tuple(item.status for item in ledger.items)
     labels = (f"{effect}:{kind}" for effect, kind in enumerate(kinds))
     return tuple("undone" if each in compensated else "done" if each in co else "dropped" for each in labels)
-
-
-_FAULTS = ("park", "crash", "refuse", "lose")
-
-OUTBOX_RUNTIME = Refinement(
-    OUTBOX,
-    "faults",
-    OutboxDriver,
-    sampled=scope(ops=8, effects=3, kinds=5, resources=2, branches=1),
-    explored=(
-        Search(scope(effects=1, kinds=5)),
-        Search(scope(effects=2, kinds=2), without=(*_FAULTS, "intrude")),
-        Search(scope(ops=2, resources=2, branches=1), without=(*_FAULTS, "intrude", "abort", "recall")),
-    ),
-    deep=(
-        Search(scope(effects=2, kinds=5)),
-        Search(scope(ops=2, effects=1)),
-        Search(scope(ops=2, resources=2)),
-    ),
-)

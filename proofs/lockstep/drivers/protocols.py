@@ -1,22 +1,14 @@
 """The seven runtimes against their protocol machines."""
 
-import dataclasses
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from latticework.models.machine import Step
 from latticework.models.protocol import Protocol
-from latticework.models.protocols.causal import CAUSAL
-from latticework.models.protocols.locking import LOCKING
-from latticework.models.protocols.pinned import PINNED
-from latticework.models.protocols.sequenced import SEQUENCED
-from latticework.models.protocols.unguarded import UNGUARDED
-from latticework.models.protocols.validation import SNAPSHOT, SSI
 from latticework.models.state import State
-from latticework.proofs.lockstep.driver import Driver, Refinement, Search
+from latticework.proofs.lockstep.driver import Driver
 from latticework.proofs.lockstep.timekeeper import LEASE, Timekeeper
-from latticework.proofs.plan import bounds
 from latticework.runtimes.effects import Effect
 from latticework.runtimes.errors import Conflict
 from latticework.runtimes.runtime import Runtime
@@ -25,7 +17,7 @@ from latticework.runtimes.values import decode
 from latticework.spec.errors import UsageError
 from latticework.spec.immutable import Map, replace
 from latticework.spec.operation import Operation
-from latticework.spec.sorts import Agent, Bounds, Cell, OpId, Position, Tool, Value
+from latticework.spec.sorts import Agent, Cell, OpId, Position, Tool, Value
 
 
 class Outage(Exception):
@@ -192,40 +184,3 @@ def _renamed(op: Operation, names: dict[Any, OpId]) -> Operation:
 
 def _positions(effects: Any) -> tuple[Position, ...]:
     return tuple(int(effect.partition(":")[0]) for effect in effects)
-
-
-def _has_room_to_begin(s: State, bounds: Bounds) -> bool:
-    return len(s.open) < bounds.get("at_once", bounds["ops"])
-
-
-def _refinement(protocol: Protocol) -> Refinement:
-    actions = tuple(
-        dataclasses.replace(each, limits=(*each.limits, _has_room_to_begin)) if each.name == "begin" else each
-        for each in protocol.machine.actions
-    )
-    return Refinement(
-        dataclasses.replace(protocol.machine, actions=actions),
-        protocol.level,
-        partial(RuntimeDriver, protocol),
-        sampled=bounds(agents=2, cells=2, values=2, ops=7, tools=2, effects=3),
-        explored=(
-            Search(bounds(ops=2, values=2)),
-            Search(bounds(ops=3, at_once=1), without=("read", "abandon", "expire")),
-            Search(bounds(cells=0, effects=2)),
-            Search(bounds(cells=0, tools=2)),
-        ),
-        deep=(
-            Search(bounds(ops=2, cells=2)),
-            Search(bounds(ops=3)),
-            Search(bounds(cells=0, effects=2, tools=2)),
-        ),
-    )
-
-
-UNGUARDED_RUNTIME = _refinement(UNGUARDED)
-SNAPSHOT_RUNTIME = _refinement(SNAPSHOT)
-LOCKING_RUNTIME = _refinement(LOCKING)
-SSI_RUNTIME = _refinement(SSI)
-CAUSAL_RUNTIME = _refinement(CAUSAL)
-SEQUENCED_RUNTIME = _refinement(SEQUENCED)
-PINNED_RUNTIME = _refinement(PINNED)

@@ -1,8 +1,8 @@
 """The real queue against its machine, under `locking`, where running operations also take locks."""
 
 from latticework.models.machine import Step
-from latticework.models.remedies.queue import QUEUE, Queue
-from latticework.proofs.lockstep.driver import Driver, Refinement, Search
+from latticework.models.remedies.queue import Queue
+from latticework.proofs.lockstep.driver import Driver
 from latticework.proofs.lockstep.timekeeper import LEASE, Timekeeper
 from latticework.runtimes.errors import Conflict, Finished
 from latticework.runtimes.leases import Lease
@@ -80,13 +80,3 @@ class QueueDriver(Driver):
             running=running,
             committed=committed,
         )
-
-
-REAL_QUEUE = Refinement(
-    QUEUE,
-    "machine",
-    QueueDriver,
-    sampled={"cells": 3, "ops": 10},
-    explored=(Search({"cells": 2, "ops": 2}), Search({"cells": 1, "ops": 3})),
-    deep=(Search({"cells": 2, "ops": 4}),),
-)

@@ -1,13 +1,10 @@
 """The real primary and replicas against their two machines."""
 
-from functools import partial
 from typing import Any
 
-from latticework.models.machine import Machine, Step
-from latticework.models.replicated import PRIMARY, SECONDARY
+from latticework.models.machine import Step
 from latticework.models.state import State
-from latticework.proofs.lockstep.driver import Driver, Refinement, Search
-from latticework.proofs.plan import bounds
+from latticework.proofs.lockstep.driver import Driver
 from latticework.runtimes.errors import Finished
 from latticework.runtimes.replicated import Replicated, ReplicaTransaction
 from latticework.spec.immutable import Map, replace
@@ -74,18 +71,3 @@ class ReplicaDriver(Driver):
             writer=Map({cell: names[writer.id] for cell, writer in latest.items()}),
             applied=Map({name: copy.applied for name, copy in self.memory._replicas.items() if copy.applied}),
         )
-
-
-def _refinement(machine: Machine) -> Refinement:
-    return Refinement(
-        machine,
-        "machine",
-        partial(ReplicaDriver, machine.name),
-        sampled=bounds(cells=2, values=2, ops=4, replicas=2),
-        explored=(Search(bounds(ops=2, replicas=1)),),
-        deep=(Search(bounds(ops=2, replicas=2)), Search(bounds(ops=3, replicas=1))),
-    )
-
-
-REAL_PRIMARY = _refinement(PRIMARY)
-REAL_SECONDARY = _refinement(SECONDARY)

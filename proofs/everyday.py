@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from latticework.models.machine import Machine
-from latticework.proofs import lockstep
 from latticework.proofs.goals import exhibits, free_of
+from latticework.proofs.lockstep import pair as lockstep
 from latticework.proofs.obligation import Engine, Kind, Obligation, Outcome
 from latticework.proofs.solver import bounded, unbounded
 from latticework.spec.anomaly import Anomaly
@@ -67,7 +67,7 @@ def reproduced(runtime: str, anomaly: Anomaly, found: Outcome) -> Outcome:
     if found.witness is None:
         return found
     try:
-        history = lockstep.perform(runtime, found.witness.steps)
+        history = lockstep.perform(lockstep.refinements()[runtime], found.witness.steps)
     except lockstep.Divergence as divergence:
         return replace(found, verdict="refuted", detail=str(divergence))
     if not anomaly.fires(history):

@@ -1,0 +1,106 @@
+"""A model is a machine and all that is said about it. proofs/obligations/models.py derives its obligations.
+
+To add one, declare it in a new file of proofs/subjects.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+from latticework.models.machine import Invariant, Machine
+from latticework.proofs.lockstep.driver import Driver
+from latticework.proofs.obligation import Engine, Kind
+from latticework.proofs.scope import Scopes
+from latticework.spec.sentence import summary
+from latticework.spec.sorts import Bounds
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Claim:
+    """Something said about a model. The kinds are in proofs/claims, and fill in what is left empty here.
+
+    A kind has a method for each engine that can decide it, which gives an `Outcome`: `by_explorer`, `by_bmc`
+    and `by_hypothesis` take the model and one scope's bounds, and `by_induction` the model alone.
+    """
+
+    kind: Kind | None = None
+    subject: str = ""  # in its id; by default the machine's name
+    name: str = ""  # the object in its id
+    sentence: str = ""  # may speak of `{machine}`
+    engines: Sequence[Engine] = ()  # by default, those of the model's that can decide it
+    within: Scopes = ()  # by default, the model's bounds
+    batch: str = ""  # as in `Obligation`; by default one for each machine and engine
+
+    cost: ClassVar[float] = 0.3
+    needs_a_witness: ClassVar[bool] = False  # then one scope is enough, and else it must hold in all
+    undecided: ClassVar[bool] = False  # as in `Obligation`
+
+    def by_default(self, **values: Any) -> None:
+        for field, value in values.items():
+            if not getattr(self, field):
+                object.__setattr__(self, field, value)
+
+
+@dataclass(frozen=True)
+class Code:
+    """Real code that keeps in lock step with the machine."""
+
+    driver: Callable[[str | None], Driver]  # given a store's URL, or None for memory
+    sampled: Bounds  # for Hypothesis
+    explored: Scopes
+    name: str = "machine"  # the object in its ids: what the machine stands for
+
+
+@dataclass(frozen=True)
+class Patch:
+    """A function that takes the place of one in the real code while an obligation runs."""
+
+    owner: object  # a module or a class
+    attribute: str
+    replacement: Callable[..., Any]
+
+
+@dataclass(frozen=True)
+class Mutant:
+    """A planted bug, which some of the model's own obligations must catch."""
+
+    name: str
+    bug: str
+    change: Machine | Patch  # a machine takes the place of the model's
+    caught_by: str = ""  # a glob over their ids; by default, the explorer's lock step
+    within: Scopes = ()  # a part of their scopes, in which it is caught sooner
+    deep_only: bool = False
+
+    def at(self, within: Scopes) -> "Mutant":
+        return replace(self, within=within)
+
+
+def in_code(owner: object, attribute: str) -> Callable[[Callable[..., Any]], Mutant]:
+    """Declares a function to be a wrong copy of `owner.attribute`. Its docstring says what the bug is."""
+    return lambda wrong: Mutant(name_of(wrong), summary(wrong), Patch(owner, attribute, wrong))
+
+
+@dataclass(frozen=True)
+class Model:
+    machine: Machine
+    bounds: Scopes = ()
+    # A plain function of the state stands for `Always(function)` here, and as a goal for `Sometimes`.
+    invariants: Sequence[Invariant | Claim] = ()
+    goals: Sequence[Invariant | Claim] = ()
+    claims: Sequence[Claim] = ()  # any others: of progress, or of refinement
+    code: Code | None = None
+    mutants: Sequence[Mutant] = ()
+    engines: Sequence[Engine] = ("explore", "z3-bmc", "z3-induction")
+    # Where an induction fails, these are searched for the step that breaks it; by default, the bounds.
+    small: Scopes = ()
+    assumes: str = ""  # a sentence that is added to each claim about the machine
+    ending: Callable[[Any], str] | None = None  # adds to a witness's sentence, given its last state
+
+    @property
+    def name(self) -> str:
+        return self.machine.name
+
+
+def name_of(function: Callable[..., Any]) -> str:
+    """A function's name as a part of an id."""
+    return function.__name__.replace("_", "-")

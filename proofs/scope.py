@@ -1,0 +1,42 @@
+"""How much of a machine a bounded engine goes through."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from latticework.models.machine import Condition, Machine
+from latticework.spec.immutable import EMPTY, Map
+from latticework.spec.sorts import Bounds
+
+
+@dataclass(frozen=True)
+class Scope:
+    bounds: Bounds
+    deep: Bounds = EMPTY  # the bounds that a deep run changes
+    without: tuple[str, ...] = ()  # actions left out
+    limits: tuple[tuple[str, Condition], ...] = ()  # more limits, each with the name of its action
+    deep_only: bool = False
+
+    def part_of(self, machine: Machine) -> Machine:
+        if not (self.without or self.limits):
+            return machine
+        absent = [name for name in self.without if machine.action(name)]
+        return machine.extended(machine.name, without=absent, limits=self.limits)
+
+    def __str__(self) -> str:
+        """As in `ops=1, effects=2`, leaving out the features that are off."""
+        sizes = ", ".join(f"{name}={size}" for name, size in self.bounds.items() if size)
+        return f"{sizes}, and no {' or '.join(self.without)}" if self.without else sizes
+
+
+# States multiply, so several small scopes often cover more than one large one. The first gives a verdict its
+# bounds.
+Scopes = Bounds | Scope | Sequence[Bounds | Scope]
+
+
+def listed(scopes: Scopes) -> list[Scope]:
+    several = [scopes] if isinstance(scopes, Mapping | Scope) else scopes
+    return [each if isinstance(each, Scope) else Scope(each) for each in several]
+
+
+def of_any_length(bounds: Bounds) -> Map[str, int]:
+    return Map({name: size for name, size in bounds.items() if name != "steps"})
