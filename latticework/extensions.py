@@ -123,6 +123,10 @@ def _levels(found: list[Level], guards: list[Guard], known: dict[str, Anomaly]) 
     for level in found:
         _check_level(level, levels, known)
         levels[level.name] = level
+    for each in known.values():
+        if each.prevented_by is not None and each.prevented_by not in [*levels][1:]:
+            problem = f"there is no level `{each.prevented_by}` that could prevent `{each.name}`"
+            raise error_at(each.definition, problem, suggest(str(each.prevented_by), [*levels][1:]))
     for guard in guards:
         if not any(_origin(guard) == _origin(used) for level in found for used in level.guards):
             hint = 'add `mine = level("my-level", above="L0", excludes=[...], guards=[...])`'

@@ -9,11 +9,11 @@ from latticework.proofs.plan import BOUND_NAMES, Z3_BOUNDS, bounds
 from latticework.proofs.symbolic.bits import Bits
 from latticework.proofs.symbolic.circuit import Circuit
 from latticework.proofs.symbolic.constructors import lift
-from latticework.proofs.symbolic.definitions import anomaly_formula
-from latticework.proofs.symbolic.first_order import FirstOrder, walk
+from latticework.proofs.symbolic.first_order import FirstOrder
 from latticework.proofs.symbolic.interpreter import holds
 from latticework.proofs.symbolic.logic import Formula, Logic
 from latticework.proofs.symbolic.operations import items, mapped
+from latticework.proofs.symbolic.usage import fields_used
 from latticework.proofs.symbolic.values import Dict, Struct, Value
 from latticework.proofs.symbolic.variables import variable
 from latticework.spec.anomaly import Anomaly
@@ -25,12 +25,6 @@ ROOMY = bounds(agents=3, cells=3, values=3, ops=4, tools=2, effects=3, replicas=
 Table = Map[OpId, Operation]
 OPTIONAL = frozenset(Operation.__struct_fields__) - {"id", "agent", "read_time", "write_time"}
 DEFAULTS_TO = {"write_registry": "read_registry", "co": "io"}
-
-
-@cache
-def fields_used(anomaly: Anomaly) -> frozenset[str]:
-    leaves = (node.label for node in walk(anomaly_formula(anomaly)) if node.kind == "leaf")
-    return frozenset(path[2] for path in leaves if path[:2] == ("h", "get"))
 
 
 @cache

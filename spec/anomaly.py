@@ -23,6 +23,7 @@ class Anomaly:
     definition: Definition
     title: str
     advisory: bool  # reported by `check`, but not a reason to fail
+    prevented_by: str | None = None  # a level that is claimed to prevent it without excluding it by name
 
     def __call__(self, h: History) -> Findings:
         return as_findings(self.definition(h))
@@ -42,11 +43,14 @@ class Detector:
         return as_findings(self.find(h))
 
 
-def anomaly(name: str, *, title: str = "", advisory: bool = False) -> Callable[[Definition], Anomaly]:
+def anomaly(
+    name: str, *, title: str = "", advisory: bool = False, prevented_by: str | None = None
+) -> Callable[[Definition], Anomaly]:
     """Declare an anomaly. The docstring, filled with the yielded names, explains each finding."""
     if not isinstance(name, str):
         raise TypeError('`anomaly` takes a name first, as in @anomaly("my-anomaly")')
-    return lambda definition: Anomaly(name, plain(definition), title or name.replace("-", " "), advisory)
+    title = title or name.replace("-", " ")
+    return lambda definition: Anomaly(name, plain(definition), title, advisory, prevented_by)
 
 
 def detector(of: Anomaly | str) -> Callable[[Definition], Detector]:

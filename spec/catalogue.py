@@ -14,4 +14,15 @@ class Catalogue:
     levels: Mapping[str, Level]
 
     def excluded(self, level: str) -> tuple[str, ...]:
+        """The level's own anomalies. It is met only if each of these is known to be absent."""
         return excluded(level, self.levels.values())
+
+    def prevented(self, level: str) -> tuple[str, ...]:
+        """All that the level's machine is claimed to prevent. Whatever shows one of these falls short of it.
+
+        `lost-update` is no kind of A1, as it also fires within one agent. But the guard of L1 stops both.
+        """
+        this = self.levels[level]
+        besides = (name for name, each in self.anomalies.items() if each.prevented_by == level)
+        inherited = self.prevented(this.above) if this.above else ()
+        return tuple(dict.fromkeys((*inherited, *this.adds, *besides)))

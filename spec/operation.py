@@ -8,6 +8,7 @@ from latticework.spec.sorts import Agent, Cell, Effect, OpId, Replica, Time, Too
 from latticework.spec.values import thaw
 
 TRACE_VERSION = 1
+UNWRITTEN = "NULL"  # the paper's word for null, and so ours unless a record is `verbatim`
 
 
 class Operation(Record, frozen=True):
@@ -43,7 +44,7 @@ History = Sequence[Operation]
 
 def to_json(op: Operation) -> dict[str, Any]:
     """The operation with every field spelt out, so that no anomaly is unchecked for want of one."""
-    return {
+    record = {
         "id": op.id,
         "agent": op.agent,
         "read_time": op.read_time,
@@ -59,5 +60,11 @@ def to_json(op: Operation) -> dict[str, Any]:
         "aborted": op.aborted,
         "preds": sorted(op.preds, key=lambda pred: (isinstance(pred, str), pred)),
         "replica": op.replica,
-        "trace_version": TRACE_VERSION,
     }
+    return stamped(record)
+
+
+def stamped(record: dict[str, Any]) -> dict[str, Any]:
+    """The record as we write it: with its version, and with a mark if a cell holds the string "NULL"."""
+    held = any(UNWRITTEN in (record.get(side) or {}).values() for side in ("read_values", "write_values"))
+    return record | {"trace_version": TRACE_VERSION} | ({"verbatim": True} if held else {})

@@ -42,6 +42,7 @@ FIELDS = {
     "aborted": Field(bool, "true or false"),
     "preds": Field(tuple[int | str, ...], "a list of ids, each an integer or a string"),
     "replica": Field(str, "a string or null"),
+    "verbatim": Field(bool, "true or false"),
     "trace_version": Field(int, f"the integer {TRACE_VERSION}"),
 }
 

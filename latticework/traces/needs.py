@@ -1,5 +1,6 @@
 """Which fields a trace must carry for an anomaly to be checked."""
 
+from latticework.proofs.symbolic.usage import fields_used
 from latticework.spec.anomalies import __name__ as built_in
 from latticework.spec.anomaly import Anomaly
 
@@ -28,16 +29,12 @@ def fields_to_log(anomaly: Anomaly, missing: frozenset[str]) -> tuple[str, ...]:
     if is_declared(anomaly):
         needs = [need.split("|") for need in NEEDS[anomaly.name]]
         return tuple(either[0] for either in needs if missing.issuperset(either))
-    from latticework.proofs.needs import fields_used, lacking
+    from latticework.proofs.needs import lacking
 
     return lacking(anomaly, missing) if missing & fields_used(anomaly) else ()
 
 
 def follows_preds(anomaly: Anomaly) -> bool:
-    if is_declared(anomaly):
-        return "preds" in NEEDS[anomaly.name]
-    from latticework.proofs.needs import fields_used
-
     return "preds" in fields_used(anomaly)
 
 

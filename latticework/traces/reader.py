@@ -64,7 +64,7 @@ def read_trace(source: Source, progress: Progress = silent) -> Trace:
     with collector_paused():
         about, table = read_table(source, progress)
         with faults_of(about.path):
-            return Trace(**asdict(about), history=table.history, lines=table.lines)
+            return Trace(**asdict(about), history=table.history, lines=table.lines.tolist())
 
 
 @contextmanager

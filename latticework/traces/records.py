@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
 
-from latticework.runtimes.detectors.arrays import NULL, Ints
+from latticework.runtimes.detectors.arrays import Ints
 from latticework.runtimes.detectors.table import EARLIER
-from latticework.spec.operation import TRACE_VERSION
+from latticework.spec.operation import TRACE_VERSION, UNWRITTEN
 from latticework.spec.values import show
 from latticework.traces.columns import NOTHING, Coded, Column, Dictionary, Later, Numbers, Sparse
 from latticework.traces.decoder import Decoded, Decoder, check_version
@@ -23,7 +24,6 @@ from latticework.traces.times import Windows
 
 Items = list[Any]  # one field of the records of a batch, with None where a record lacks it
 
-UNWRITTEN = (b"null", b'"NULL"')
 EFFECTS = ("io", "co", "compensated")
 
 
@@ -37,7 +37,7 @@ class Records:
         self.ids, named = comparable_pair()
         self.preds = Preds(self.ids, named)
         self.cells, registries = Dictionary(), Dictionary(NOTHING)
-        read, written = comparable_pair(*UNWRITTEN)
+        read, written = comparable_pair()
         self.maps = {"read_values": Maps(self.cells, read), "write_values": Maps(self.cells, written)}
         self.coded = {field: Coded(Dictionary()) for field in ("agent", "replica", "planned_tool")}
         self.sparse: dict[str, Sparse] = {
@@ -66,7 +66,7 @@ class Records:
         self.preds.extend(_or_else(given.get("preds"), [()] * size), canonical)
         for side in "read", "write":
             maps = _or_else(_restricted(given, side, lines), [{}] * size)
-            self.maps[f"{side}_values"].extend(maps, canonical)
+            self.maps[f"{side}_values"].extend(_with_nulls(maps, given.get("verbatim")), canonical)
         sparse = _sparse(given, canonical)
         for field, column in self.sparse.items():
             if sparse.get(field):
@@ -79,9 +79,8 @@ class Records:
     def value_codes(self) -> dict[str, Ints]:
         """Of the reads and of the writes. Equal values have one code."""
         reads, writes = self.maps.values()
-        codes = first_equal(b"\n".join((*UNWRITTEN, b"")), reads.values.text, writes.values.text)
-        codes[codes < len(UNWRITTEN)] = NULL
-        return dict(zip(self.maps, np.split(codes[len(UNWRITTEN) :], [len(reads.cells.codes)]), strict=True))
+        codes = first_equal(b"null\n", reads.values.text, writes.values.text)  # so that of null is NULL
+        return dict(zip(self.maps, np.split(codes[1:], [len(reads.cells.codes)]), strict=True))
 
     def _carried(self, decoded: Decoded, lines: Sequence[int]) -> dict[str, Items]:
         """The columns that say anything, under their proper names."""
@@ -116,6 +115,16 @@ def _sparse(given: dict[str, Items], canonical: bool) -> dict[str, Any]:
         effects["co"] = b"\n".join(_changes(effects["co"].split(b"\n"), effects["io"].split(b"\n"), b""))
     registry = _changes(given.get("write_registry", []), given.get("read_registry", []), None)
     return given | effects | {"agent": list(map(str, given["agent"])), "write_registry": registry}
+
+
+def _with_nulls(maps: Items, verbatim: Items | None) -> Items:
+    """The paper's "NULL" is null, except in a record that says that it means the string."""
+    if UNWRITTEN not in chain.from_iterable(map(dict.values, maps)):
+        return maps
+    return [
+        values if as_is else {cell: None if value == UNWRITTEN else value for cell, value in values.items()}
+        for values, as_is in zip(maps, verbatim or repeat(False), strict=False)
+    ]
 
 
 def _changes(items: Items, earlier: Items, empty: Any) -> Items:

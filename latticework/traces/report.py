@@ -1,6 +1,6 @@
 """What `check` found, as plain data. A report keeps only the few operations that it shows."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -35,6 +35,7 @@ class AnomalyReport:
     cells: tuple[tuple[str, int], ...] = ()
     needs: tuple[str, ...] = ()  # fields to log, if it is unchecked for want of them
     remedy: str = ""  # what would have it checked
+    ties: tuple[tuple[int, ...], ...] = ()  # lines whose commits tie, if it is unchecked for want of an order
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -49,6 +50,7 @@ class AnomalyReport:
             "cells": dict(self.cells),
             "needs": list(self.needs),
             "remedy": self.remedy,
+            "ties": list(map(list, self.ties)),
         }
 
 
@@ -56,15 +58,17 @@ class AnomalyReport:
 class TraceReport:
     path: str
     operations: int
-    level: str  # the highest whose anomalies are all absent
+    level: str  # the highest that it meets
     anomalies: Mapping[str, AnomalyReport]
     required: str | None  # the level that was asked for
     forbidden: tuple[str, ...]  # the anomalies that fail the trace
+    to_check: tuple[str, ...]  # the required level's own, which leave it in doubt if they are unchecked
     warnings: tuple[str, ...]
     timestamps: bool = field(repr=False)  # the times of its operations are nanoseconds since 1970
 
-    def having(self, status: Status) -> list[AnomalyReport]:
-        return [each for each in self.anomalies.values() if each.status == status]
+    def having(self, status: Status, among: Iterable[str] | None = None) -> list[AnomalyReport]:
+        names = self.anomalies if among is None else among
+        return [self.anomalies[name] for name in names if self.anomalies[name].status == status]
 
     @property
     def found(self) -> tuple[str, ...]:
@@ -73,8 +77,9 @@ class TraceReport:
     @property
     def status(self) -> int:
         """The exit status: 1 if a forbidden anomaly is found, 3 if the required level is in doubt, or 0."""
-        statuses = {self.anomalies[name].status for name in self.forbidden}
-        return 1 if "found" in statuses else 3 if self.required and "unchecked" in statuses else 0
+        return (
+            1 if self.having("found", self.forbidden) else 3 if self.having("unchecked", self.to_check) else 0
+        )
 
     def to_json(self) -> dict[str, Any]:
         return {

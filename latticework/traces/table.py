@@ -17,11 +17,17 @@ AT_ONCE = 10_000  # operations that are made together
 
 
 class TraceTable(Table):
-    def __init__(self, records: Records) -> None:
-        self._records, self._rows = records, _commit_order(records)
+    def __init__(self, records: Records, rows: Ints | None = None) -> None:
+        self._records, self._rows = records, _commit_order(records) if rows is None else rows
         self._times = {field: times.all[self._rows] for field, times in records.windows.columns.items()}
         self._places = np.empty_like(self._rows)
         self._places[self._rows] = np.arange(len(self))
+
+    def in_order(self, places: Ints) -> "TraceTable":
+        """The table in which commits that tie came one after another, as those places say."""
+        table = TraceTable(self._records, self._rows[places])
+        table.earlier = np.arange(len(self))
+        return table
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -76,10 +82,10 @@ class TraceTable(Table):
     def history(self) -> tuple[Operation, ...]:
         return tuple(self.operations(np.arange(len(self))))
 
-    @property
-    def lines(self) -> list[int]:
+    @cached_property
+    def lines(self) -> Ints:
         """Where each operation of the history stands in the file."""
-        return list(self._records.lines.at(self._rows))
+        return self._records.lines.all[self._rows]
 
     def line(self, op: Operation) -> int:
         start = bisect_left(self._times["write_time"], op.write_time)

@@ -77,15 +77,14 @@ class Comparable:
 class Meanings:
     """From lines back to values. Equal values that are made at about the same time are one object."""
 
-    def __init__(self, nulls: Sequence[bytes]) -> None:
+    def __init__(self) -> None:
         self.strings, self.lines = LongTexts(b"$"), LongTexts(b"#")
-        self._nulls = dict.fromkeys(map(decoded, nulls))
-        self._shared: dict[Hashable, Hashable] = dict(self._nulls)
+        self._shared: dict[Hashable, Hashable] = {}
 
     def of(self, lines: Iterable[bytearray], scalar: Bools) -> Iterable[Hashable]:
         """`scalar` says which of the lines are a number, a string or null, as those are decoded together."""
         if len(self._shared) > MOST_SHARED:
-            self._shared = dict(self._nulls)
+            self._shared = {}
         texts = list(lines)
         scalars = decoded(b"[%b]" % b",".join(compress(texts, scalar.tolist())))
         others = map(self._other, compress(texts, (~scalar).tolist()))
@@ -99,9 +98,9 @@ class Meanings:
         return Json(line) if line[0] in "[{tfN" else decoded(line.encode())
 
 
-def comparable_pair(*nulls: bytes) -> tuple[Comparable, Comparable]:
-    """Two columns whose lines can be compared with each other. Each of `nulls` means None."""
-    meanings = Meanings(nulls)
+def comparable_pair() -> tuple[Comparable, Comparable]:
+    """Two columns whose lines can be compared with each other."""
+    meanings = Meanings()
     return Comparable(meanings), Comparable(meanings)
 
 

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
+from decimal import Decimal
 from functools import cached_property
 from itertools import repeat
 from operator import attrgetter, sub
@@ -21,6 +22,16 @@ NUMBER, ZONED, LOCAL = "a number", "a timestamp with an offset", "a timestamp wi
 EXACT_FLOATS = 2**53  # from here on, a float cannot hold every integer
 MOST_DAYS = 100_000  # either side of 1970, whose nanoseconds 64 bits can count
 
+# What a time in text may look like. The schema has the same patterns, so they keep to what JavaScript knows.
+_DECIMAL = r"[+-]?(?:[0-9]{1,99}(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?0?[0-9]{1,2})?"
+_MONTH, _DAY, _WEEK = "(?:0[1-9]|1[0-2])", "(?:0[1-9]|[12][0-9]|3[01])", "[Ww](?:0[1-9]|[1-4][0-9]|5[0-3])"
+_DATE = f"[0-9]{{4}}(?:-{_MONTH}-{_DAY}|{_MONTH}{_DAY}|-{_WEEK}(?:-[1-7])?|{_WEEK}[1-7]?)"
+_SIXTY, _FRACTION = "[0-5][0-9]", "(?:[.,][0-9]+)?"
+_CLOCK = f"(?:[01][0-9]|2[0-3])(?::{_SIXTY}(?::{_SIXTY}{_FRACTION})?|{_SIXTY}(?:{_SIXTY}{_FRACTION})?)?"
+_TIMESTAMP = f"{_DATE}(?:[^0-9]{_CLOCK}(?: ?(?:[Zz]|[+-]{_CLOCK}))?)?"
+PATTERN = f"^(?:{_DECIMAL}|{_TIMESTAMP})$(?!\\n)"
+
+_is_decimal, _is_timestamp = re.compile(_DECIMAL).fullmatch, re.compile(_TIMESTAMP).fullmatch
 _EPOCH = {ZONED: datetime(1970, 1, 1, tzinfo=UTC), LOCAL: datetime(1970, 1, 1)}
 _NANOSECONDS = re.compile(r"\.[0-9]{6}([0-9]{1,3})")
 
@@ -63,15 +74,26 @@ class Windows:
         try:
             if self.kind != NUMBER:
                 return _nanoseconds(column, _EPOCH[self.kind])
-            if math.isfinite(total := sum(column)):
-                return np.fromiter(column, np.int64) if isinstance(total, int) else _fractional(column)
+            numbers = list(map(_as_number, column)) if str in map(type, column) else column
+            if math.isfinite(total := sum(numbers)):
+                return np.fromiter(numbers, np.int64) if isinstance(total, int) else _fractional(numbers)
         except (TypeError, ValueError, OverflowError):
             pass  # the loop below finds the one to blame
         for time, line in zip(column, lines, strict=True):
             if (kind := _kind(time, field, line)) != self.kind:
                 cause = f"is {kind}, but line {self._line} has {self.kind}: a trace cannot mix kinds of time"
                 raise Fault(line, field, cause)
-        return objects(column)  # numbers that are only too large
+        return objects(map(_as_number, column))  # numbers that are only too large
+
+
+def _as_number(time: float | str) -> float:
+    """Text is the number that it would be without its quotes. A whole one is exact, however it is spelt."""
+    if not isinstance(time, str):
+        return time
+    if not _is_decimal(time):
+        raise ValueError(time)
+    exact = Decimal(time)
+    return int(exact) if exact == int(exact) else float(time)
 
 
 def _fractional(times: list[float]) -> Things:
@@ -95,6 +117,8 @@ def _within(numbers: Things, bound: int) -> bool:
 def _kind(time: Any, field: str, line: int) -> str:
     if isinstance(time, int) or (isinstance(time, float) and math.isfinite(time)):
         return NUMBER
+    if isinstance(time, str) and _is_decimal(time):
+        return NUMBER
     try:
         return LOCAL if _parsed([time])[0].tzinfo is None else ZONED
     except (TypeError, ValueError):
@@ -102,12 +126,13 @@ def _kind(time: Any, field: str, line: int) -> str:
 
 
 def _parsed(stamps: list[str]) -> list[datetime]:
-    if any(map(str.isdigit, stamps)):
-        raise ValueError("a number in quotes would pass for a date without its hyphens")
+    if not all(map(_is_timestamp, stamps)) or any(map(_is_decimal, stamps)):
+        raise ValueError("`fromisoformat` takes more than timestamps, and a number may pass for a date")
     try:
         return list(map(datetime.fromisoformat, stamps))
     except ValueError:
-        return [datetime.fromisoformat(stamp.upper()) for stamp in stamps]  # RFC 3339 allows `z`
+        # RFC 3339 allows `z`, and Go and Ruby put a space before the offset.
+        return [datetime.fromisoformat(re.sub(" (?=[Z+-])", "", stamp.upper())) for stamp in stamps]
 
 
 def _nanoseconds(stamps: list[str], epoch: datetime) -> Things:

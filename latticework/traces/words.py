@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from latticework.drawing.text import columns, count, fit, printable
 from latticework.traces.judge import listed
@@ -25,13 +26,11 @@ def tell_trace(report: TraceReport) -> str:
 
 def tell_failure(report: TraceReport) -> str:
     """Only what fails the trace."""
-    forbidden = [report.anomalies[name] for name in report.forbidden]
     lines = [f"{report.path}: {conclusion(report)}"]
-    for each in forbidden:
-        if each.status == "found":
-            lines += _found(report, each)
+    for each in report.having("found", report.forbidden):
+        lines += _found(report, each)
     if report.status == 3:
-        lines += _remedies(each for each in forbidden if each.status == "unchecked")
+        lines += _remedies(report.having("unchecked", report.to_check))
     return _safe([*lines, *(f"warning: {each}" for each in report.warnings)])
 
 
@@ -43,14 +42,16 @@ def tell_survey(survey: Survey) -> str:
     for name in traces[0].anomalies:
         if first := next((each for each in traces if each.anomalies[name].witnesses), None):
             lines += [f"First {name}:", f"  {_example(first, first.anomalies[name].witnesses[0])}"]
-    if unchecked := [each for trace in traces for each in trace.having("unchecked")]:
+    if unchecked := [_placed(each, trace) for trace in traces for each in trace.having("unchecked")]:
         lines += ["Unchecked:", *_remedies(unchecked)]
     if failing := [each for each in traces if each.status]:
         lines += ["", f"{len(failing):,} of {count(len(traces), 'trace')} did not pass:"]
         lines += [f"  {each.path}: {conclusion(each)}" for each in failing[:MOST_TRACES]]
         lines += [f"  … and {len(failing) - MOST_TRACES:,} more"] * (len(failing) > MOST_TRACES)
     else:
-        lines += ["", f"All {len(traces):,} traces passed."]
+        besides = [name for name in traces[0].anomalies if any(name in each.found for each in traces)]
+        but = f", but found {listed(besides)}" if besides and traces[0].required else ""
+        lines += ["", f"All {len(traces):,} traces passed{but}."]
     return _safe([*lines, *_left_out(survey)])
 
 
@@ -66,18 +67,25 @@ def survey_headline(survey: Survey) -> str:
 
 
 def conclusion(report: TraceReport) -> str:
-    wanted = "found" if report.status == 1 else "unchecked"
-    names = [name for name in report.forbidden if report.anomalies[name].status == wanted]
     if report.status == 1:
-        return (
-            f"Not {report.required}: found {listed(names)}." if report.required else f"Found {listed(names)}."
-        )
-    if report.status == 3:
-        return f"Cannot tell whether it is {report.required}: {listed(names)} unchecked."
-    if report.required:
-        return f"Meets {report.required}."
-    finding = "Only advisory anomalies found" if report.found else "No anomaly found"
-    return f"{finding}, with {len(names)} unchecked." if names else f"{finding}."
+        failing = _names(report.having("found", report.forbidden))
+        return f"Not {report.required}: found {failing}." if report.required else f"Found {failing}."
+    found, unchecked = report.having("found"), report.having("unchecked", report.forbidden)
+    if not report.required:
+        verdict = "Only advisory anomalies found" if found else "No anomaly found"
+        verdict += f", with {len(unchecked)} unchecked." if unchecked else "."
+    elif report.status == 3:
+        doubts = _names(report.having("unchecked", report.to_check))
+        verdict = f"Cannot tell whether it is {report.required}: {doubts} unchecked."
+        verdict += f" Found {_names(found)}." if found else ""
+    else:
+        verdict = f"Meets {report.required}" + (f", but found {_names(found)}." if found else ".")
+    hidden = [each for each in unchecked if each.ties]
+    return f"{verdict} Commits that tie may hide {_names(hidden)}." if hidden else verdict
+
+
+def _names(anomalies: Iterable[AnomalyReport]) -> str:
+    return listed(each.name for each in anomalies)
 
 
 def label(anomaly: AnomalyReport) -> str:
@@ -127,6 +135,11 @@ def _found(report: TraceReport, anomaly: AnomalyReport) -> list[str]:
 
 def _example(report: TraceReport, example: Example) -> str:
     return f"{place(report, example)}: {example.text}"
+
+
+def _placed(anomaly: AnomalyReport, report: TraceReport) -> AnomalyReport:
+    """Among several traces, a remedy that names lines must name the file too."""
+    return replace(anomaly, remedy=f"{anomaly.remedy} of {report.path}") if anomaly.ties else anomaly
 
 
 def _remedies(unchecked: Iterable[AnomalyReport]) -> list[str]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from latticework.runtimes.contracts import ensure, require
-from latticework.runtimes.detectors.arrays import Ints
+from latticework.runtimes.detectors.arrays import Bools, Ints
 from latticework.runtimes.detectors.table import HistoryTable, Table
 from latticework.spec.anomaly import Detector, Finding
 from latticework.spec.immutable import Record
@@ -29,7 +29,7 @@ class Blame(Record, frozen=True):
     def __len__(self) -> int:
         return len(self.ops[0])
 
-    def __getitem__(self, chosen: Ints | slice) -> "Blame":
+    def __getitem__(self, chosen: Bools | Ints | slice) -> "Blame":
         ops, cells = (tuple([column[chosen] for column in columns]) for columns in (self.ops, self.cells))
         return Blame(ops, cells, self.finding)
 

@@ -3,7 +3,7 @@ from latticework.spec.operation import History
 from latticework.spec.relations import inside, missed
 
 
-@anomaly("lost-update")
+@anomaly("lost-update", prevented_by="L1")
 def lost_update(h: History) -> Findings:
     """{i} read {cell} as {seen} and wrote over it, never seeing that {j} had made it {written}.
 

@@ -3,7 +3,7 @@ from latticework.spec.operation import History
 from latticework.spec.relations import missed
 
 
-@anomaly("write-skew")
+@anomaly("write-skew", prevented_by="L1")
 def write_skew(h: History) -> Findings:
     """{i} missed the write of {j} to {theirs}, which in turn missed its write to {ours}.
 

@@ -21,8 +21,8 @@ from latticework.proofs.needs import lacking
 from latticework.spec.errors import UsageError
 from latticework.spec.immutable import Map
 from latticework.spec.operation import to_json
+from latticework.traces.findings import SAMPLE
 from latticework.traces.needs import NEEDS, fields_to_log
-from latticework.traces.tally import SAMPLE
 
 
 def op(agent, began, ended, reads=(), writes=(), **more):

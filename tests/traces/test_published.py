@@ -5,8 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from latticework import check, check_all
+from latticework import check, check_all, read_trace
+from latticework.extensions import load
 
+CATALOGUE = load()
 TRACES = Path(__file__).parents[3] / "shared" / "traces"
 
 pytestmark = pytest.mark.skipif(not TRACES.is_dir(), reason="no ../shared/traces beside the project")
@@ -18,6 +20,7 @@ def test_runs_of_real_agents(folder, cascades):
     statuses = [each.anomalies["A3"].status for each in survey.traces]
     assert (statuses.count("found"), statuses.count("absent")) == (cascades, 200 - cascades)
     assert not any(each.warnings for each in survey.traces)
+    assert not any(anomaly.ties for each in survey.traces for anomaly in each.anomalies.values())
 
 
 @pytest.mark.parametrize(
@@ -34,8 +37,13 @@ def test_histories_that_tlc_labelled():
     assert len(cases) == 100
     for case in cases:
         anomalies = check(case["ops"]).anomalies
+        history = read_trace(case["ops"]).history
+        tied = len({op.write_time for op in history}) < len(history)
         for name in ("A1", "A2", "A3", "A6", "residue"):
-            assert anomalies[name].status == ("found" if name in case["found"] else "absent"), case["name"]
+            labelled = name in case["found"]
+            assert CATALOGUE.anomalies[name].fires(history) == labelled, case["name"]
+            if labelled or not (tied and name == "A1"):
+                assert anomalies[name].status == ("found" if labelled else "absent"), case["name"]
 
 
 def test_reductions_of_bug_reports():
@@ -45,3 +53,8 @@ def test_reductions_of_bug_reports():
         name: set(found) for name, found in expected.items()
     }
     assert not survey.errors
+
+
+def test_a_lost_update_within_one_second():
+    report = check(TRACES / "field-2" / "same-second.jsonl", level="L1")
+    assert (report.found, report.level, report.status) == (("A1", "lost-update"), "L0", 1)

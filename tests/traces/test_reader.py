@@ -5,13 +5,14 @@ import io
 import json
 from datetime import UTC, datetime
 from importlib.resources import files
+from itertools import product
 
 import jsonschema
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from latticework import Operation, TraceError, check, read_trace
+from latticework import Operation, Runtime, TraceError, check, read_trace
 from latticework.spec.immutable import Map
 from latticework.spec.operation import to_json
 from latticework.spec.values import freeze, thaw
@@ -198,7 +199,9 @@ FAULTS = [
     ([OK | {"read_time": True}], 1, "read_time", "must be a number or"),
     ([OK | {"write_time": float("nan")}], 1, "write_time", "not NaN"),
     ([OK | {"read_time": "yesterday"}], 1, "read_time", 'not "yesterday"'),
-    ([OK | {"read_time": "1701011200000"}], 1, "read_time", "ISO 8601"),
+    ([OK | {"read_time": "2026-02-30T00:00:00"}], 1, "read_time", "ISO 8601"),
+    ([STAMPED, STAMPED | {"read_time": "20260101"}], 2, "read_time", "is a number, but line 1"),
+    ([OK | {"read_time": "10", "write_time": "9"}], 1, "write_time", "cannot commit before it reads"),
     ([OK | {"read_registry": ["t"]}] * 3000 + [OK | {"read_registry": [1]}], 3001, "read_registry", "tools"),
     ([OK, OK | {"read_time": 2}], 2, "write_time", "cannot commit before it reads"),
     ([OK | {"id": "x"}, OK, OK | {"id": "x"}], 3, "id", '"x" is a duplicate: the operation on line 1'),
@@ -357,11 +360,7 @@ def test_the_schema_and_the_reader_agree_on_every_field():
     for name in FIELDS:
         for value in (None, True, 1, 1.0, 1.5, "c", [], ["c"], [1], [None], {"c": 1}):
             record = OK | {"write_time": 9, "read_values": {"c": 1}, "write_values": {"c": 1}, name: value}
-            try:
-                accepted = bool(read_trace([record]))
-            except TraceError:
-                accepted = False
-            assert accepted == SCHEMA.is_valid(record), record
+            assert accepts(record) == SCHEMA.is_valid(record), record
 
 
 @pytest.mark.parametrize(("landed", "same"), [(1, True), (1.0, True), (True, False)])
@@ -369,3 +368,78 @@ def test_effects_as_issued_and_as_landed_are_compared_as_json(landed, same):
     # Enough records for several batches, as the first is read another way.
     history = read_trace([OK | {"io": [1, [1]], "co": [landed, [landed]]}] * 2000).history
     assert {op.co == op.io for op in history} == {same}
+
+
+def accepts(record):
+    try:
+        return bool(read_trace([record]))
+    except TraceError:
+        return False
+
+
+@pytest.mark.parametrize(
+    ("text", "time"),
+    [
+        ("1700000000.5", 1700000000.5),
+        ("0.1", 0.1),
+        ("1700000000123456789", 1700000000123456789),
+        ("1700000000123456789.000", 1700000000123456789),
+        ("1.700000000123456789E+18", 1700000000123456789),
+        ("1701011200000", 1701011200000),  # `fromisoformat` takes these two for dates
+        ("20260101.10", 20260101.1),
+        ("-007", -7),
+        ("9" * 30, 10**30 - 1),
+    ],
+)
+def test_a_number_in_text_is_that_number(text, time, read):
+    records = [OK | {"read_time": text, "write_time": time}, OK | {"read_time": time, "write_time": text}]
+    assert {each for op in read(records).history for each in (op.read_time, op.write_time)} == {time}
+
+
+def test_a_race_of_one_nanosecond_shows_in_times_that_are_text():
+    began, *ends = (str(1700000000123456789 + n) for n in range(3))
+    racing = OK | {"read_time": began, "read_values": {"c": None}}
+    report = check([racing | {"write_time": end, "write_values": {"c": end}} for end in ends])
+    assert report.anomalies["lost-update"].witnesses[0].text.endswith(f'had made it "{ends[0]}".')
+
+
+DECIMALS = (
+    ["", "-", "+", " "],
+    ["", "0", "17", "1_0", "٣", "9" * 100],
+    ["", ".", ".5", ",5"],
+    ["", "e3", "E-09", "e999", "e", "\n"],
+)
+STAMPS = (
+    ["2026-05-04", "20260504", "2026-W19-1", "2026W191", "2026-0504", "2026-13-04", "2026-5-4", "04/05/2026"],
+    ["", "T09", " 09:00", "t09:00:04", "T090004", "T09:0004", "_09:00:04,5", "T09:00:04.123456789", "T24:00"],
+    ["", "Z", "z", "+05:30", "-08", " +0530", "+25:00", " UTC", "\n"],
+)
+
+
+def test_the_schema_and_the_reader_agree_on_every_spelling_of_a_time():
+    spellings = ["".join(each) for parts in (DECIMALS, STAMPS) for each in product(*parts)]
+    records = [OK | {"read_time": each, "write_time": each} for each in (*spellings, "NaN", "inf", "0x10")]
+    valid = list(map(SCHEMA.is_valid, records))
+    assert [each for each, is_valid in zip(records, valid, strict=True) if accepts(each) != is_valid] == []
+    assert 200 < sum(valid) < len(valid) - 200
+
+
+def test_the_string_null_survives_an_export_and_is_null_in_any_other_trace(tmp_path):
+    runtime = Runtime("L0")
+    first, second = runtime.begin("a"), runtime.begin("b")
+    assert second.read("name") is None
+    first.write("name", "NULL")
+    first.commit(), second.commit()
+    runtime.export(path := tmp_path / "run.jsonl")
+    for source in path, runtime.history():
+        assert read_trace(source).history == tuple(runtime.history())
+        assert check(source).found == ("A1",)
+    records = [json.loads(line) for line in path.read_text().splitlines()]
+    assert [each.pop("verbatim", False) for each in records] == [True, False]
+    assert (read_trace(records).history[0].write_values, check(records).found) == ({"name": None}, ())
+
+
+def test_each_record_says_for_itself_whether_null_is_a_string(read):
+    record = OK | {"read_values": {"c": "NULL"}}
+    history = read([record, record | {"verbatim": True}, record | {"verbatim": False}]).history
+    assert [op.read_values["c"] for op in history] == [None, "NULL", None]

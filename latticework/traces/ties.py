@@ -1,0 +1,135 @@
+"""Commits that share a `write_time` still came in some order. The trace does not say which.
+
+An anomaly is certain if every order gives it, and possible if only some do. Reads are left as they are, so a
+write that ties with a read is visible to it in every order.
+"""
+
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from latticework.runtimes.detectors.arrays import Ints, joined
+from latticework.runtimes.detectors.blame import Blame
+from latticework.spec.immutable import replace
+from latticework.spec.operation import History
+from latticework.traces.table import TraceTable
+
+MOST_ROUNDS = 8  # of looking for an order without the anomaly, each of which costs as much as a search
+
+Find = Callable[[TraceTable], Blame]
+
+
+@dataclass(frozen=True)
+class Sightings:
+    """No operation is blamed twice."""
+
+    plain: Blame | None = None  # by the times as they are
+    tied: Blame | None = None  # in one order of the ties; and every other order has the anomaly too
+    possible: Blame | None = None  # in one order, though another is free of the anomaly
+
+
+class Ties:
+    """The orders of one trace. Each is given as the places of its table."""
+
+    def __init__(self, table: TraceTable) -> None:
+        self._table, self._places = table, np.arange(len(table))
+
+    def __bool__(self) -> bool:
+        return not np.array_equal(self._table.earlier, self._places)
+
+    def sightings(self, find: Find) -> Sightings:
+        """An anomaly of a pair that any order gives is given by the table's order or by its reverse."""
+        one, other = (_placed(find(table), order) for table, order in self._both_ways)
+        if not len(one) or not len(other):
+            return Sightings(possible=one or other or None)
+        plain = find(self._table)
+        i, j, tie = plain.ops[0], plain.ops[-1], self._table.earlier
+        plain = plain[((i == j) | (tie[i] != tie[j])) & np.isin(i, one.ops[0]) & np.isin(i, other.ops[0])]
+        tied = one[np.isin(_pairs(one), _pairs(other)) & ~np.isin(one.ops[0], plain.ops[0])]
+        if len(plain) or len(tied):
+            return Sightings(plain or None, tied or None)
+        # No pair has it both ways. So either a mixed order is free of it, or three or more form a ring.
+        escapes = any(self._escapes(find, one, early) for early in (True, False))
+        return Sightings(possible=one) if escapes else Sightings(tied=one)
+
+    def _escapes(self, find: Find, blame: Blame, early: bool) -> bool:
+        """Whether the anomaly goes when those to blame commit early in their ties, or late.
+
+        Where a must precede b, and b must precede c, each round settles one more link of that chain.
+        """
+        order = self._places
+        for _ in range(MOST_ROUNDS):
+            order = self._sorted(order, np.isin(order, blame.ops[0]) != early)
+            if not len(blame := _placed(find(self._table.in_order(order)), order)):
+                return True
+        return False
+
+    @cached_property
+    def _both_ways(self) -> list[tuple[TraceTable, Ints]]:
+        orders = self._places, self._sorted(self._places, -self._places)
+        return [(self._table.in_order(order), order) for order in orders]
+
+    def _sorted(self, order: Ints, key: Any) -> Ints:
+        """Within each tie, and stably."""
+        return order[np.lexsort((key, self._table.earlier))]
+
+
+def _placed(blame: Blame, order: Ints) -> Blame:
+    """What was found in that order, by the places of the table itself."""
+    return replace(blame, ops=tuple(order[column] for column in blame.ops)).one_each()
+
+
+def _pairs(blame: Blame) -> Ints:
+    i, j = blame.ops[0], blame.ops[-1]
+    return joined(np.minimum(i, j), np.maximum(i, j))
+
+
+def untied(table: TraceTable) -> History:
+    """The history, with any order that the table gives to ties. Definitions and users' detectors take it."""
+    return tuple(
+        replace(op, write_time=_ranked(op.write_time, rank))
+        for op, rank in zip(table.history, table.earlier.tolist(), strict=True)
+    )
+
+
+def _by_rank(compare: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    def compared(self: "_Ranked", other: Any) -> Any:
+        if isinstance(other, _Ranked):
+            return compare(self.rank, other.rank)
+        return compare(self.time, other)
+
+    return compared
+
+
+class _Ranked:
+    """A time of commit. Against another it goes by rank. Against a read, and in sums, it is the number."""
+
+    time: float
+    rank: int
+
+    __lt__, __le__, __gt__, __ge__ = map(_by_rank, (operator.lt, operator.le, operator.gt, operator.ge))
+    __eq__, __ne__ = map(_by_rank, (operator.eq, operator.ne))
+
+    def __hash__(self) -> int:
+        return hash(self.time)
+
+    def __sub__(self, other: Any) -> Any:
+        if isinstance(other, _Ranked) and self.time == other.time:
+            return (self.rank - other.rank) * 1e-300  # next to nothing, but with a sign
+        return self.time - other
+
+
+class _RankedInt(_Ranked, int): ...
+
+
+class _RankedFloat(_Ranked, float): ...
+
+
+def _ranked(time: float, rank: int) -> float:
+    ranked = _RankedInt(time) if isinstance(time, int) else _RankedFloat(time)
+    ranked.time, ranked.rank = time, rank
+    return ranked
