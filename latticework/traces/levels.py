@@ -35,10 +35,10 @@ def _prevents(level: str, anomaly: Anomaly, levels: Map[str, Level]) -> bool:
     if levels[level] in CHAIN and anomaly.definition.__module__.startswith(f"{anomalies.__name__}."):
         return False  # each such cell has a witness, so a `check` without the user's files needs no solver
     from latticework.models.levels import level_machine
-    from latticework.proofs import claims
+    from latticework.proofs import everyday
 
     def proved(name: str) -> bool:
-        return claims.prevents(level_machine(name, levels), anomaly, None).discharge().verdict == "proved"
+        return everyday.prevents(level_machine(name, levels), anomaly, None).discharge().verdict == "proved"
 
     # What not even the base machine can do, such as commit at the time of its read, says nothing of a level.
     return level != "L0" and proved(level) and not proved("L0")
