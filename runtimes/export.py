@@ -1,34 +1,39 @@
 """Writes a history as a trace file."""
 
 import json
-import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
-from latticework.runtimes.tokens import new_token
+from latticework.runtimes import output
 from latticework.spec.operation import Operation, to_json
+
+# How the records of a runtime and of a recorder began, in exports that had no checksum. Never add to these.
+_COMMON = ("id", "agent", "read_time", "write_time", "read_values", "write_values")
+_UNSEALED = (
+    (*_COMMON, "planned_tool", "read_registry", "write_registry", "io", "co", "compensated", "aborted"),
+    (*_COMMON, "io", "co", "preds", "aborted"),
+)
 
 
 def write_trace(history: Iterable[Operation], path: Path) -> None:
-    """A file is replaced in one step. A pipe or a device is written to as it is."""
-    if path.exists() and not path.is_file():
-        _write(history, path)
-        return
-    target = path.resolve()
-    draft = target.with_name(f".{new_token()}.tmp")
-    try:
-        if target.exists():  # a private file stays private
-            draft.touch(0o600)
-        _write(history, draft)
-        if target.exists():
-            shutil.copymode(target, draft)
-        draft.replace(target)
-    except OSError as error:
-        raise type(error)(error.errno, error.strerror, str(path)) from None
-    finally:
-        draft.unlink(missing_ok=True)
+    write_records(map(to_json, history), path)
 
 
-def _write(history: Iterable[Operation], path: Path) -> None:
-    with path.open("w", encoding="utf-8") as file:
-        file.writelines(json.dumps(to_json(operation), ensure_ascii=False) + "\n" for operation in history)
+def write_records(records: Iterable[Mapping[str, Any]], path: Path) -> None:
+    """Replaces an earlier export in one step, and raises UsageError if the file is anything else."""
+    output.require_replaceable(path, EXPORT.is_ours, "an exported trace")
+    output.write(path, EXPORT.sealed(json.dumps(each, ensure_ascii=False) + "\n" for each in records))
+
+
+def is_unsealed_export(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.peek().startswith(b'{"id": ') and all(map(_is_unsealed_record, file))
+
+
+def _is_unsealed_record(line: bytes) -> bool:
+    fields = output.fields_of(line)
+    return fields[-1:] == ("trace_version",) and any(fields[: len(each)] == each for each in _UNSEALED)
+
+
+EXPORT = output.Format("export", is_unsealed_export)

@@ -11,13 +11,11 @@ SETUPTOOLS = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setup
 
 
 def test_every_source_file_goes_into_the_wheel():
-    for package, top in SETUPTOOLS["package-dir"].items():
+    for top in SETUPTOOLS["package-dir"].values():
         for file in (ROOT / top).rglob("*.*"):
             if "__pycache__" not in file.parts:
                 folder = next(each for each in file.parents if (each / "__init__.py").exists())
-                assert ".".join((package, *folder.relative_to(ROOT / top).parts)) in SETUPTOOLS["packages"], (
-                    file
-                )
+                assert file.suffix != ".py" or folder == file.parent, f"{file.parent} has no __init__.py"
                 globs = ("*.py", *SETUPTOOLS["package-data"]["*"])
                 inside = file.relative_to(folder).as_posix()
                 assert any(

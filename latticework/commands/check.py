@@ -1,7 +1,6 @@
 """`latticework check`: find anomalies in traces."""
 
 import argparse
-import json
 import shutil
 import sys
 import threading
@@ -11,16 +10,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from latticework.commands.destinations import JSON_HELP, for_words, prepare, write_json
 from latticework.drawing.text import fit, printable
-from latticework.spec.errors import UsageError
+from latticework.output.destinations import JSON_HELP, reserve
 from latticework.traces import api
 from latticework.traces.reader import Progress
-from latticework.traces.report import Survey
 
 MOST_WARNINGS = 20
 QUIET_SECONDS = 1.0  # before progress is shown
 ERASE = "\r\x1b[K"
+FILES = ("index.html", "trace-[0-9]*-[0-9]*-*[0-9].svg")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -43,6 +41,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    to = reserve(args.json, args.out, FILES, inputs=[*args.paths, *args.with_files])
     with _progress() as progress:
         survey = api.check_all(
             args.paths,
@@ -58,24 +57,16 @@ def run(args: argparse.Namespace) -> int:
         print(f"latticework: {len(warnings) - MOST_WARNINGS:,} more warnings are in --json", file=sys.stderr)
     for error in survey.errors:
         print(f"latticework: error: {error}", file=sys.stderr)
-    if args.json != "-" and (words := str(survey)):
+    if to.json != "-" and (words := str(survey)):
         print(words)
-    if args.json:
-        _refuse_overwriting(Path(args.json), survey)
-        prepare(args.json, None)
-        write_json(args.json, json.dumps(survey.to_json(), indent=2))
-    if args.out:
-        from latticework.traces.pages import write_pages  # drawing would slow the start of every other run
+    if to.json:
+        to.write_json(survey.to_json())
+    if to.folder:
+        from latticework.traces.pages import as_files  # drawing would slow the start of every other run
 
-        index = write_pages(survey, args.out)
-        print(printable(f"Timelines: {index}"), file=for_words(args.json))
+        to.folder.update(as_files(survey))
+        print(printable(f"Timelines: {args.out / 'index.html'}"), file=to.words)
     return survey.status
-
-
-def _refuse_overwriting(output: Path, survey: Survey) -> None:
-    inputs = [each.path for each in survey.traces] + [each.path for each in survey.errors]
-    if output.is_file() and output.resolve() in [Path(each).resolve() for each in inputs]:
-        raise UsageError(f"--json would overwrite the trace {output}")
 
 
 @contextmanager

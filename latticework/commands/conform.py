@@ -1,7 +1,6 @@
 """`latticework conform`: find the level of a store by driving it."""
 
 import argparse
-import json
 import signal
 import sys
 from collections.abc import Iterator
@@ -12,10 +11,10 @@ from typing import NoReturn
 from rich.console import Console
 from rich.progress import Progress
 
-from latticework.commands.destinations import JSON_HELP, for_words, prepare, write_json
-from latticework.conformance import api, output, search, words
-from latticework.conformance.targets import BUILT_IN
+from latticework.conformance import api, pages, search, words
+from latticework.conformance.targets import BUILT_IN, file_of
 from latticework.drawing.text import printable
+from latticework.output.destinations import JSON_HELP, reserve
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -39,15 +38,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     required = api.requirements(args.level, args.prevents)
-    prepare(args.json, args.out)
+    to = reserve(args.json, args.out, pages.names(), inputs=filter(None, [file_of(args.target)]))
     with _tidy_on_signals(), _progress() as progress, redirect_stdout(sys.stderr):
         report = api.conform(args.target, url=args.url, timeout=args.timeout, progress=progress)
-    if args.json != "-":
+    if to.json != "-":
         print(words.told(report, required))
-    files = output.write(report, args.out) if args.out else {}
-    write_json(args.json, json.dumps(output.to_json(report, files), indent=2))
-    if args.out:
-        print(printable(f"Open {args.out / 'index.html'}"), file=for_words(args.json))
+    if to.folder:
+        to.folder.update(pages.as_files(report))
+        print(printable(f"Open {args.out / 'index.html'}"), file=to.words)
+    to.write_json(pages.to_json(report, pages.paths(report) if to.folder else {}))
     return report.status(required)
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from string import Template
 
 from latticework.extensions import NAME, NAME_HINT, load
+from latticework.runtimes import output
 from latticework.spec.errors import UsageError
 
 # The starting file's own names, which its definition must not hide.
@@ -32,12 +33,9 @@ def run(args: argparse.Namespace) -> int:
         function += "_anomaly"
     file = args.out / f"{function}.py"
     template = Template(files(__package__).joinpath("new_anomaly.txt").read_text(encoding="utf-8"))
+    output.require_replaceable(file, lambda _: False)  # a starting file is the user's from the start
     args.out.mkdir(parents=True, exist_ok=True)
-    try:
-        with file.open("x", encoding="utf-8") as stream:
-            stream.write(template.substitute(name=name, function=function, file=file.name))
-    except FileExistsError:
-        raise UsageError(f"{file} exists already, and was left as it is") from None
+    output.write(file, [output.encoded(template.substitute(name=name, function=function, file=file.name))])
     print(f"Wrote {file}. Edit it, and then run:\n")
     print(f"  {shlex.join(['latticework', 'verify', '--with', str(file), '--only', f'*{name}*'])}")
     return 0

@@ -4,13 +4,14 @@ import argparse
 import multiprocessing
 import signal
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import fields, replace
 from pathlib import Path
 
 from rich.console import Console
 from rich.progress import track
 
-from latticework.commands.destinations import JSON_HELP, for_words, prepare, write_json
+from latticework.output.destinations import JSON_HELP, reserve
 from latticework.runtimes.core.protocols import mechanisms_of
 from latticework.simulation import reports
 from latticework.simulation.experiment import Experiment, Measurement, measure
@@ -58,15 +59,14 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError(
             f"that is {tasks:,} operations, and the limit is {MOST_TASKS:,}; ask for fewer --runs"
         )
-    prepare(args.json, args.out)
+    to = reserve(args.json, args.out, ["index.html", *(f"{name}.svg" for name in WORKLOADS)])
     measurements = _measure(experiments, in_parallel=tasks > WORTH_A_POOL)
-    if args.json != "-":
+    if to.json != "-":
         print(reports.as_text(measurements, settings))
-    write_json(args.json, reports.as_json(measurements, settings))
-    if args.out:
-        for name, text in reports.as_files(measurements, settings).items():
-            (args.out / name).write_text(text, encoding="utf-8")
-        print(f"\nPlots: {args.out / 'index.html'}", file=for_words(args.json))
+    to.write_json(reports.as_json(measurements, settings))
+    if to.folder:
+        to.folder.update(reports.as_files(measurements, settings))
+        print(f"\nPlots: {args.out / 'index.html'}", file=to.words)
     return 0
 
 
@@ -118,10 +118,14 @@ def _measure(experiments: list[Experiment], in_parallel: bool) -> list[Measureme
     if not in_parallel:
         return list(map(measure, experiments))
     console = Console(stderr=True)
-    # Only this process answers Ctrl-C; leaving the block ends the workers.
-    with multiprocessing.Pool(initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN)) as pool:
-        results = pool.imap(measure, experiments)
-        quiet = not console.is_terminal
-        return list(
-            track(results, "Simulating", len(experiments), console=console, transient=True, disable=quiet)
-        )
+    # Only this process answers Ctrl-C. A `multiprocessing.Pool` would wait for ever for a dead worker.
+    with ProcessPoolExecutor(initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN)) as pool:
+        results, quiet = pool.map(measure, experiments), not console.is_terminal
+        try:
+            return list(
+                track(results, "Simulating", len(experiments), console=console, transient=True, disable=quiet)
+            )
+        except BaseException:
+            for worker in multiprocessing.active_children():
+                worker.terminate()
+            raise

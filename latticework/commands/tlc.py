@@ -11,6 +11,7 @@ from latticework.drawing.markup import Content, join, table, tag
 from latticework.drawing.page import page
 from latticework.drawing.text import printable
 from latticework.drawing.timeline import timeline
+from latticework.output.destinations import reserve
 from latticework.proofs import itf
 from latticework.proofs.tlc import logs, story
 from latticework.proofs.tlc.driver import Options, check_file
@@ -53,8 +54,7 @@ def run(args: argparse.Namespace) -> int:
     config = _config(args.spec, args.config)
     if args.workers < 1 or not (args.timeout is None or 0 < args.timeout < 1e6):
         raise UsageError("--workers and --timeout take a positive number")
-    if args.out:
-        args.out.mkdir(parents=True, exist_ok=True)  # better to fail now than after an hour of TLC
+    to = reserve(None, args.out, ("index.html", ITF, LOG, TIMELINE), inputs=[args.config or args.spec])
     deadlock = not args.no_deadlock and "FALSE" not in _CHECK_DEADLOCK.findall(config)
     options = Options(args.timeout, args.workers, deadlock, long=True, progress=_progress)
     try:
@@ -66,8 +66,8 @@ def run(args: argparse.Namespace) -> int:
     failed = bool(found.error) and not found.violations
     for line in _report(args.spec, found, log):
         _say(line, failed)
-    if args.out:
-        _write(args.out, args.spec, found, log)
+    if to.folder:
+        to.folder.update(_files(args.spec, found, log))
         _say(f"Report: {args.out / 'index.html'}", failed)
     return 1 if found.violations else 0 if found.holds else 2 if failed and not found.crashed else 3
 
@@ -131,7 +131,7 @@ def _report(spec: Path, found: Run, log: Witness | None) -> Iterator[str]:
         yield _about(log)
 
 
-def _write(folder: Path, spec: Path, found: Run, log: Witness | None) -> None:
+def _files(spec: Path, found: Run, log: Witness | None) -> dict[str, str]:
     headline, files = story.headline(found), {}
     body: list[Content] = [tag("h1", spec.name), tag("pre" if "\n" in headline else "p", headline)]
     if log:
@@ -152,7 +152,4 @@ def _write(folder: Path, spec: Path, found: Run, log: Witness | None) -> None:
             tag("p", story.ending(found)),
         ]
         body += [tag("h2", "Files"), tag("ul", (tag("li", tag("a", name, href=name)) for name in files))]
-    for name in {ITF, LOG, TIMELINE} - files.keys():
-        (folder / name).unlink(missing_ok=True)  # of an earlier run, and no longer true
-    for name, text in {**files, "index.html": page(spec.name, join(body))}.items():
-        (folder / name).write_text(text, encoding="utf-8")
+    return {**files, "index.html": page(spec.name, join(body))}

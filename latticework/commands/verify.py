@@ -1,7 +1,6 @@
 """`latticework verify`: discharge the obligations."""
 
 import argparse
-import json
 import os
 import re
 import signal
@@ -14,9 +13,9 @@ from pathlib import Path
 os.environ["LATTICEWORK_CONTRACTS"] = "1"
 
 from latticework import gallery
-from latticework.commands.destinations import JSON_HELP, for_words, prepare, write_json
 from latticework.console import Display
 from latticework.extensions import load
+from latticework.output.destinations import JSON_HELP, Destinations, holds_full_gallery, reserve
 from latticework.proofs import runner, selection
 from latticework.proofs.obligation import Obligation, Result
 from latticework.proofs.plan import BOUND_NAMES, Plan, bounds
@@ -25,6 +24,7 @@ from latticework.spec.errors import UsageError, suggest
 from latticework.spec.immutable import Map
 
 LARGEST_BOUND = 32
+PLAIN_OUT, OTHER_OUT = Path("counterexamples"), Path("latticework-out")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -57,17 +57,23 @@ def run(args: argparse.Namespace) -> int:
     if args.shard:
         selected = selection.shard(selected, *parse_shard(args.shard))
     if args.list:
-        return _list(plan, selected, args.json)
+        return _list(plan, selected, reserve(args.json, inputs=args.files))
 
-    is_plain = not (args.only or args.shard or args.files or args.bounds or args.deep)
-    out = args.out or Path("counterexamples" if is_plain else "latticework-out")
-    prepare(args.json, out)
-    display, started = Display(for_words(args.json)), time.monotonic()
-    report = Report(plan, _discharge(plan, selected, args, display), complete=not (args.only or args.shard))
+    complete = not (args.only or args.shard)
+    out = args.out or _default_out(args, complete)
+    to = reserve(args.json, out, gallery.FILES, inputs=args.files, full_gallery=complete)
+    display, started = Display(to.words), time.monotonic()
+    report = Report(plan, _discharge(plan, selected, args, display), complete=complete)
     paths = gallery.write(report, out)
-    write_json(args.json, json.dumps(to_json(report, paths), indent=2))
+    to.write_json(to_json(report, paths))
     display.conclusion(report, paths, out, _same_run(args), time.monotonic() - started)
     return report.status
+
+
+def _default_out(args: argparse.Namespace, complete: bool) -> Path:
+    if complete:
+        return OTHER_OUT if args.files or args.bounds or args.deep else PLAIN_OUT
+    return OTHER_OUT / "partial" if holds_full_gallery(OTHER_OUT) else OTHER_OUT
 
 
 def _discharge(
@@ -110,14 +116,13 @@ def parse_shard(text: str) -> tuple[int, int]:
     return int(found[1]), int(found[2])
 
 
-def _list(plan: Plan, selected: Sequence[Obligation], destination: str | None) -> int:
+def _list(plan: Plan, selected: Sequence[Obligation], to: Destinations) -> int:
     """A cell of the matrix that the run will decide is listed under both of its possible ids."""
     ids = [each for obligation in selected for each in obligation.possible_ids if plan.selects(each)]
-    print("\n".join(ids), file=for_words(destination))
+    print("\n".join(ids), file=to.words)
     parts = ("kind", "subject", "object", "engine")
     entries = [{"id": each, **dict(zip(parts, each.split("/"), strict=True))} for each in ids]
-    prepare(destination, None)
-    write_json(destination, json.dumps({"version": JSON_VERSION, "obligations": entries}, indent=2))
+    to.write_json({"version": JSON_VERSION, "obligations": entries})
     return 0
 
 

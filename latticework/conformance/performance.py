@@ -13,6 +13,7 @@ from typing import Any, Literal
 from latticework.conformance.adapter import Effect, Happening, methods_of, refusals_of
 from latticework.conformance.lanes import Lanes, Return
 from latticework.conformance.schedule import BEGINS, ENDS, Schedule, Step, owner, writes_in
+from latticework.spec.errors import UsageError
 
 OBSERVER = -1  # the operation that reads every cell once all the others have ended
 CAREFUL, BRISK = 0.25, 0.004  # seconds before a step is taken to be waiting, on a fast store
@@ -193,6 +194,10 @@ class _Performance:
         return partial(getattr(self.adapter, action), self.txs[op], *args)
 
     def _record(self, returned: Return) -> None:
+        if isinstance(returned.error, MemoryError):  # which says nothing about the store
+            raise returned.error
+        if isinstance(returned.error, SystemExit):
+            raise UsageError(f"the adapter called sys.exit in `{self.running[returned.lane][0]}`")
         step, waited = self.running.pop(returned.lane), returned.lane in self.waiting
         self.waiting.discard(returned.lane)
         action, op = step[0], owner(step)

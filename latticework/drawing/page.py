@@ -13,6 +13,7 @@ def shell(title: str, head: Content, body: Content) -> str:
     head = join(
         tag("meta", charset="utf-8"),
         tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
+        tag("meta", name="generator", content="Latticework"),
         tag("title", title),
         head,
     )

@@ -1,26 +1,41 @@
 """Turns the report of a run into a static site. The same report always gives the same bytes."""
 
 from pathlib import Path
+from typing import get_args
 
-from latticework.gallery import anomaly, counterexample, evidence, folder, index, lattices, readme
+from latticework.gallery import anomaly, counterexample, evidence, index, lattices, readme
 from latticework.gallery.graph import drawn
 from latticework.gallery.site import Site, assets
+from latticework.output.folder import Folder
+from latticework.proofs.obligation import Kind
 from latticework.proofs.report import Report
+
+_GRAPHS = ("lattice", "cube", "redrawn", "redrawn-[0-9]*", "implications")
+# The README is not among these, as the gallery does without it where the folder has one of its own.
+FILES = (
+    "index.html",
+    "gallery.css",
+    "gallery.js",
+    *(f"{name}.{suffix}" for name in _GRAPHS for suffix in ("svg", "dot")),
+    *(f"{part}/*.html" for part in ("machines", "anomalies", "obligations")),
+    "witnesses/index.html",
+    *(f"witnesses/{kind}-*" for kind in get_args(Kind)),
+)
 
 
 def write(report: Report, out: Path) -> dict[str, tuple[str | None, str | None]]:
     """Write the gallery. Returns the trace and the diagram of each obligation, as paths under `out`."""
-    site = Site.of(report)
-    graphs = [drawn(graph, folder.read(out / graph.diagram)) for graph in lattices.graphs(site)]
+    site, folder = Site.of(report), Folder(out, FILES)
+    graphs = [drawn(graph, folder.read(graph.diagram)) for graph in lattices.graphs(site)]
     files = {
         **assets(),
         **{path: text for graph in graphs for path, text in graph.files().items()},
         **index.files(site, graphs),
-        **readme.files(site, graphs),
+        **(readme.files(site, graphs) if folder.is_free(readme.README) else {}),
         **counterexample.files(site.below),
         **anomaly.files(site.below),
         **evidence.files(site.below),
     }
-    folder.update(out, files, prune=report.complete)
+    folder.update(files)
     shown = {result.obligation.id: site.exhibit(result) for result in report.results}
     return {name: (each.trace, each.diagram) if each else (None, None) for name, each in shown.items()}

@@ -7,11 +7,14 @@ from latticework.drawing.text import printable
 from latticework.gallery.anomaly import example, gloss
 from latticework.gallery.counterexample import title
 from latticework.gallery.exhibits import Exhibit
-from latticework.gallery.folder import README, SIGNATURE
 from latticework.gallery.graph import Drawn
 from latticework.gallery.index import INTRODUCTION, TITLE, strict, tally
 from latticework.gallery.matrix import LEGEND, cell
-from latticework.gallery.site import PARTIAL, Site, titled
+from latticework.gallery.site import Site, titled
+from latticework.output.destinations import PARTIAL
+
+README = "README.md"
+SIGNATURE = "<!-- Written by `latticework verify`. If it is edited, it is no longer kept up to date. -->"
 
 
 def files(site: Site, graphs: Sequence[Drawn]) -> dict[str, str]:

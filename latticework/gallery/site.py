@@ -8,6 +8,7 @@ from latticework.drawing.markup import Content, Markup, tag
 from latticework.drawing.page import shell
 from latticework.drawing.svg import styles
 from latticework.gallery.exhibits import Exhibit, exhibits, file_names
+from latticework.output.destinations import PARTIAL
 from latticework.proofs.obligation import Kind, Result
 from latticework.proofs.report import Report
 from latticework.spec.anomaly import Anomaly
@@ -15,7 +16,6 @@ from latticework.spec.levels import GENERATORS
 
 CELL_KINDS = ("prevents", "admits")  # the kinds of obligation that stand behind a cell of the matrix
 WITNESSES = "witnesses/index.html"
-PARTIAL = "This run was partial: only some of the obligations were selected, and the rest are not shown."
 
 
 @dataclass(frozen=True)

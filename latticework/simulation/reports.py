@@ -1,9 +1,9 @@
 """Measurements as text, as JSON and as a page."""
 
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, fields
 from functools import cache
+from typing import Any
 
 from latticework.drawing.markup import join, table, tag
 from latticework.drawing.page import page
@@ -43,10 +43,10 @@ def as_text(measurements: Measurements, settings: Settings) -> str:
     return "\n\n".join(blocks)
 
 
-def as_json(measurements: Measurements, settings: Settings) -> str:
+def as_json(measurements: Measurements, settings: Settings) -> dict[str, Any]:
     shared = {name: value for name, value in asdict(settings).items() if name != "agents"}
     results = [{**asdict(each), "level": levels()[each.runtime]} for each in measurements]
-    return json.dumps({"version": VERSION, "settings": shared, "results": results}, indent=2)
+    return {"version": VERSION, "settings": shared, "results": results}
 
 
 def as_files(measurements: Measurements, settings: Settings) -> dict[str, str]:

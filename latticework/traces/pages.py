@@ -1,10 +1,9 @@
-"""Writes a survey as a folder: index.html, and a timeline for each witness."""
+"""A survey as the files of a folder: index.html, and a timeline for each witness."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterator
 
-from latticework.drawing.markup import Content, Markup, join, tag
+from latticework.drawing.markup import Content, Markup, join, table, tag
 from latticework.drawing.page import page
 from latticework.drawing.text import count
 from latticework.drawing.timeline import timeline
@@ -16,28 +15,25 @@ from latticework.traces.needs import ignores_effects
 from latticework.traces.report import AnomalyReport, Example, Survey, TraceReport
 
 
-def write_pages(survey: Survey, folder: Path) -> Path:
-    """Returns the path of the index."""
-    folder.mkdir(parents=True, exist_ok=True)
+def as_files(survey: Survey) -> dict[str, str]:
+    timelines: dict[str, str] = {}
     several = len(survey.traces) > 1
     body = join(
         tag("h1", "Trace check"),
         [tag("p", tag("span.bad", "Could not be read: "), str(each)) for each in survey.errors],
         _overview(survey) if several else None,
         [
-            _trace(report, f"trace-{number}", folder, brief=several)
+            _trace(report, f"trace-{number}", timelines, brief=several)
             for number, report in enumerate(survey.traces, start=1)
             if report.found or report.status or not several
         ],
     )
-    index = folder / "index.html"
-    index.write_text(page("Trace check", body), encoding="utf-8")
-    return index
+    return {**timelines, "index.html": page("Trace check", body)}
 
 
 def _overview(survey: Survey) -> Iterator[Markup]:
     yield tag("p", words.survey_headline(survey))
-    yield _table(words.RATE_HEADINGS, words.rates(survey))
+    yield table(words.RATE_HEADINGS, words.rates(survey))
     rows = [
         (
             tag("a", each.path, href=f"#trace-{number}") if each.found or each.status else each.path,
@@ -48,11 +44,12 @@ def _overview(survey: Survey) -> Iterator[Markup]:
         for number, each in enumerate(survey.traces, start=1)
     ]
     yield tag(
-        "details", tag("summary", "Every trace"), _table(("trace", "operations", "level", "result"), rows)
+        "details", tag("summary", "Every trace"), table(("trace", "operations", "level", "result"), rows)
     )
 
 
-def _trace(report: TraceReport, name: str, folder: Path, brief: bool) -> Iterator[Markup]:
+def _trace(report: TraceReport, name: str, timelines: dict[str, str], brief: bool) -> Iterator[Markup]:
+    """Its part of the page. The pictures that it shows are added to `timelines`."""
     yield tag("h2", words.headline(report), id=name)
     yield tag("p", _conclusion(report))
     yield join(tag("p.quiet", f"Warning: {each}") for each in report.warnings)
@@ -60,19 +57,17 @@ def _trace(report: TraceReport, name: str, folder: Path, brief: bool) -> Iterato
         each.name: _file_name(name, number, each) for number, each in enumerate(report.having("found"))
     }
     rows = [(words.label(each), *_status(each, sections)) for each in report.anomalies.values()]
-    table = _table(("anomaly", "status", ""), rows)
-    yield tag("details", tag("summary", "Every anomaly"), table) if brief else table
+    every = table(("anomaly", "status", ""), rows)
+    yield tag("details", tag("summary", "Every anomaly"), every) if brief else every
     for anomaly in report.having("found"):
         section = sections[anomaly.name]
         yield tag("h3", f"{words.label(anomaly)}: {count(anomaly.count, 'operation')}", id=section)
         yield join(tag("p.quiet", f"Most involved {each}") for each in words.involved(anomaly))
         for number, example in enumerate(anomaly.witnesses, start=1):
-            file = folder / f"{section}-{number}.svg"
-            file.write_text(timeline(_witness(anomaly.name, example, report.timestamps)), encoding="utf-8")
+            file = f"{section}-{number}.svg"
+            timelines[file] = timeline(_witness(anomaly.name, example, report.timestamps))
             caption = tag("figcaption", tag("code", words.place(report, example)))
-            yield tag(
-                "figure", caption, tag("a", tag("img", src=file.name, alt=example.text), href=file.name)
-            )
+            yield tag("figure", caption, tag("a", tag("img", src=file, alt=example.text), href=file))
 
 
 def _file_name(trace: str, number: int, anomaly: AnomalyReport) -> str:
@@ -94,12 +89,6 @@ def _status(anomaly: AnomalyReport, sections: dict[str, str]) -> tuple[Content, 
     return tag("span.quiet", "unchecked"), [
         tag("code", part) if n % 2 else part for n, part in enumerate(parts)
     ]
-
-
-def _table(headings: Sequence[str], rows: Iterable[Sequence[Content]]) -> Markup:
-    head = tag("thead", tag("tr", [tag("th", each) for each in headings]))
-    body = tag("tbody", [tag("tr", [tag("td", each) for each in row]) for row in rows])
-    return tag("div.scroll", tag("table", head, body))
 
 
 def _witness(anomaly: str, example: Example, timestamps: bool) -> Witness:

@@ -2,7 +2,6 @@
 
 import copy
 import functools
-import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,6 +13,7 @@ from langgraph.prebuilt import ToolNode
 from langgraph.pregel import Pregel
 from langgraph.store.base import BaseStore
 
+from latticework.runtimes.export import write_records
 from latticework.runtimes.langgraph import transcript
 from latticework.runtimes.langgraph.callbacks import WATCHED, Callbacks
 from latticework.runtimes.langgraph.internals import RunnableCallable
@@ -55,14 +55,8 @@ class Recorder:
         return [copy.deepcopy(record) | {"trace_version": TRACE_VERSION} for record in self._scribe.records()]
 
     def export(self, path: str | os.PathLike[str]) -> None:
-        """Writes the history as a trace file. If that fails, an earlier file is left as it was."""
-        text = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in self.history())
-        draft = Path(f"{os.fspath(path)}.{new_token()}")
-        try:
-            draft.write_text(text, encoding="utf-8")
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        """Writes the history as a trace file. It replaces an earlier export, and no other file."""
+        write_records(self.history(), Path(path))
 
     def _wrapped(self, store: BaseStore | None) -> GuardedStore | None:
         if store is None:

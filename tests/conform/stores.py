@@ -225,11 +225,6 @@ class DeclaresItsRefusal(RaisesOnConflict):
     refusals = (Busy,)
 
 
-class Exits(Plain):
-    def read(self, tx, cell):
-        raise SystemExit(0)
-
-
 class Hangs(Plain):
     def read(self, tx, cell):
         threading.Event().wait()

@@ -93,7 +93,6 @@ def test_a_feature_that_never_works_prevents_nothing(store, anomaly):
         (stores.WritesThenRefuses, "drops-aborts", "was refused or gave up, yet", 1),
         (stores.FlipsFlags, "drops-aborts", "was retracted, yet", 1),
         (stores.RaisesOnConflict, "never-raises", r"raised Busy: .*stores.py:\d+.*`refusals`", 1),
-        (stores.Exits, "never-raises", "raised SystemExit", 1),
         (stores.NeverEmptied, "reads-what-was-written", "must start on an empty store", 1),
         (stores.ReturnsBytes, "reads-what-was-written", "b'x'", 1),
         (stores.Hangs, "returns", "`read` of operation 0 did not return in 0.3 s", 3),

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from latticework.conformance import conform, output
+from latticework.conformance import conform, pages
 from latticework.conformance.targets import BUILT_IN, ISOLATIONS
 from latticework.extensions import load
 from latticework.proofs.plan import Plan
@@ -39,7 +39,7 @@ def line(report):
 
 
 @pytest.mark.parametrize("target", BUILT_IN)
-def test_the_row_is_current_and_as_known(target, tmp_path):
+def test_the_row_is_current_and_as_known(target):
     report = run(target)
     assert report.faults == {} and "unknown" not in report.row.values()
     assert line(report) in PAGE.read_text()
@@ -48,8 +48,8 @@ def test_the_row_is_current_and_as_known(target, tmp_path):
         assert report.level == machine.level
         assert {report.row[name] for name in machine.prevents} <= {"prevents"}
     if target in ISOLATIONS:
-        said = [str(report), json.dumps(output.to_json(report, output.write(report, tmp_path)))]
-        assert "hunter2" not in "".join([*said, *(path.read_text() for path in tmp_path.iterdir())])
+        said = [str(report), json.dumps(pages.to_json(report, pages.paths(report)))]
+        assert "hunter2" not in "".join([*said, *pages.as_files(report).values()])
 
 
 if __name__ == "__main__":

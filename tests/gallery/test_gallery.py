@@ -12,9 +12,10 @@ from gallery.runs import ANOMALIES, PLAN, report, result, witness
 
 from latticework import anomaly, level
 from latticework.cli import main
-from latticework.gallery import graph, write
+from latticework.gallery import FILES, graph, write
 from latticework.gallery.exhibits import file_names
 from latticework.gallery.lattices import SHIPPED, covers, points
+from latticework.output.folder import Folder
 from latticework.proofs.plan import Plan
 from latticework.proofs.report import Report
 from latticework.spec.levels import GENERATORS
@@ -155,31 +156,21 @@ def test_another_process_writes_the_same_bytes_and_prints_nothing(written, tmp_p
     assert contents(tmp_path) == contents(written[0])
 
 
-def test_only_a_complete_run_prunes_and_only_its_own_files(tmp_path):
-    out = tmp_path / "out"
-    write(report(), out)
-    theirs = [out / "witnesses/notes.svg", out / "README.md", tmp_path / "outside.txt"]
+def test_a_run_removes_its_stale_files_and_no_others(tmp_path):
+    write(report(), tmp_path)
+    theirs = [tmp_path / "witnesses/notes.svg", tmp_path / "README.md"]
     for path in theirs:
         path.write_text("mine")
-    manifest = json.loads((out / ".manifest").read_text())
-    (out / ".manifest").write_text(json.dumps({**manifest, "files": [*manifest["files"], "../outside.txt"]}))
-
-    write(with_results(complete=False), out)
-    assert (out / "witnesses/strict-L0-L1.svg").exists()
-    assert "This run was partial" in Page(out / "index.html").text
-
-    write(with_results(), out)
-    assert {path.name for path in (out / "witnesses").iterdir()} == {"index.html", "notes.svg"}
-    assert not (out / "obligations").exists()
-    assert [path.read_text() for path in theirs] == ["mine"] * 3
+    write(with_results(complete=False), tmp_path)
+    assert "This run was partial" in Page(tmp_path / "index.html").text
+    assert {path.name for path in (tmp_path / "witnesses").iterdir()} == {"index.html", "notes.svg"}
+    assert not (tmp_path / "obligations").exists()
+    assert [path.read_text() for path in theirs] == ["mine"] * 2
 
 
-@pytest.mark.parametrize("manifest", ["", "{", "[]", '{"version": 2, "files": ["keep.txt"]}'])
-def test_a_manifest_that_is_not_understood_owns_nothing(tmp_path, manifest):
-    (tmp_path / ".manifest").write_text(manifest)
-    (tmp_path / "keep.txt").write_text("mine")
-    write(with_results(), tmp_path)
-    assert (tmp_path / "keep.txt").exists()
+def test_every_file_of_a_gallery_is_among_those_looked_at_before_the_run(written):
+    folder = Folder(written[0], FILES)
+    assert [name for name in contents(written[0]) if not folder.covers(name)] == ["README.md"]
 
 
 def test_a_runtime_that_prevents_more_than_its_level_stands_above_it(written):

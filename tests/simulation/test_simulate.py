@@ -137,7 +137,7 @@ def test_the_command_writes_the_same_files_whatever_the_hash_seed(tmp_path):
         )
     one, other = ({path.name: path.read_text() for path in (tmp_path / seed).iterdir()} for seed in "12")
     assert one == other
-    assert sorted(one) == ["index.html", "r.json", "team.svg", "triage.svg"]
+    assert sorted(one) == [".manifest", "index.html", "r.json", "team.svg", "triage.svg"]
     assert "agents" in "".join(ElementTree.fromstring(one["team.svg"]).itertext())
     assert len(json.loads(one["r.json"])["results"]) == 3 * 7
 

@@ -43,11 +43,17 @@ def opened(target: str | Callable[[], Any], url: str | None) -> Iterator[Target]
         name = getattr(target, "__name__", "")
         name = name if name.isidentifier() else "adapter"
         yield Target(name, _factory(target, "the target"), name)
-    elif target.rpartition(":")[0].endswith(".py") and "://" not in target:
+    elif file_of(target):
         with _from_file(target) as found:
             yield found
     else:
         yield Target(target, _built_in(target), json.dumps(target))
+
+
+def file_of(target: str) -> str | None:
+    """The user's file, if the target is FILE.py:NAME."""
+    file = target.rpartition(":")[0]
+    return file if file.endswith(".py") and "://" not in target else None
 
 
 def _built_in(name: str) -> Callable[[], Any]:

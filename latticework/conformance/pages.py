@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 from latticework.conformance import words
@@ -12,6 +11,7 @@ from latticework.conformance.sampling import BOUNDS
 from latticework.drawing.markup import Markup, join, table, tag
 from latticework.drawing.page import page
 from latticework.drawing.timeline import timeline
+from latticework.extensions import load
 from latticework.proofs.obligation import Engine
 from latticework.proofs.report import JSON_VERSION
 from latticework.spec import operation
@@ -21,20 +21,26 @@ TESTS = "test_conform.py"
 STYLES = {"prevents": "good", "admits": "bad"}
 
 
-def write(report: Conformance, folder: Path) -> Files:
-    folder.mkdir(parents=True, exist_ok=True)
+def names() -> list[str]:
+    """Every file that a report may have."""
+    sightings = (*load().anomalies, *DUTIES)
+    return ["index.html", TESTS, *(f"{name}.{suffix}" for name in sightings for suffix in ("jsonl", "svg"))]
+
+
+def paths(report: Conformance) -> Files:
+    drawn = (name for name in words.sighted(report) if report.sightings[name].witness.history)
+    return {name: (f"{name}.jsonl", f"{name}.svg") for name in drawn}
+
+
+def as_files(report: Conformance) -> dict[str, str]:
     files = {}
-    for name in words.sighted(report):
-        if (witness := report.sightings[name].witness).history:
-            files[name] = trace, diagram = f"{name}.jsonl", f"{name}.svg"
-            lines = (f"{json.dumps(operation.to_json(op))}\n" for op in witness.history)
-            (folder / trace).write_text("".join(lines), encoding="utf-8")
-            (folder / diagram).write_text(timeline(witness), encoding="utf-8")
+    for name, (trace, diagram) in paths(report).items():
+        witness = report.sightings[name].witness
+        files[trace] = "".join(f"{json.dumps(operation.to_json(op))}\n" for op in witness.history)
+        files[diagram] = timeline(witness)
     tests = [words.IMPORT, *(words.test_of(report, name) for name in words.sighted(report))]
-    (folder / TESTS).write_text("\n\n\n".join(tests) + "\n", encoding="utf-8")
-    html = page(f"Conformance of {report.target.name}", join(_body(report, files)))
-    (folder / "index.html").write_text(html, encoding="utf-8")
-    return files
+    index = page(f"Conformance of {report.target.name}", join(_body(report, paths(report))))
+    return {**files, TESTS: "\n\n\n".join(tests) + "\n", "index.html": index}
 
 
 def _body(report: Conformance, files: Files) -> Iterator[Markup]:
