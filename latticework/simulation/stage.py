@@ -1,4 +1,8 @@
-"""Plays one run of a workload on a real runtime, through `arun`, with its own retries and queues."""
+"""Plays one run of a workload on a real runtime.
+
+Agents step by hand, with plain retries. `arun` would queue after a lost race and hold cells after an effect,
+and so hide what each level costs by itself.
+"""
 
 import asyncio
 from collections.abc import Sequence
@@ -6,7 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 from random import Random
 
-from latticework.runtimes.errors import Conflict
+from latticework.runtimes.errors import Conflict, Locked
 from latticework.runtimes.runtime import Runtime
 from latticework.runtimes.transaction import Transaction
 from latticework.simulation.settings import Settings
@@ -33,9 +37,8 @@ class _Stage:
     def __init__(self, runtime: str, tasks: Sequence[Task], settings: Settings, seed: str) -> None:
         self.tasks, self.settings, self.seed = tasks, settings, seed
         self.now = asyncio.get_running_loop().time
-        # The runtime's jitter cannot be seeded, and is milliseconds beside a generation, so there is none.
-        # Its own clock only times leases. It stands still, as no agent crashes here.
-        self.runtime = Runtime(runtime, backoff=0, clock=lambda: 0.0, asleep=self._wait)
+        # The runtime's own clock only times leases. It stands still, as no agent crashes here.
+        self.runtime = Runtime(runtime, clock=lambda: 0.0)
         # Dice of its own give a task the same latencies on every runtime, whatever the others do.
         self.dice = [Random(f"{seed}/{place}") for place in range(len(tasks))]
         self.generations = [0] * len(tasks)
@@ -66,16 +69,28 @@ class _Stage:
         task = self.tasks[place]
         for earlier in task.after:
             await self.jobs[earlier]
-        try:
-            tx = await self.runtime.arun(
-                task.agent, partial(self._attempt, place), attempts=self.settings.attempts
-            )
-        except Conflict:
-            return  # given up, which shows in the share of work completed
-        assert tx.id is not None
-        self.standing[place] = tx.id
+        queue: set[str] = set()
+        for attempt in range(self.settings.attempts):  # work that is given up shows in the share completed
+            if attempt:
+                await asyncio.sleep(0)
+            tx = await self._begin(task.agent, queue)
+            try:
+                await self._attempt(place, tx)
+                self.standing[place] = tx.commit()
+                return
+            except Conflict as conflict:
+                if tx.status == "open":
+                    tx.abandon()
+                if isinstance(conflict, Locked):
+                    queue |= {conflict.cell, *tx.touched()}
 
-    async def _attempt(self, place: int, tx: Transaction) -> Transaction:
+    async def _begin(self, agent: str, queue: set[str]) -> Transaction:
+        turn = self.runtime.enqueue(agent, sorted(queue)) if queue else None
+        while turn and not turn.ready():
+            await self.attempt_ended.wait()  # a queue moves only then
+        return self.runtime.begin(agent, place=turn)
+
+    async def _attempt(self, place: int, tx: Transaction) -> None:
         task = self.tasks[place]
         try:
             tx.read_many(task.reads)
@@ -86,7 +101,6 @@ class _Stage:
                 tx.write(cell, f"draft {self.generations[place]} of task {place}")
             if task.effects:
                 await self._act(place, tx)
-            return tx
         finally:
             self.attempt_ended.set()
             self.attempt_ended = asyncio.Event()
@@ -116,10 +130,6 @@ class _Stage:
                 taken = places[int(operation.id)]
                 del self.standing[taken]
                 self._start(taken)
-
-    async def _wait(self, pause: float) -> None:
-        """A pause is a look at a queue, which moves only when an attempt ends: so sleep until one does."""
-        await (self.attempt_ended.wait() if pause else asyncio.sleep(0))
 
     def _latency(self, dice: Random, median: float) -> float:
         return median * dice.lognormvariate(0, self.settings.spread)
