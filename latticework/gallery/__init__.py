@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import get_args
 
 from latticework.gallery import anomaly, counterexample, evidence, index, lattices, readme
-from latticework.gallery.graph import drawn
 from latticework.gallery.site import Site, assets
 from latticework.output.folder import Folder
 from latticework.proofs.obligation import Kind
@@ -26,10 +25,10 @@ FILES = (
 def write(report: Report, out: Path) -> dict[str, tuple[str | None, str | None]]:
     """Write the gallery. Returns the trace and the diagram of each obligation, as paths under `out`."""
     site, folder = Site.of(report), Folder(out, FILES)
-    graphs = [drawn(graph, folder.read(graph.diagram)) for graph in lattices.graphs(site)]
+    graphs = list(lattices.graphs(site))
     files = {
         **assets(),
-        **{path: text for graph in graphs for path, text in graph.files().items()},
+        **dict(lattices.files(graphs)),
         **index.files(site, graphs),
         **(readme.files(site, graphs) if folder.is_free(readme.README) else {}),
         **counterexample.files(site.below),

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from latticework.drawing.graph import Graph, layout
 from latticework.drawing.markup import Content, table, tag
 from latticework.drawing.text import count
 from latticework.drawing.timeline import figure
@@ -10,7 +11,6 @@ from latticework.gallery.anomaly import gloss
 from latticework.gallery.counterexample import picture, title
 from latticework.gallery.evidence import kind_page
 from latticework.gallery.exhibits import Exhibit
-from latticework.gallery.graph import Drawn
 from latticework.gallery.lattices import point_name, points
 from latticework.gallery.matrix import matrix
 from latticework.gallery.results import KINDS, VERDICTS, listing
@@ -25,7 +25,7 @@ INTRODUCTION = (
 MOST_FAILURES = 3  # more would push the matrix off the page, so the rest are folded away
 
 
-def files(site: Site, graphs: Sequence[Drawn]) -> dict[str, str]:
+def files(site: Site, graphs: Sequence[Graph]) -> dict[str, str]:
     chain, cube, *more = graphs
     page = site.page(
         TITLE,
@@ -37,9 +37,9 @@ def files(site: Site, graphs: Sequence[Drawn]) -> dict[str, str]:
             tag("b", tally(site)),
         ),
         _failures(site),
-        tag("div.chain", picture(chain.figure, chain.graph.caption)),
+        tag("div.chain", picture(layout(chain), chain.caption)),
         tag("div", _matrix(site), id="matrix"),
-        (section(each.graph.title, _graph(each), anchor=each.graph.name) for each in more),
+        (section(each.title, _graph(each), anchor=each.name) for each in more),
         _steps(site),
         _cube(site, cube),
         _anomalies(site),
@@ -82,8 +82,8 @@ def _matrix(site: Site) -> Content:
     return matrix(site, groups, site.anomalies) or tag("p.quiet", "This run filled no cell of the matrix.")
 
 
-def _graph(drawn: Drawn) -> Content:
-    return [tag("p", drawn.graph.caption), picture(drawn.figure, drawn.graph.title)]
+def _graph(graph: Graph) -> Content:
+    return [tag("p", graph.caption), picture(layout(graph), graph.title)]
 
 
 def _steps(site: Site) -> Content:
@@ -100,12 +100,10 @@ def _steps(site: Site) -> Content:
     return section("Why each level is stronger", tag("div.cards", cards), anchor="steps")
 
 
-def _cube(site: Site, cube: Drawn) -> Content:
+def _cube(site: Site, cube: Graph) -> Content:
     machines = [name for point in points(GENERATORS, ()) if (name := point_name(point)) in site.machine_pages]
     cells = matrix(site, {"": machines}, site.anomalies)
-    return section(
-        cube.graph.title, tag("div.beside", tag("div", _graph(cube)), tag("div", cells)), anchor="cube"
-    )
+    return section(cube.title, tag("div.beside", tag("div", _graph(cube)), tag("div", cells)), anchor="cube")
 
 
 def _anomalies(site: Site) -> Content:

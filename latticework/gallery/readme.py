@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from latticework.drawing.graph import Graph
 from latticework.drawing.text import printable
 from latticework.gallery.anomaly import example, gloss
 from latticework.gallery.counterexample import title
 from latticework.gallery.exhibits import Exhibit
-from latticework.gallery.graph import Drawn
 from latticework.gallery.index import INTRODUCTION, TITLE, strict, tally
 from latticework.gallery.matrix import LEGEND, cell
 from latticework.gallery.site import Site, titled
@@ -17,12 +17,12 @@ README = "README.md"
 SIGNATURE = "<!-- Written by `latticework verify`. If it is edited, it is no longer kept up to date. -->"
 
 
-def files(site: Site, graphs: Sequence[Drawn]) -> dict[str, str]:
+def files(site: Site, graphs: Sequence[Graph]) -> dict[str, str]:
     return {README: "\n\n".join(_blocks(site, graphs)) + "\n"}
 
 
-def _blocks(site: Site, graphs: Sequence[Drawn]) -> Iterator[str]:
-    chain, *more = (f"![{_text(each.graph.title)}]({each.graph.diagram})" for each in graphs)
+def _blocks(site: Site, graphs: Sequence[Graph]) -> Iterator[str]:
+    chain, *more = (f"![{_text(each.title)}]({each.name}.svg)" for each in graphs)
     yield SIGNATURE
     yield f"# {TITLE}"
     if not site.report.complete:

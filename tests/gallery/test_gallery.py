@@ -12,7 +12,7 @@ from gallery.runs import ANOMALIES, PLAN, report, result, witness
 
 from latticework import anomaly, level
 from latticework.cli import main
-from latticework.gallery import FILES, graph, write
+from latticework.gallery import FILES, write
 from latticework.gallery.exhibits import file_names
 from latticework.gallery.lattices import SHIPPED, covers, points
 from latticework.output.folder import Folder
@@ -140,10 +140,9 @@ def test_a_failure_is_on_the_first_page_and_never_looks_like_a_pass(tmp_path):
     }
 
 
-def test_a_second_run_changes_no_byte_and_lays_nothing_out(written, monkeypatch):
+def test_a_second_run_changes_no_byte(written):
     out, _ = written
     before = contents(out), {path: path.stat().st_mtime_ns for path in out.rglob("*")}
-    monkeypatch.delattr(graph, "pygraphviz")
     write(replace(report(), results=tuple(replace(each, seconds=9) for each in report().results)), out)
     assert (contents(out), {path: path.stat().st_mtime_ns for path in out.rglob("*")}) == before
 
