@@ -4,6 +4,8 @@ import linecache
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.util import module_from_spec
 from pathlib import Path
 from types import ModuleType
 
@@ -26,7 +28,8 @@ def running(file: Path) -> Iterator[ModuleType]:
     """The file as a module. Until the block ends it can import what lies beside it, as a script can."""
     if not file.is_file():
         raise UsageError(f"{file}: no such file")
-    module, folder = ModuleType(f"latticework_script_{len(sys.modules)}"), str(file.resolve().parent)
+    name, folder = f"latticework_script_{len(sys.modules)}", str(file.resolve().parent)
+    module = module_from_spec(ModuleSpec(name, SourceFileLoader(name, str(file))))
     module.__file__ = str(file)
     sys.modules[module.__name__] = module
     linecache.checkcache(str(file))

@@ -12,6 +12,7 @@ from latticework.drawing.page import page
 from latticework.drawing.text import printable
 from latticework.drawing.timeline import timeline
 from latticework.output.destinations import reserve
+from latticework.output.traces import as_trace
 from latticework.proofs import itf
 from latticework.proofs.tlc import logs, story
 from latticework.proofs.tlc.driver import Options, check_file
@@ -19,7 +20,6 @@ from latticework.proofs.tlc.output import Run
 from latticework.proofs.tlc.tools import Unavailable
 from latticework.proofs.witness import Witness
 from latticework.spec.errors import UsageError
-from latticework.spec.operation import to_json
 from latticework.traces.api import check
 from latticework.traces.errors import TraceError
 from latticework.traces.reader import read_trace
@@ -138,7 +138,7 @@ def _files(spec: Path, found: Run, log: Witness | None) -> dict[str, str]:
         body += [tag("h2", "The log"), tag("p", _about(log))]
     if log and log.history:
         files[TIMELINE] = timeline(log)
-        files[LOG] = "".join(f"{json.dumps(to_json(op))}\n" for op in log.history)
+        files[LOG] = as_trace(log.history)
         body.append(tag("figure", tag("img", src=TIMELINE, alt=log.sentence)))
     if found.trace:
         files[ITF] = json.dumps(itf.of_trace(found.trace, headline, found.loop), indent=1) + "\n"

@@ -7,10 +7,10 @@ from dataclasses import replace
 from typing import Any
 
 from latticework.conformance import targets, words
+from latticework.conformance.execution import Executor
 from latticework.conformance.faults import DUTIES
 from latticework.conformance.observation import observe
-from latticework.conformance.performance import Performer
-from latticework.conformance.report import Conformance, concluded
+from latticework.conformance.report import Findings, Required, required_by
 from latticework.conformance.schedule import Step, flaw, methods_for
 from latticework.conformance.search import Progress, Search
 from latticework.extensions import load
@@ -24,6 +24,16 @@ LONGEST_TIMEOUT = 3600
 Named = str | Callable[[], Any]
 
 
+class Conformance(Findings):
+    """What `conform` found. `row`, `level`, `faults` and `str()` are the public part."""
+
+    def __str__(self) -> str:
+        return words.told(self)
+
+    def __repr__(self) -> str:
+        return f"<Conformance of {self.target.name}: level {self.level}>"
+
+
 def conform(
     target: Named, *, url: str | None = None, timeout: float = TIMEOUT, progress: Progress = lambda *_: None
 ) -> Conformance:
@@ -32,7 +42,7 @@ def conform(
     with _searching(target, url, timeout, catalogue) as (opened, search):
         if search.start():
             search.run(progress)
-    return concluded(opened, catalogue, search, time.monotonic() - started)
+    return Conformance.of(opened, catalogue, search, time.monotonic() - started)
 
 
 def assert_conforms(
@@ -51,7 +61,7 @@ def assert_conforms(
     required = requirements(level, prevents)
     report = conform(target, url=url, timeout=timeout)
     if report.status(required):
-        short = [f"{name}: {report.row[name]}" for name in report.short_of(required or ())]
+        short = [f"{name}: {report.row[name]}" for name in report.short_of(required or {})]
         reasons = ", ".join([*(f"it {DUTIES[duty].breach}" for duty in report.faults), *short])
         headline = f"{report.target.name} does not conform ({reasons or 'it admits anomalies'})"
         raise AssertionError(f"{headline}\n\n{words.told(report, required)}")
@@ -61,7 +71,7 @@ def assert_conforms(
 def replay(
     target: Named, steps: Sequence[Step], *, url: str | None = None, timeout: float = TIMEOUT
 ) -> dict[str, str]:
-    """Performs one schedule, and gives a sentence for each anomaly seen. A fault is an `AssertionError`."""
+    """Executes one schedule, and gives a sentence for each anomaly seen. A fault is an `AssertionError`."""
     __tracebackhide__ = True
     if problem := flaw(steps):
         raise UsageError(f"these steps cannot be run: {problem}")
@@ -69,16 +79,16 @@ def replay(
     with _searching(target, url, timeout, catalogue) as (_, search):
         if not search.start():
             raise AssertionError(" ".join(each.witness.sentence for each in search.sightings.values()))
-        if missing := methods_for(steps) - search.performer.methods:
+        if missing := methods_for(steps) - search.executor.methods:
             raise UsageError(f"these steps cannot be run: the adapter has no `{min(missing)}`")
-        seen = observe(search.performer.perform(tuple(steps), careful=True))
+        seen = observe(search.executor.execute(tuple(steps), careful=True))
     if seen.faults:
         raise AssertionError(seen.faults[0].sentence)
     found = (each for each in catalogue.anomalies.values() if each.fires(seen.history))
     return {each.name: of_history(seen.history, each).sentence for each in found}
 
 
-def requirements(level: str | None, prevents: Iterable[str]) -> tuple[str, ...] | None:
+def requirements(level: str | None, prevents: Iterable[str]) -> Required | None:
     """The anomalies that a store must prevent, or None if nothing in particular was asked."""
     catalogue, names = load(), (prevents,) if isinstance(prevents, str) else tuple(prevents)
     if level is not None and level not in catalogue.levels:
@@ -86,7 +96,8 @@ def requirements(level: str | None, prevents: Iterable[str]) -> tuple[str, ...] 
     for name in names:
         if name not in catalogue.anomalies:
             raise UsageError(f"there is no anomaly `{name}`; {suggest(str(name), catalogue.anomalies)}")
-    return tuple(dict.fromkeys((*catalogue.excluded(level or "L0"), *names))) if level or names else None
+    required = {**required_by(level or "L0", catalogue), **dict.fromkeys(names, True)}
+    return required if level or names else None
 
 
 @contextmanager
@@ -95,6 +106,6 @@ def _searching(
 ) -> Iterator[tuple[targets.Target, Search]]:
     if not 0 < timeout <= LONGEST_TIMEOUT:
         raise UsageError(f"the timeout is above 0 and at most {LONGEST_TIMEOUT} seconds, not {timeout}")
-    with targets.opened(target, url) as opened, closing(Performer(opened.factory, timeout)) as performer:
+    with targets.opened(target, url) as opened, closing(Executor(opened.factory, timeout)) as executor:
         options = opened.options + (f", timeout={timeout:g}" if timeout != TIMEOUT else "")
-        yield replace(opened, options=options), Search(performer, catalogue.anomalies)
+        yield replace(opened, options=options), Search(executor, catalogue.anomalies)

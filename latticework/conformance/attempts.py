@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any
 
-from latticework.conformance.performance import Run
+from latticework.conformance.execution import Run
 from latticework.conformance.schedule import BEGINS, ENDS, owner, programs, writes_in
 
 

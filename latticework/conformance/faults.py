@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from latticework.conformance.performance import OBSERVER, Event, Run
+from latticework.conformance.execution import OBSERVER, Event, Run
 from latticework.conformance.schedule import ENDS, owner
 
 

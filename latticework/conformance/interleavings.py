@@ -6,7 +6,7 @@ from itertools import permutations, product
 
 from latticework.conformance.schedule import Schedule, Step, methods_for, programs, writes_in
 
-Thread = Sequence[Sequence[Step]]  # blocks of steps, between which other threads may run
+Blocks = Sequence[Sequence[Step]]  # the steps of one agent; others may run between two blocks
 Cells = Sequence[str]
 
 SEED: Schedule = (
@@ -36,13 +36,13 @@ def _size(schedule: Schedule) -> tuple[int, int, int]:
     return len(programs(schedule)), len(schedule), sum(len(writes_in(step)) for step in schedule)
 
 
-def _merged(*threads: Thread) -> Iterator[Schedule]:
-    if not any(threads):
+def _merged(*agents: Blocks) -> Iterator[Schedule]:
+    if not any(agents):
         yield ()
-    for index, thread in enumerate(threads):
-        if thread:
-            for rest in _merged(*threads[:index], thread[1:], *threads[index + 1 :]):
-                yield (*thread[0], *rest)
+    for index, blocks in enumerate(agents):
+        if blocks:
+            for rest in _merged(*agents[:index], blocks[1:], *agents[index + 1 :]):
+                yield (*blocks[0], *rest)
 
 
 def _operation(op: int, reads: Cells, writes: Cells, agent: str = "", value: str = "") -> list[list[Step]]:
@@ -52,12 +52,12 @@ def _operation(op: int, reads: Cells, writes: Cells, agent: str = "", value: str
     return [[begin, *(("read", op, cell) for cell in reads)], [commit]]
 
 
-def _steps(thread: Thread) -> Schedule:
-    return tuple(step for block in thread for step in block)
+def _steps(blocks: Blocks) -> Schedule:
+    return tuple(step for block in blocks for step in block)
 
 
-def _stepwise(thread: Thread) -> Thread:
-    return [[step] for step in _steps(thread)]
+def _stepwise(blocks: Blocks) -> Blocks:
+    return [[step] for step in _steps(blocks)]
 
 
 def _pairs() -> Iterator[Schedule]:
@@ -96,7 +96,7 @@ def _drafts() -> Iterator[Schedule]:
     ends: list[Step] = [("commit", 0, {}), ("abort", 0)]
     for end, before in product(ends, ((), SEED)):
         for other in (_operation(1, ["c1"], []), _operation(1, ["c1"], ["c1"]), _operation(1, [], ["c1"])):
-            early: Thread = [[("begin", 0, "a1"), ("read", 0, "c1")], [("write", 0, "c1", "x")], [end]]
+            early: Blocks = [[("begin", 0, "a1"), ("read", 0, "c1")], [("write", 0, "c1", "x")], [end]]
             yield from ((*before, *each) for each in _merged(early, other))
     yield from _merged(
         [[("begin", 0, "a1"), ("read", 0, "c1")], [("abort", 0)]], _operation(1, ["c1"], ["c1"])
@@ -120,7 +120,7 @@ def _tools() -> Iterator[Schedule]:
     """The planned tool is removed, changed, joined by another, or removed and put back."""
     changes: list[list[list[str]]] = [[[]], [["t1@v2"]], [["t1@v1", "t2@v1"]], [[], ["t1@v1"]]]
     for offers, writes in product(changes, ({}, {"c1": "x"})):
-        planner: Thread = [[("begin", 0, "a1"), ("plan", 0, "t1@v1")], [("commit", 0, writes)]]
+        planner: Blocks = [[("begin", 0, "a1"), ("plan", 0, "t1@v1")], [("commit", 0, writes)]]
         for each in _merged(planner, [[("offer", tools)] for tools in offers]):
             yield (("offer", ["t1@v1"]), *each)
 
@@ -149,7 +149,7 @@ def _effects() -> Iterator[Schedule]:
 
 def _replicas() -> Iterator[Schedule]:
     """A write, two readers on two replicas, and one replica that catches up at any moment."""
-    readers: Thread = [
+    readers: Blocks = [
         [("begin_on", 1, "a2", "r1"), ("read", 1, "c1")],
         [("begin_on", 2, "a3", "r2"), ("read", 2, "c1")],
         [("commit", 1, {}), ("commit", 2, {})],

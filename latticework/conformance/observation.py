@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from latticework.conformance.attempts import Attempt, Read, attempts, signatures
+from latticework.conformance.execution import OBSERVER, Run
 from latticework.conformance.faults import Fault, breakdown
-from latticework.conformance.performance import OBSERVER, Run
 from latticework.spec.immutable import Map, replace
 from latticework.spec.operation import Operation
 from latticework.spec.values import show

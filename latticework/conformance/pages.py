@@ -1,20 +1,19 @@
 """A conformance report as a folder of files, and as JSON in the shape of `verify`'s."""
 
-import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from latticework.conformance import words
 from latticework.conformance.faults import DUTIES
-from latticework.conformance.report import Conformance
+from latticework.conformance.report import Findings
 from latticework.conformance.sampling import BOUNDS
-from latticework.drawing.markup import Markup, join, table, tag
+from latticework.drawing.markup import Markup, join, table, tag, with_code
 from latticework.drawing.page import page
 from latticework.drawing.timeline import timeline
 from latticework.extensions import load
+from latticework.output.traces import as_trace
 from latticework.proofs.obligation import Engine
 from latticework.proofs.report import JSON_VERSION
-from latticework.spec import operation
 
 Files = Mapping[str, tuple[str, str]]  # the trace and the diagram of each sighting that has a history
 TESTS = "test_conform.py"
@@ -27,23 +26,23 @@ def names() -> list[str]:
     return ["index.html", TESTS, *(f"{name}.{suffix}" for name in sightings for suffix in ("jsonl", "svg"))]
 
 
-def paths(report: Conformance) -> Files:
+def paths(report: Findings) -> Files:
     drawn = (name for name in words.sighted(report) if report.sightings[name].witness.history)
     return {name: (f"{name}.jsonl", f"{name}.svg") for name in drawn}
 
 
-def as_files(report: Conformance) -> dict[str, str]:
+def as_files(report: Findings) -> dict[str, str]:
     files = {}
     for name, (trace, diagram) in paths(report).items():
         witness = report.sightings[name].witness
-        files[trace] = "".join(f"{json.dumps(operation.to_json(op))}\n" for op in witness.history)
+        files[trace] = as_trace(witness.history)
         files[diagram] = timeline(witness)
     tests = [words.IMPORT, *(words.test_of(report, name) for name in words.sighted(report))]
     index = page(f"Conformance of {report.target.name}", join(_body(report, paths(report))))
     return {**files, TESTS: "\n\n\n".join(tests) + "\n", "index.html": index}
 
 
-def _body(report: Conformance, files: Files) -> Iterator[Markup]:
+def _body(report: Findings, files: Files) -> Iterator[Markup]:
     yield tag("h1", f"Conformance of {report.target.name}")
     yield tag("p", tag("strong", words.conclusion(report)))
     for duty in report.faults:
@@ -54,7 +53,7 @@ def _body(report: Conformance, files: Files) -> Iterator[Markup]:
             tag(f"span.{STYLES.get(status, 'quiet')}", status),
             tag("a", "how", href=f"#{name}")
             if status == "admits"
-            else _with_code(report.reasons.get(name, "")),
+            else with_code(report.reasons.get(name, "")),
         )
         for name, status in report.row.items()
     ]
@@ -66,15 +65,11 @@ def _body(report: Conformance, files: Files) -> Iterator[Markup]:
         if name in files:
             yield tag("figure", tag("a", tag("img", src=files[name][1], alt=sentence), href=files[name][1]))
         else:
-            yield tag("p", _with_code(sentence))
+            yield tag("p", with_code(sentence))
         yield tag("div.scroll", tag("pre", tag("code", f"{words.IMPORT}\n\n\n{words.test_of(report, name)}")))
 
 
-def _with_code(text: str) -> Markup:
-    return join(tag("code", part) if n % 2 else part for n, part in enumerate(text.split("`")))
-
-
-def to_json(report: Conformance, files: Files) -> dict[str, Any]:
+def to_json(report: Findings, files: Files) -> dict[str, Any]:
     entries = list(_obligations(report, files))
     for entry in entries:  # every schedule serves every obligation
         entry["seconds"] = round(report.seconds / len(entries), 3)
@@ -88,7 +83,7 @@ def to_json(report: Conformance, files: Files) -> dict[str, Any]:
     }
 
 
-def _obligations(report: Conformance, files: Files) -> Iterator[dict[str, Any]]:
+def _obligations(report: Findings, files: Files) -> Iterator[dict[str, Any]]:
     subject = report.target.name
 
     def entry(

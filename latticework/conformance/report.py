@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Self
 
 from latticework.conformance.adapter import METHODS
 from latticework.conformance.faults import DUTIES
@@ -15,12 +15,15 @@ from latticework.spec.anomaly import Anomaly
 from latticework.spec.catalogue import Catalogue
 
 Status = Literal["prevents", "admits", "unchecked", "unknown"]
+Required = Mapping[str, bool]  # the anomalies that must not be admitted, and whether each has to be checked
+
+
+def required_by(level: str, catalogue: Catalogue) -> Required:
+    return {name: name in catalogue.excluded(level) for name in catalogue.prevented(level)}
 
 
 @dataclass(frozen=True)
-class Conformance:
-    """What `conform` found. `row`, `level`, `faults` and `str()` are the public part."""
-
+class Findings:
     target: Target
     catalogue: Catalogue
     row: Mapping[str, Status]  # by anomaly
@@ -39,45 +42,30 @@ class Conformance:
 
     @property
     def level(self) -> str | None:
-        """The highest level whose anomalies are all prevented. A store with a fault has none."""
-        met = [name for name in self.catalogue.levels if not self.short_of(self.catalogue.excluded(name))]
+        """The highest level that the store meets. A store with a fault has none."""
+        met = [name for name in self.catalogue.levels if not self.short_of(required_by(name, self.catalogue))]
         return None if self.faults else met[-1]
 
-    def short_of(self, anomalies: tuple[str, ...]) -> list[str]:
-        return [name for name in anomalies if self.row[name] != "prevents"]
+    def short_of(self, required: Required) -> list[str]:
+        wanting = (name for name in required if self.row[name] != "prevents")
+        return [name for name in wanting if required[name] or self.row[name] == "admits"]
 
-    def status(self, required: tuple[str, ...] | None) -> int:
+    def status(self, required: Required | None) -> int:
         """The exit status. With nothing `required`, any anomaly that is not advisory is a failure."""
         serious = [name for name, each in self.catalogue.anomalies.items() if not each.advisory]
-        cells = {self.row[name] for name in (serious if required is None else required)}
+        cells = {self.row[name] for name in (serious if required is None else self.short_of(required))}
         if "admits" in cells or self.faults.keys() - {"returns"}:
             return 1
         # A hang is a time-out, which settles nothing.
         return 3 if self.faults or "unknown" in cells or (required and "unchecked" in cells) else 0
 
-    def __str__(self) -> str:
-        from latticework.conformance.words import told
-
-        return told(self)
-
-    def __repr__(self) -> str:
-        return f"<Conformance of {self.target.name}: level {self.level}>"
-
-
-def concluded(target: Target, catalogue: Catalogue, search: Search, seconds: float) -> Conformance:
-    cells = {name: _cell(search, anomaly) for name, anomaly in catalogue.anomalies.items()}
-    return Conformance(
-        target,
-        catalogue,
-        {name: status for name, (status, _) in cells.items()},
-        {name: reason for name, (_, reason) in cells.items() if reason},
-        search.sightings,
-        search.schedules,
-        search.begun,
-        search.committed,
-        search.waited,
-        seconds,
-    )
+    @classmethod
+    def of(cls, target: Target, catalogue: Catalogue, search: Search, seconds: float) -> Self:
+        cells = {name: _cell(search, anomaly) for name, anomaly in catalogue.anomalies.items()}
+        row = {name: status for name, (status, _) in cells.items()}
+        reasons = {name: reason for name, (_, reason) in cells.items() if reason}
+        counts = search.schedules, search.begun, search.committed, search.waited
+        return cls(target, catalogue, row, reasons, search.sightings, *counts, seconds)
 
 
 def _cell(search: Search, anomaly: Anomaly) -> tuple[Status, str]:
@@ -87,7 +75,7 @@ def _cell(search: Search, anomaly: Anomaly) -> tuple[Status, str]:
     witness = witness_of(anomaly)
     if witness is None:
         return "unchecked", "no schedule is known that shows it"
-    needed, methods = methods_for(witness), search.performer.methods
+    needed, methods = methods_for(witness), search.executor.methods
     if methods and needed - methods:
         return "unchecked", f"the adapter has no {_listed(needed - methods)}"
     if fault := next((duty for duty in DUTIES if duty in search.sightings), None):

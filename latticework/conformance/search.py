@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from latticework.conformance import faults
+from latticework.conformance.execution import Executor
 from latticework.conformance.interleavings import ALONE, interleavings
 from latticework.conformance.observation import Observation, observe
-from latticework.conformance.performance import Performer
 from latticework.conformance.schedule import Schedule, flaw, methods_for, owner, programs, smaller
 from latticework.conformance.witnesses import witness_of
 from latticework.proofs.obligation import Engine
@@ -25,8 +25,8 @@ class Sighting:
 
 
 class Search:
-    def __init__(self, performer: Performer, anomalies: Mapping[str, Anomaly]) -> None:
-        self.performer, self.anomalies = performer, anomalies
+    def __init__(self, executor: Executor, anomalies: Mapping[str, Anomaly]) -> None:
+        self.executor, self.anomalies = executor, anomalies
         self.sightings: dict[str, Sighting] = {}  # by the name of the anomaly, or of the duty
         self.schedules: Counter[Engine] = Counter()
         self.worked: set[str] = set()  # the methods that were seen to do their job
@@ -35,7 +35,7 @@ class Search:
     def start(self) -> bool:
         """Whether the store works when nothing overlaps. Twice, as the second store must be empty too."""
         for _ in range(2):
-            seen = observe(self.performer.calibrate(ALONE))
+            seen = observe(self.executor.calibrate(ALONE))
             refused = faults.refusal(seen.run.events)
             if found := (refused,) if refused else seen.faults:
                 self._keep(found[0].duty, "explore", replace(seen, faults=found))
@@ -56,7 +56,7 @@ class Search:
     def _schedules(self) -> Iterator[tuple[Engine, Schedule]]:
         from latticework.conformance.sampling import samples  # Hypothesis is slow to import
 
-        methods = self.performer.methods
+        methods = self.executor.methods
         for schedule in map(witness_of, self.anomalies.values()):
             if schedule and methods_for(schedule) <= methods and not flaw(schedule):
                 yield "z3-bmc", schedule
@@ -70,9 +70,9 @@ class Search:
 
     def _look(self, schedule: Schedule, matters: Callable[[Observation], object]) -> Observation:
         """Where steps waited, their order rests on timing. Only a careful second run can accuse a store."""
-        seen = observe(self.performer.perform(schedule))
+        seen = observe(self.executor.execute(schedule))
         if seen.run.waited and "returns" not in _duties(seen) and matters(seen):
-            return observe(self.performer.perform(schedule, careful=True))
+            return observe(self.executor.execute(schedule, careful=True))
         return seen
 
     def _minimised(self, seen: Observation, name: str) -> Observation:

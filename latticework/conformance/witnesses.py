@@ -1,6 +1,7 @@
 """Z3's shortest run of the base machine for each anomaly, as a schedule.
 
-The searches take seconds, so witnesses.json keeps their results. `keep()` writes it again.
+The searches take seconds, so witnesses.json keeps their results. `python tests/conform/test_table.py`
+writes it again.
 """
 
 import json
@@ -9,12 +10,10 @@ from functools import cache
 from pathlib import Path
 
 from latticework.conformance.schedule import ENDS, Schedule, Step, owner, programs
-from latticework.extensions import load
 from latticework.models import machine
 from latticework.spec.anomaly import Anomaly
 
 KEPT = Path(__file__).with_suffix(".json")
-VERSION = 1
 
 
 @cache
@@ -72,9 +71,3 @@ def _finished(steps: list[Step]) -> Schedule:
             last = max(n for n, step in enumerate(steps) if owner(step) == op and step[0] != "retract")
             steps.insert(last, steps.pop(steps.index(end)))
     return tuple(steps)
-
-
-def keep() -> None:
-    lines = [f"  {json.dumps(name)}: {json.dumps(search(each))}" for name, each in load().anomalies.items()]
-    body = ",\n".join(lines)
-    KEPT.write_text(f'{{"version": {VERSION}, "schedules": {{\n{body}\n}}}}\n', encoding="utf-8")

@@ -5,16 +5,16 @@ import re
 import textwrap
 from collections.abc import Iterator
 
+from latticework.conformance.execution import Event
 from latticework.conformance.faults import DUTIES
-from latticework.conformance.performance import Event
-from latticework.conformance.report import Conformance
+from latticework.conformance.report import Findings, Required, required_by
 from latticework.conformance.schedule import Step
 from latticework.drawing.text import count, printable
 
 IMPORT = "from latticework.conformance import replay"
 
 
-def told(report: Conformance, about: tuple[str, ...] | None = None) -> str:
+def told(report: Findings, about: Required | None = None) -> str:
     """The tests come first, so that a terminal ends on the row. `about` names the anomalies that get one."""
     names = [name for name in sighted(report) if about is None or name in (*about, *DUTIES)]
     tests = [IMPORT, *(test_of(report, name) for name in names)] if names else []
@@ -28,11 +28,11 @@ def told(report: Conformance, about: tuple[str, ...] | None = None) -> str:
     return "\n".join(map(printable, "\n\n\n".join([*tests, "\n".join(summary)]).split("\n")))
 
 
-def sighted(report: Conformance) -> list[str]:
+def sighted(report: Findings) -> list[str]:
     return [name for name in (*report.row, *DUTIES) if name in report.sightings]
 
 
-def label(report: Conformance, name: str) -> str:
+def label(report: Findings, name: str) -> str:
     if name in DUTIES:
         return f"The store {DUTIES[name].breach}"
     anomaly = report.catalogue.anomalies[name]
@@ -40,7 +40,7 @@ def label(report: Conformance, name: str) -> str:
     return f"{name}{title}{' (advisory)' * anomaly.advisory}"
 
 
-def scope(report: Conformance) -> str:
+def scope(report: Findings) -> str:
     if not report.schedules:
         return ""
     witnesses, small, drawn = (report.schedules.get(each, 0) for each in ("z3-bmc", "explore", "hypothesis"))
@@ -51,19 +51,19 @@ def scope(report: Conformance) -> str:
     )
 
 
-def conclusion(report: Conformance) -> str:
+def conclusion(report: Findings) -> str:
     if report.level is None:
         return "No level: a store with a fault is not safe, whatever it seems to prevent."
     levels = list(report.catalogue.levels)
     above = levels[levels.index(report.level) + 1 :]
     if not above:
         return f"Level {report.level}."
-    name = report.short_of(report.catalogue.excluded(above[0]))[0]
+    name = report.short_of(required_by(above[0], report.catalogue))[0]
     why = f"it admits {name}" if report.row[name] == "admits" else f"{name} is {report.row[name]}"
     return f"Level {report.level}. Not {above[0]}: {why}."
 
 
-def test_of(report: Conformance, name: str) -> str:
+def test_of(report: Findings, name: str) -> str:
     """A test that fails for as long as the store does this."""
     sighting = report.sightings[name]
     sentence = textwrap.wrap(printable(sighting.witness.sentence), 100)

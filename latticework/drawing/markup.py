@@ -53,5 +53,10 @@ def table(headings: Iterable[Content], rows: Iterable[Iterable[Content]], style:
     return tag("div.scroll", tag(f"table.{style}", head, body))
 
 
+def with_code(text: str) -> Markup:
+    """What stands between backticks is set as code."""
+    return join(tag("code", part) if n % 2 else part for n, part in enumerate(text.split("`")))
+
+
 def separated(items: Iterable[Content], separator: Content = ", ") -> Markup:
     return Markup(join(separator).join(map(_escaped, items)))

@@ -9,10 +9,11 @@ from latticework.drawing.svg import Figure, inline
 from latticework.drawing.text import count
 from latticework.drawing.timeline import figure, refused, timeline
 from latticework.gallery import code
-from latticework.gallery.exhibits import Exhibit, trace
+from latticework.gallery.exhibits import Exhibit
 from latticework.gallery.results import KINDS, listing, prose, scope, verdict
 from latticework.gallery.site import CELL_KINDS, WITNESSES, Site, section, titled
 from latticework.gallery.states import states
+from latticework.output.traces import as_trace
 from latticework.proofs import itf
 from latticework.proofs.obligation import Kind
 from latticework.proofs.witness import Refusal, Witness
@@ -30,7 +31,7 @@ def files(site: Site) -> dict[str, str]:
         written[exhibit.diagram] = timeline(replace(witness, anomaly=titled(anomaly)) if anomaly else witness)
         written[exhibit.path("html")] = _page(site, exhibit)
         if exhibit.trace:
-            written[exhibit.trace] = trace(witness)
+            written[exhibit.trace] = as_trace(witness.history)
         if witness.frames:
             written[exhibit.path(ITF)] = json.dumps(itf.of_witness(witness), separators=(",", ":")) + "\n"
     return written

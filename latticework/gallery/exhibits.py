@@ -1,14 +1,13 @@
 """Groups the witnesses of a run, so that those that are the same get one page and one diagram."""
 
-import json
 import re
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
 from latticework.drawing.steps import plain
+from latticework.output.traces import as_trace
 from latticework.proofs.obligation import Result
 from latticework.proofs.witness import Witness
-from latticework.spec.operation import to_json
 
 # Of the obligations that share a witness, the first of these gives it its name.
 _NAMING = ("strict", "inhabited", "admits")
@@ -44,10 +43,6 @@ def exhibits(results: Iterable[Result]) -> list[Exhibit]:
     ]
 
 
-def trace(witness: Witness) -> str:
-    return "".join(f"{json.dumps(to_json(op))}\n" for op in witness.history)
-
-
 def file_names(names: Iterable[str]) -> list[str]:
     """Names that are safe in a path and in a URL, and that differ even where case is ignored."""
     taken: dict[str, str] = {}
@@ -66,7 +61,7 @@ def _identity(witness: Witness) -> Hashable:
     states = () if witness.history else tuple(plain(frame.state) for frame in witness.frames)
     return (
         witness.sentence,
-        trace(witness),
+        as_trace(witness.history),
         tuple(frame.text for frame in witness.frames),
         states,
         witness.loop,

@@ -7,10 +7,10 @@ from functools import cache
 from random import Random
 
 from latticework.extensions import load
+from latticework.simulation.agents import play
 from latticework.simulation.clock import VirtualLoop
 from latticework.simulation.intervals import Estimate, ratio, share, wilson
 from latticework.simulation.settings import Settings
-from latticework.simulation.stage import play
 from latticework.simulation.workloads import WORKLOADS
 from latticework.spec.anomaly import Detector
 from latticework.spec.levels import GENERATORS

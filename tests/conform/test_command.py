@@ -69,10 +69,16 @@ def test_a_run_leaves_json_diagrams_traces_and_tests_that_run(tmp_path, capsys, 
         test()
 
 
+def test_a_store_that_loses_an_agents_own_update_is_not_l1(capsys):
+    assert main(["conform", f"{STORES}:LocksPerAgent", "--level", "L1"]) == 1
+    assert "Level L0. Not L1: it admits lost-update." in capsys.readouterr().out
+
+
 @pytest.mark.parametrize(
     ("words", "status"),
     [
         (["Versioned", "--level", "L2"], 3),
+        (["LocksPerAgent", "--prevents", "A1"], 0),
         (["SnapshotAtBegin", "--prevents", "lost-update"], 0),
         (["RefusesEverything", "--level", "L0"], 1),
         (["Hangs", "--timeout", "0.2"], 3),

@@ -8,9 +8,9 @@ from conform import stores
 
 from latticework.conformance import assert_conforms, conform, replay, search
 from latticework.conformance.adapter import METHODS
+from latticework.conformance.execution import Executor
 from latticework.conformance.interleavings import interleavings
 from latticework.conformance.observation import observe
-from latticework.conformance.performance import Performer
 from latticework.conformance.sampling import samples
 from latticework.conformance.schedule import flaw, programs, smaller
 from latticework.conformance.witnesses import search as z3_search
@@ -42,7 +42,7 @@ def having(report, status):
         (stores.ByValue, "L0", "A1 lost-update"),
         (stores.SkipsWrittenCells, "L0", "A1 lost-update"),
         (stores.SnapshotAtBegin, "L0", "A1 write-skew"),
-        (stores.LocksPerAgent, "L1", "lost-update write-skew"),
+        (stores.LocksPerAgent, "L0", "lost-update write-skew"),
         (stores.ThomasWriteRule, "L1", ""),
         (stores.Cascades, "L2", ""),
         (stores.CascadesOneLevel, "L1", "A3"),
@@ -75,7 +75,8 @@ def test_what_an_adapter_cannot_do_is_unchecked_and_never_passes():
     assert "the adapter has no `retract`" in str(failure.value)
     report = assert_conforms(stores.Versioned, "L1", prevents=["lost-update"])
     assert having(report, "prevents") == {"A1", "lost-update", "write-skew"}
-    assert (report.status(None), report.status(("A3",)), report.status(("blind-overwrite",))) == (0, 3, 1)
+    asked = (None, {"A3": True}, {"A3": False}, {"blind-overwrite": False})
+    assert [report.status(each) for each in asked] == [0, 3, 0, 1]
 
 
 @pytest.mark.parametrize(("store", "anomaly"), [(stores.NeverRetracts, "A3"), (stores.SendsNothing, "A6")])
@@ -112,9 +113,9 @@ def test_a_broken_store_is_reported_as_that(store, duty, words, status):
 
 
 def test_a_refusal_that_wrote_all_the_same_is_in_the_history():
-    performer = Performer(stores.WritesThenRefuses, 10)
-    seen = observe(performer.perform(tuple(RACE)))
-    performer.close()
+    executor = Executor(stores.WritesThenRefuses, 10)
+    seen = observe(executor.execute(tuple(RACE)))
+    executor.close()
     assert [(op.id, op.aborted) for op in seen.history] == [(1, False), (0, False)]
     assert load().anomalies["lost-update"].fires(seen.history)
 
@@ -134,12 +135,12 @@ def test_a_slow_step_that_was_taken_for_a_wait_accuses_nobody():
         *(("begin", 0, "a1"), ("commit", 0, {"c1": "slow"})),
         *(("begin", 1, "a2"), ("read", 1, "c1"), ("commit", 1, {"c1": "y"})),
     )
-    performer = Performer(stores.SlowToAnswer, 10)
-    searching = search.Search(performer, load().anomalies)
+    executor = Executor(stores.SlowToAnswer, 10)
+    searching = search.Search(executor, load().anomalies)
     assert searching.start()
-    performer.blocking.add("commit")
+    executor.blocking.add("commit")
     assert searching._news(searching._look(schedule, searching._news)) == []
-    performer.close()
+    executor.close()
 
 
 def test_a_read_across_a_commit_is_stale_but_not_dirty():

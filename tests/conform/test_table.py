@@ -9,6 +9,7 @@ import pytest
 
 from latticework.conformance import conform, pages
 from latticework.conformance.targets import BUILT_IN, ISOLATIONS
+from latticework.conformance.witnesses import KEPT, search
 from latticework.extensions import load
 from latticework.proofs.plan import Plan
 
@@ -54,5 +55,7 @@ def test_the_row_is_current_and_as_known(target):
 
 if __name__ == "__main__":
     sys.path.insert(0, str(Path(__file__).parents[1]))
+    kept = (f"  {json.dumps(name)}: {json.dumps(search(each))}" for name, each in load().anomalies.items())
+    KEPT.write_text('{"version": 1, "schedules": {\n' + ",\n".join(kept) + "\n}}\n")
     table = HEAD + "".join(line(run(target)) for target in BUILT_IN)
     PAGE.write_text(re.sub(re.escape(HEAD) + r"(\|.*\n)*", table, PAGE.read_text()))

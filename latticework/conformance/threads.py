@@ -13,13 +13,13 @@ Job = tuple[Callable[[], Any], SimpleQueue["Return"]]
 
 @dataclass(frozen=True)
 class Return:
-    lane: Hashable
+    thread: Hashable
     value: Any = None
     error: BaseException | None = None
 
 
-class Lanes:
-    """The threads are daemons, as nothing can end one that hangs."""
+class Threads:
+    """Each is known by a key of the caller's. They are daemons, as nothing can end one that hangs."""
 
     def __init__(self) -> None:
         self._inboxes: dict[Hashable, SimpleQueue[Job | None]] = {}
@@ -27,11 +27,11 @@ class Lanes:
         self._loop: asyncio.AbstractEventLoop | None = None
         self._lock = threading.Lock()
 
-    def start(self, lane: Hashable, call: Callable[[], Any]) -> None:
-        if lane not in self._inboxes:
-            self._inboxes[lane] = SimpleQueue()
-            threading.Thread(target=self._serve, args=(lane, self._inboxes[lane]), daemon=True).start()
-        self._inboxes[lane].put((call, self._returns))
+    def start(self, thread: Hashable, call: Callable[[], Any]) -> None:
+        if thread not in self._inboxes:
+            self._inboxes[thread] = SimpleQueue()
+            threading.Thread(target=self._serve, args=(thread, self._inboxes[thread]), daemon=True).start()
+        self._inboxes[thread].put((call, self._returns))
 
     def next(self, patience: float) -> Return | None:
         """The next call to return, if one does within that many seconds."""
@@ -51,16 +51,16 @@ class Lanes:
         if self._loop:
             self._loop.call_soon_threadsafe(self._loop.stop)
 
-    def _serve(self, lane: Hashable, inbox: "SimpleQueue[Job | None]") -> None:
+    def _serve(self, thread: Hashable, inbox: "SimpleQueue[Job | None]") -> None:
         while job := inbox.get():
             call, returns = job
             try:
                 value = call()
                 if inspect.iscoroutine(value):
                     value = self._awaited(value)
-                returns.put(Return(lane, value))
+                returns.put(Return(thread, value))
             except BaseException as error:
-                returns.put(Return(lane, error=error))
+                returns.put(Return(thread, error=error))
 
     def _awaited(self, value: Awaitable[Any]) -> Any:
         """All of an async adapter runs on one loop, as its locks and connections expect."""

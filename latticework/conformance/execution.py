@@ -1,4 +1,4 @@
-"""Performs schedules on the real store, and writes down what each step returned.
+"""Executes schedules on the real store, and writes down what each step returned.
 
 A step that does not return soon is taken to be waiting for another agent, and the others go on. It has hung
 only if it does not return when there is nobody left to wait for.
@@ -11,8 +11,8 @@ from functools import partial
 from typing import Any, Literal
 
 from latticework.conformance.adapter import Effect, Happening, methods_of, refusals_of
-from latticework.conformance.lanes import Lanes, Return
 from latticework.conformance.schedule import BEGINS, ENDS, Schedule, Step, owner, writes_in
+from latticework.conformance.threads import Return, Threads
 from latticework.spec.errors import UsageError
 
 OBSERVER = -1  # the operation that reads every cell once all the others have ended
@@ -38,25 +38,25 @@ class Run:
         return any(event.waited and len(event.step) > 1 for event in self.events)
 
 
-class Performer:
+class Executor:
     def __init__(self, factory: Callable[[], Any], timeout: float) -> None:
         self.factory, self.timeout = factory, timeout
-        self.lanes = Lanes()
+        self.threads = Threads()
         self.methods: frozenset[str] = frozenset()  # known once a store has been opened
         self.slowest = 0.0  # how long a step takes when it has nobody to wait for
         self.blocking: set[str] = set()  # the actions that have been seen to wait
 
     def calibrate(self, alone: Schedule) -> Run:
-        """Performs a schedule in which nothing overlaps, to learn the store's pace."""
-        performance = _Performance(self, careful=True)
-        run = performance.perform(alone, alone=True)
+        """Executes a schedule in which nothing overlaps, to learn the store's pace."""
+        execution = _Execution(self, careful=True)
+        run = execution.execute(alone, alone=True)
         self.blocking.clear()
-        self.slowest = performance.slowest
+        self.slowest = execution.slowest
         return run
 
-    def perform(self, schedule: Schedule, *, careful: bool = False) -> Run:
+    def execute(self, schedule: Schedule, *, careful: bool = False) -> Run:
         """Unless `careful`, a slow step may be mistaken for one that waits, and so be recorded too late."""
-        return _Performance(self, careful).perform(schedule)
+        return _Execution(self, careful).execute(schedule)
 
     def patience(self, action: str, careful: bool) -> float:
         if action in self.blocking and not careful:
@@ -64,20 +64,20 @@ class Performer:
         return min(self.timeout, max(CAREFUL, 10 * self.slowest))
 
     def close(self) -> None:
-        self.lanes.close()
+        self.threads.close()
 
 
-class _Performance:
+class _Execution:
     """One schedule, on a store of its own."""
 
-    def __init__(self, performer: Performer, careful: bool) -> None:
-        self.performer, self.careful, self.lanes = performer, careful, performer.lanes
+    def __init__(self, executor: Executor, careful: bool) -> None:
+        self.executor, self.careful, self.threads = executor, careful, executor.threads
         self.adapter: Any = None
         self.refusals: tuple[type[BaseException], ...] = ()
         self.events: list[Event] = []
         self.world: list[Happening] = []
         self.pending: list[Step] = []
-        self.running: dict[Hashable, Step] = {}  # by lane
+        self.running: dict[Hashable, Step] = {}  # by thread
         self.waiting: set[Hashable] = set()
         self.txs: dict[int, Any] = {}
         self.early: dict[int, dict[str, str]] = {}
@@ -87,20 +87,20 @@ class _Performance:
         self.turned_down: set[int] = set()
         self.started = self.slowest = 0.0  # seconds; they mean something only if no steps overlap
 
-    def perform(self, schedule: Schedule, *, alone: bool = False) -> Run:
+    def execute(self, schedule: Schedule, *, alone: bool = False) -> Run:
         self._play([("open",)])
         if self.events[0].result == "done":
             self.adapter = self.events[0].value
-            self.performer.methods = self.performer.methods or methods_of(self.adapter)
+            self.executor.methods = self.executor.methods or methods_of(self.adapter)
             self.refusals = refusals_of(self.adapter)
             if self._play(list(schedule), alone=alone) and self._play(self._observation(schedule)):
-                self._play([("close",)] * ("close" in self.performer.methods))
+                self._play([("close",)] * ("close" in self.executor.methods))
         return Run(schedule, tuple(self.events), tuple(self.world))
 
     def _observation(self, schedule: Schedule) -> list[Step]:
         """Only at the end: a look in the middle would take locks and leave marks that change the run."""
         cells = sorted({cell for step in schedule for cell in writes_in(step)})
-        end: Step = ("abort", OBSERVER) if "abort" in self.performer.methods else ("commit", OBSERVER, {})
+        end: Step = ("abort", OBSERVER) if "abort" in self.executor.methods else ("commit", OBSERVER, {})
         reads = [("read", OBSERVER, cell) for cell in cells]
         return [("begin", OBSERVER, "observer"), *reads, end] if cells else []
 
@@ -108,18 +108,18 @@ class _Performance:
         """Whether every step returned. Steps that are `alone` have nobody to wait for."""
         self.pending = steps
         while self.pending or self.running:
-            while self.running and (returned := self.lanes.next(0)):
+            while self.running and (returned := self.threads.next(0)):
                 self._record(returned)
             if not (alone and self.running) and (step := self._take_next()):
                 self._start(step)
             elif self.running and not self._await_any():
-                self.events += [Event(step, "hung", self.performer.timeout) for step in self.running.values()]
-                self.lanes.renew()
+                self.events += [Event(step, "hung", self.executor.timeout) for step in self.running.values()]
+                self.threads.renew()
                 return False
         return True
 
     def _await_any(self) -> bool:
-        if returned := self.lanes.next(self.performer.timeout):
+        if returned := self.threads.next(self.executor.timeout):
             self._record(returned)
             self._let_waiters_go()
         return returned is not None
@@ -141,18 +141,18 @@ class _Performance:
         if call is None:
             return
         # Effects become ready side by side. All else of an operation happens on its one thread.
-        lane = step if step[0] == "ready" else owner(step)
-        while lane in self.running:
-            lane = (lane, "again")
-        self.running[lane], self.started = step, time.monotonic()
-        self.lanes.start(lane, call)
+        thread = step if step[0] == "ready" else owner(step)
+        while thread in self.running:
+            thread = (thread, "again")
+        self.running[thread], self.started = step, time.monotonic()
+        self.threads.start(thread, call)
         # What a step sets free may return before the step itself does, but it took effect after.
-        freed, patience = [], self.performer.patience(step[0], self.careful)
-        while (returned := self.lanes.next(patience)) and returned.lane != lane:
+        freed, patience = [], self.executor.patience(step[0], self.careful)
+        while (returned := self.threads.next(patience)) and returned.thread != thread:
             freed.append(returned)
         if returned is None:
-            self.waiting.add(lane)
-            self.performer.blocking.add(step[0])
+            self.waiting.add(thread)
+            self.executor.blocking.add(step[0])
         for each in (returned, *freed) if returned else freed:
             self._record(each)
         if returned and (step[0] in (*ENDS, "ready") or owner(step) in self.turned_down):
@@ -160,8 +160,8 @@ class _Performance:
 
     def _let_waiters_go(self) -> None:
         while self.running:
-            patience = max(self.performer.patience(step[0], self.careful) for step in self.running.values())
-            if not (returned := self.lanes.next(patience)):
+            patience = max(self.executor.patience(step[0], self.careful) for step in self.running.values())
+            if not (returned := self.threads.next(patience)):
                 return
             self._record(returned)
 
@@ -169,7 +169,7 @@ class _Performance:
         """None for a step that asks nothing of the store."""
         action, *args = step
         if action == "open":
-            return self.performer.factory
+            return self.executor.factory
         if owner(step) is None:
             return partial(
                 getattr(self.adapter, action), *(list(a) if action == "offer" else a for a in args)
@@ -197,9 +197,9 @@ class _Performance:
         if isinstance(returned.error, MemoryError):  # which says nothing about the store
             raise returned.error
         if isinstance(returned.error, SystemExit):
-            raise UsageError(f"the adapter called sys.exit in `{self.running[returned.lane][0]}`")
-        step, waited = self.running.pop(returned.lane), returned.lane in self.waiting
-        self.waiting.discard(returned.lane)
+            raise UsageError(f"the adapter called sys.exit in `{self.running[returned.thread][0]}`")
+        step, waited = self.running.pop(returned.thread), returned.thread in self.waiting
+        self.waiting.discard(returned.thread)
         action, op = step[0], owner(step)
         if op is not None:
             self.slowest = max(self.slowest, time.monotonic() - self.started)
@@ -228,5 +228,5 @@ class _Performance:
 
     def _turn_down(self, op: int, tidy: bool) -> None:
         self.turned_down.add(op)
-        abort: list[Step] = [("abort", op)] * (tidy and "abort" in self.performer.methods)
+        abort: list[Step] = [("abort", op)] * (tidy and "abort" in self.executor.methods)
         self.pending = [*abort, *(step for step in self.pending if owner(step) != op)]

@@ -30,10 +30,10 @@ class Run:
 
 
 async def play(runtime: str, tasks: Sequence[Task], settings: Settings, seed: str) -> Run:
-    return await _Stage(runtime, tasks, settings, seed).play()
+    return await _Team(runtime, tasks, settings, seed).play()
 
 
-class _Stage:
+class _Team:
     def __init__(self, runtime: str, tasks: Sequence[Task], settings: Settings, seed: str) -> None:
         self.tasks, self.settings, self.seed = tasks, settings, seed
         self.now = asyncio.get_running_loop().time
