@@ -26,6 +26,7 @@ lint: $(VENV)/installed-dev types
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	cd .lint && PYTHONPATH=. ../$(BIN)/lint-imports ../pyproject.toml
+	cd .lint && PYTHONPATH=. ../$(BIN)/python ../.ci/cycles.py
 
 # mypy and import-linter do not follow `package-dir`, so they get the installed layout as links.
 types: $(VENV)/installed-dev

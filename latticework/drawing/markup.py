@@ -1,5 +1,6 @@
 """Builds HTML and SVG. Whatever is not already markup is escaped, so a user's text stays text."""
 
+import re
 from collections.abc import Iterable
 from html import escape
 from typing import TypeAlias
@@ -55,7 +56,7 @@ def table(headings: Iterable[Content], rows: Iterable[Iterable[Content]], style:
 
 def with_code(text: str) -> Markup:
     """What stands between backticks is set as code."""
-    return join(tag("code", part) if n % 2 else part for n, part in enumerate(text.split("`")))
+    return join(tag("code", part) if n % 2 else part for n, part in enumerate(re.split(r"`([^`]+)`", text)))
 
 
 def separated(items: Iterable[Content], separator: Content = ", ") -> Markup:

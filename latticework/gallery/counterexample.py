@@ -3,14 +3,14 @@
 import json
 from dataclasses import replace
 
-from latticework.drawing.markup import Content, Markup, join, separated, table, tag
+from latticework.drawing.markup import Content, Markup, join, separated, table, tag, with_code
 from latticework.drawing.steps import plain
 from latticework.drawing.svg import Figure, inline
 from latticework.drawing.text import count
 from latticework.drawing.timeline import figure, refused, timeline
 from latticework.gallery import code
 from latticework.gallery.exhibits import Exhibit
-from latticework.gallery.results import KINDS, listing, prose, scope, verdict
+from latticework.gallery.results import KINDS, listing, scope, verdict
 from latticework.gallery.site import CELL_KINDS, WITNESSES, Site, section, titled
 from latticework.gallery.states import states
 from latticework.output.traces import as_trace
@@ -87,7 +87,7 @@ def _context(site: Site, exhibit: Exhibit) -> Content:
     rows = [site.link(site.machine_pages[row], row) for row in site.report.plan.rows if row in admitting]
     told = first.kind in (*CELL_KINDS, "strict", "inhabited") or exhibit.witness.sentence in first.claim
     return [
-        None if told else tag("p.quiet", "The claim: ", prose(first.claim)),
+        None if told else tag("p.quiet", "The claim: ", with_code(first.claim)),
         tag("p.quiet", "This run was found on ", separated(rows), ".") if rows else None,
     ]
 
@@ -98,7 +98,7 @@ def _page(site: Site, exhibit: Exhibit) -> str:
     return site.page(
         heading,
         tag("h1", heading),
-        tag("p.story", prose(witness.sentence)),
+        tag("p.story", with_code(witness.sentence)),
         _context(site, exhibit),
         tag("div.run", _pictures(site, exhibit), _stepper(witness)),
         _reason(site, witness.refusal) if witness.refusal else None,

@@ -1,10 +1,9 @@
 """Results in words: what a verdict means, its scope, and a list of obligations."""
 
-import re
 import shlex
 from collections.abc import Iterable
 
-from latticework.drawing.markup import Content, Markup, separated, tag
+from latticework.drawing.markup import Content, Markup, separated, tag, with_code
 from latticework.gallery.site import Site
 from latticework.proofs.obligation import Kind, Outcome, Result, Verdict
 
@@ -61,7 +60,7 @@ def _entry(site: Site, result: Result, linked: bool) -> Markup:
             "div",
             tag(
                 "p",
-                prose(obligation.claim),
+                with_code(obligation.claim),
                 [" ", site.link(exhibit.path("html"), "See it.")] if exhibit else None,
             ),
             _detail(outcome.detail),
@@ -77,10 +76,5 @@ def _detail(detail: str) -> Content:
     """What follows the first line is a state or a traceback, and is folded away."""
     first, _, rest = detail.partition("\n")
     if rest:
-        return tag("details.detail", tag("summary", prose(first)), tag("pre", rest))
-    return tag("p.detail", prose(first)) if first else None
-
-
-def prose(words: str) -> Content:
-    """A sentence of the engines', which put names in backticks."""
-    return [tag("code", part) if n % 2 else part for n, part in enumerate(re.split(r"`([^`]+)`", words))]
+        return tag("details.detail", tag("summary", with_code(first)), tag("pre", rest))
+    return tag("p.detail", with_code(first)) if first else None
