@@ -9,7 +9,7 @@ import random
 import sys
 import uuid
 from collections import Counter
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -34,7 +34,7 @@ def keep_trying(call, tries):
 
 
 def baseline(services, tries, compensates):
-    """L4, with one idempotency key for all tries of a call. The mail goes last, as a careful saga has it."""
+    """Effects by hand, with one key for all tries of a call. The mail goes last, as a careful saga has it."""
     runtime, cancellations = Runtime("L4"), []
 
     def book(what, date):
@@ -50,28 +50,37 @@ def baseline(services, tries, compensates):
             with suppress(*FAILURES):
                 keep_trying(cancellations.pop(), tries)
 
-    runtime.tools.offer("book", book)
-    runtime.tools.offer("mail", mail)
-    return runtime, tries, after_failure
+    return runtime, {"book": book, "mail": mail}, tries, after_failure
 
 
 STRATEGIES = {
     "at once": partial(baseline, tries=1, compensates=False),
     "retrying": partial(baseline, tries=TRIES, compensates=False),
     "saga": partial(baseline, tries=TRIES, compensates=True),
-    "gated": lambda services: (trip.gated(services, tries=TRIES, backoff=0), TRIES, lambda: None),
+    "gated": lambda services: (trip.gated(services, tries=TRIES, backoff=0), None, TRIES, lambda: None),
 }
+
+
+@contextmanager
+def by_hand(runtime):
+    tx = runtime.begin("agent")
+    try:
+        yield tx
+        tx.commit()
+    finally:
+        if tx.status == "open":
+            tx.abandon()
 
 
 def one_run(services, strategy, seed):
     services.reset(seed)
-    runtime, attempts, after_failure = strategy(services)
+    runtime, tools, attempts, after_failure = strategy(services)
     on_record = False
     for attempt in range(attempts):
         trip.set_date(runtime, f"day {attempt}")  # so that the receiver can tell the attempts apart
         try:
-            with runtime.transaction("agent") as tx:
-                trip.plan_trip(tx)
+            with by_hand(runtime) as tx:
+                trip.plan_trip(tx, partial(trip.at_once, tx, tools) if tools else tx.call)
                 if random.Random(f"{seed} {attempt}").random() < services.faults:
                     trip.set_date(runtime, "another day")
             break

@@ -1,25 +1,21 @@
 """An agent books a flight, a hotel and a car, and confirms by mail. Meanwhile the traveller changes the date.
 
-The commit is refused and the agent runs again. Under L4 both attempts reach the world. Under `gated` the
-first one's bookings are cancelled, and its mail never goes. Run it with `python examples/trip_booking.py`.
+The commit is refused and the agent runs again. With a plain retry loop both attempts reach the world. Under
+`gated` the first one's bookings are cancelled, and its mail never goes.
+
+Run it with `python examples/trip_booking.py`.
 """
 
 import uuid
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
 
 from trip_booking_services import Refused, Services
 
-from latticework import Runtime, Transaction
+from latticework import Conflict, Runtime, Transaction
 
 PARTS = ("flight", "hotel", "car")
-
-
-def acting_at_once(services: Services) -> Runtime:
-    runtime = Runtime("L4")
-    runtime.tools.offer(
-        "book", lambda what, date: services.post("/book", uuid.uuid4().hex, what=what, date=date)
-    )
-    runtime.tools.offer("mail", lambda date: services.post("/mail", uuid.uuid4().hex, date=date))
-    return runtime
 
 
 def gated(services: Services, **options: float) -> Runtime:
@@ -40,33 +36,56 @@ def gated(services: Services, **options: float) -> Runtime:
     return runtime
 
 
-def plan_trip(tx: Transaction) -> None:
+def plan_trip(tx: Transaction, call: Callable[..., Any]) -> None:
     date = tx.read("date")
     for what in PARTS:
-        tx.call("book", what, date)
-    tx.call("mail", date)
+        call("book", what, date)
+    call("mail", date)
     tx.write("trip", date)
+
+
+def at_once(tx: Transaction, tools: Mapping[str, Callable[..., Any]], name: str, *args: Any) -> Any:
+    """Stepped by hand, an effect takes no cell first, so the commit can still be refused."""
+    return tx.issue(name, partial(tools[name], *args)).perform()
 
 
 def set_date(runtime: Runtime, date: str) -> None:
     runtime.run("traveller", lambda tx: tx.write("date", date))
 
 
-def show(make_runtime) -> None:
+def with_plain_retries(services: Services) -> Runtime:
+    tools = {
+        "book": lambda what, date: services.post("/book", uuid.uuid4().hex, what=what, date=date),
+        "mail": lambda date: services.post("/mail", uuid.uuid4().hex, date=date),
+    }
+    runtime = Runtime()
+    set_date(runtime, "June 14")
+    while runtime.get("trip") is None:
+        tx = runtime.begin("agent")
+        plan_trip(tx, partial(at_once, tx, tools))
+        set_date(runtime, "June 21")
+        try:
+            tx.commit()
+        except Conflict:
+            tx.abandon()
+    return runtime
+
+
+def with_gated(services: Services) -> Runtime:
     def interrupted(tx: Transaction) -> None:
-        plan_trip(tx)
+        plan_trip(tx, tx.call)
         if tx.attempt == 1:
             set_date(runtime, "June 21")
 
-    with Services() as services:
-        runtime = make_runtime(services)
-        set_date(runtime, "June 14")
-        runtime.run("agent", interrupted)
-        print(f"{make_runtime.__name__.replace('_', ' ')}: the trip is on {runtime.get('trip')}")
-        print("  booked:", ", ".join(f"{what} on {date}" for what, date in services.bookings.values()))
-        print("  mails: ", ", ".join(services.mails.elements()))
+    runtime = gated(services)
+    set_date(runtime, "June 14")
+    runtime.run("agent", interrupted)
+    return runtime
 
 
 if __name__ == "__main__":
-    show(acting_at_once)
-    show(gated)
+    for title, story in (("plain retries", with_plain_retries), ("gated", with_gated)):
+        with Services() as services:
+            print(f"{title}: the trip is on {story(services).get('trip')}")
+            print("  booked:", ", ".join(f"{what} on {date}" for what, date in services.bookings.values()))
+            print("  mails: ", ", ".join(services.mails.elements()))

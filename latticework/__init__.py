@@ -6,18 +6,17 @@ The names in `__all__`, and those that the manual shows, are the public interfac
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from latticework.spec.anomaly import anomaly, detector
-from latticework.spec.levels import guard, level
-from latticework.spec.operation import History, Operation
-
 if TYPE_CHECKING:
     from latticework.runtimes.agreement.call import agree
     from latticework.runtimes.agreement.coordinator import Coordinator
     from latticework.runtimes.agreement.peer import Peer
     from latticework.runtimes.agreement.terms import Decision, TooManyFaults
-    from latticework.runtimes.errors import Conflict, MergeConflict, OutcomeUnknown, StoreError
+    from latticework.runtimes.errors import Conflict, MergeConflict, OutcomeUnknown, StoreError, Unrepeatable
     from latticework.runtimes.runtime import Runtime
     from latticework.runtimes.transaction import Transaction
+    from latticework.spec.anomaly import anomaly, detector
+    from latticework.spec.levels import guard, level
+    from latticework.spec.operation import History, Operation
     from latticework.traces.api import assert_clean, check, check_all
     from latticework.traces.errors import TraceError
     from latticework.traces.reader import read_trace
@@ -29,9 +28,12 @@ _LAZY = {
     "runtimes.agreement.coordinator": ("Coordinator",),
     "runtimes.agreement.peer": ("Peer",),
     "runtimes.agreement.terms": ("Decision", "TooManyFaults"),
-    "runtimes.errors": ("Conflict", "MergeConflict", "OutcomeUnknown", "StoreError"),
+    "runtimes.errors": ("Conflict", "MergeConflict", "OutcomeUnknown", "StoreError", "Unrepeatable"),
     "runtimes.runtime": ("Runtime",),
     "runtimes.transaction": ("Transaction",),
+    "spec.anomaly": ("anomaly", "detector"),
+    "spec.levels": ("guard", "level"),
+    "spec.operation": ("History", "Operation"),
     "traces.api": ("assert_clean", "check", "check_all"),
     "traces.errors": ("TraceError",),
     "traces.reader": ("read_trace",),
@@ -53,6 +55,7 @@ __all__ = [
     "TraceError",
     "TraceReport",
     "Transaction",
+    "Unrepeatable",
     "agree",
     "anomaly",
     "assert_clean",

@@ -1,18 +1,20 @@
 """An operation's external effects: the order in which they are issued, and the order in which they land."""
 
-import asyncio
-import inspect
 import threading
-from collections.abc import Callable
-from concurrent.futures import Future, wait
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
 from latticework.runtimes.core import turns
+from latticework.runtimes.engine import Engine
 from latticework.runtimes.errors import Finished, OutOfTurn
-from latticework.runtimes.waiting import Owner, is_held_up, running_task
-from latticework.spec.errors import UsageError
+from latticework.runtimes.waiting import NotYet, owners, wait_until
+from latticework.runtimes.waiting.modes import Awaiting, Blocking, Mode, complete, new_signal
+
+# Given its mode and its position. It calls `Effects.go_out` just before anything can reach the world.
+Procedure = Callable[[Mode, int], Awaitable[Any]]
 
 # The effects whose actions this code runs inside. A task that an action starts inherits them.
 _INSIDE: ContextVar[tuple[tuple["Effects", int], ...]] = ContextVar("inside", default=())
@@ -21,36 +23,36 @@ _INSIDE: ContextVar[tuple[tuple["Effects", int], ...]] = ContextVar("inside", de
 class Effects:
     """The effects of one operation. Threads and tasks may perform them side by side."""
 
-    def __init__(self, ordered: bool, patience: float) -> None:
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
         self.io: list[str] = []
         self.co: list[str] = []
-        self.compensated: list[str] = []
+        self.called: list[str] = []  # whether they returned or raised
         self.tried = -1  # the last effect to have had its turn
         self.running: list[int] = []
-        self.patience = patience  # seconds to wait for an earlier effect that nobody has started
         self.lock = threading.RLock()
-        self._ordered = ordered
-        self._runner: Owner = (0, None)  # of the effect that was started last
+        self._out: list[int] = []  # those of the running whose actions have been called
+        self._runner: owners.Owner = (0, None)  # of the effect that was started last
         self._closed = False
         self._given_up: set[int] = set()
-        self._waiters: list[Future[None]] = []
+        self._changed: Future[None] | None = None
 
-    def issue(self, name: str, action: Callable[[], Any]) -> "Effect":
+    def issue(self, name: str, procedure: Procedure) -> "Effect":
         with self.lock:
             # The position keeps two calls of one tool apart in the history.
             self.io.append(f"{len(self.io)}:{name}")
-            return Effect(self, len(self.io) - 1, action)
+            return Effect(self, len(self.io) - 1, procedure)
 
-    def start(self, position: int, may_wait: bool, task: object = None) -> Future[None] | None:
-        """Takes the effect's turn, or returns something that is done when it is worth asking again."""
+    def start(self, position: int, may_wait: bool, waiter: owners.Owner) -> Future[None] | None:
+        """Takes the effect's turn, or returns a signal of when it is worth asking again."""
         with self.lock:
-            if self._closed:
-                raise Finished(f"effect {self.io[position]} cannot be performed: its operation has finished")
-            turn = turns.turn(position, self.tried, bool(self.running)) if self._ordered else "now"
+            self._require_open(position)
+            ordered = self.engine.mechanisms.orders_effects
+            turn = turns.turn(position, self.tried, bool(self.running)) if ordered else "now"
             if turn == "now":
                 self.tried = position
                 self.running.append(position)
-                self._runner = (threading.get_ident(), running_task())
+                self._runner = owners.here()
                 return None
             if turn == "passed":
                 raise OutOfTurn(f"effect {self.io[position]} is too late: {self.io[self.tried]} has gone")
@@ -58,23 +60,35 @@ class Effects:
                 first = self.io[self.running[0] if self.running else self.tried + 1]
                 raise OutOfTurn(f"effect {self.io[position]} must wait for {first}; perform that one first")
             if self.running and (
-                is_held_up(self._runner, threading.get_ident(), task)
-                or (self, self.running[0]) in _INSIDE.get()
+                owners.is_held_up(self._runner, waiter) or (self, self.running[0]) in _INSIDE.get()
             ):
                 self.give_up(position)
                 raise OutOfTurn(
                     f"effect {self.io[position]} would wait for ever: {self.io[self.running[0]]} "
                     "is under way in this same thread or task, or started it"
                 )
-            self._waiters.append(Future())
-            return self._waiters[-1]
+            self._changed = self._changed or new_signal()
+            return self._changed
 
-    def finish(self, position: int, landed: bool) -> None:
+    def go_out(self, position: int) -> None:
+        with self.lock:
+            self._require_open(position)
+            self._out.append(position)
+            self.called.append(self.io[position])
+
+    def finish(self, position: int, raised: bool) -> None:
         with self.lock:
             self.running.remove(position)
-            if landed and not self._closed:
-                self.co.append(self.io[position])
+            if position in self._out:
+                self._out.remove(position)
+                if not raised and not self._closed:
+                    self.co.append(self.io[position])
             self._pass_turn()
+
+    def maybe_landed(self) -> tuple[str, ...]:
+        """Those that have landed, and those that have their turn."""
+        with self.lock:
+            return (*self.co, *(self.io[position] for position in self.running))
 
     def give_up(self, position: int) -> None:
         """The effect will not be performed, so those after it need not wait for it."""
@@ -87,32 +101,19 @@ class Effects:
         with self.lock:
             if not self._closed:
                 self._closed = True
-                self.co += [self.io[position] for position in self.running]
+                self.co += [self.io[position] for position in self._out]
                 self._pass_turn()
+
+    def _require_open(self, position: int) -> None:
+        if self._closed:
+            raise Finished(f"effect {self.io[position]} cannot be performed: its operation has finished")
 
     def _pass_turn(self) -> None:
         while not self.running and self.tried + 1 in self._given_up:
             self.tried += 1
-        waiters, self._waiters = self._waiters, []
-        for waiter in waiters:
-            if waiter.set_running_or_notify_cancel():
-                waiter.set_result(None)
-
-
-class _UnderWay:
-    """Surrounds an action. A class, as `contextmanager` assigns to the exception, which may be frozen."""
-
-    def __init__(self, effects: Effects, position: int) -> None:
-        self._effects, self._position = effects, position
-        self._outside = _INSIDE.get()
-
-    def __enter__(self) -> None:
-        _INSIDE.set((*self._outside, (self._effects, self._position)))
-
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        _INSIDE.set(self._outside)
-        # An action that is interrupted or cancelled may have got through.
-        self._effects.finish(self._position, landed=not isinstance(error, Exception))
+        changed, self._changed = self._changed, None
+        if changed:
+            changed.set_result(None)
 
 
 @dataclass(frozen=True)
@@ -121,37 +122,46 @@ class Effect:
 
     _effects: Effects
     position: int
-    _action: Callable[[], Any]
+    _procedure: Procedure
 
     def perform(self, *, block: bool = True) -> Any:
         """Runs the action, from L3 up once its turn has come. Without `block`, waiting is `OutOfTurn`."""
-        while changed := self._effects.start(self.position, block):
-            block = bool(wait([changed], self._effects.patience).done or self._effects.running)
-        with _UnderWay(self._effects, self.position):
-            result = self._action()
-            if inspect.iscoroutine(result):
-                result.close()
-                raise UsageError("this effect is async; use `await effect.aperform()` or `await tx.acall()`")
-            return result
+        return complete(self.perform_in(Blocking(self._effects.engine), block))
 
     async def aperform(self) -> Any:
-        await self._await_turn()
-        with _UnderWay(self._effects, self.position):
-            result = self._action()
-            return await result if inspect.isawaitable(result) else result
+        return await self.perform_in(Awaiting(self._effects.engine))
 
     def skip(self) -> None:
         """Gives up the effect's turn."""
         self._effects.give_up(self.position)
 
-    async def _await_turn(self) -> None:
-        may_wait = True
-        while changed := self._effects.start(self.position, may_wait, running_task()):
-            try:
-                async with asyncio.timeout(self._effects.patience):
-                    await asyncio.wrap_future(changed)
-            except TimeoutError:
-                may_wait = bool(self._effects.running)
-            except asyncio.CancelledError:
+    async def perform_in(self, mode: Mode, block: bool = True) -> Any:
+        await self._await_turn(mode, block)
+        outside, raised = _INSIDE.get(), False
+        _INSIDE.set((*outside, (self._effects, self.position)))
+        try:
+            return await self._procedure(mode, self.position)
+        except Exception:  # an action that is interrupted or cancelled may have got through
+            raised = True
+            raise
+        finally:
+            _INSIDE.set(outside)
+            self._effects.finish(self.position, raised)
+
+    async def _await_turn(self, mode: Mode, block: bool) -> None:
+        """An earlier effect that is running is waited for without limit; one that is not, for a lease."""
+        effects, changed = self._effects, None
+
+        async def look() -> NotYet | None:
+            nonlocal changed
+            may_wait = block and (changed is None or changed.done() or bool(effects.running))
+            changed = effects.start(self.position, may_wait, mode.waiter)
+            return NotYet(effects.engine.lease, changed) if changed else None
+
+        try:
+            await mode.checkpoint()
+            await wait_until(mode, look)
+        except BaseException as error:
+            if not isinstance(error, Exception):
                 self.skip()
-                raise
+            raise

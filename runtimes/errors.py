@@ -1,5 +1,7 @@
 """What a runtime raises. A `Conflict` is cured by running the operation again; nothing else is."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from latticework.spec.errors import UsageError
@@ -8,6 +10,11 @@ from latticework.spec.values import freeze, show
 
 def _quote(value: Any) -> str:
     return show(freeze(value), 200)
+
+
+def note(error: BaseException, text: str) -> None:
+    with suppress(AttributeError):  # the user's exception may be frozen
+        error.add_note(text)
 
 
 class Conflict(Exception):
@@ -76,6 +83,22 @@ class LeaseExpired(Conflict):
 
 class Compacted(Conflict):
     """The operation is so old that the history which it needs has been compacted away."""
+
+
+class Unrepeatable(Exception):
+    """Something failed after effects had gone out, so running the work again would repeat them.
+
+    `operation` is the id if the transaction has committed, and None if it has not.
+    """
+
+    def __init__(self, operation: int | None, effects: Sequence[Any]) -> None:
+        super().__init__(operation, effects)
+        self.operation, self.effects = operation, tuple(effects)
+
+    def __str__(self) -> str:
+        what = f"Operation {self.operation} stands" if self.operation else "The attempt did not commit"
+        cause = f" What failed: {type(self.__cause__).__name__}: {self.__cause__}" if self.__cause__ else ""
+        return f"{what}, and is not run again, as it has already called {', '.join(self.effects)}.{cause}"
 
 
 class MergeConflict(Exception):

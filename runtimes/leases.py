@@ -1,115 +1,199 @@
 """The shell around the lines: one operation's locks and places in the queue, kept in the store.
 
 Safety does not rest on clocks. Whoever finds a lease run out evicts its holder, and an evicted holder
-cannot commit, whatever its own clock says.
+holds nothing, whatever its own clock says.
 """
 
 from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import Future
 
 from latticework.runtimes.core import lines
 from latticework.runtimes.errors import LeaseExpired, Locked
-from latticework.runtimes.records import Claim, Versions
+from latticework.runtimes.records import Claim, Entry, Stage, Versions
 from latticework.runtimes.stores.base import Store
+from latticework.runtimes.tokens import is_from_this_process
+from latticework.runtimes.waiting.modes import new_signal
 from latticework.spec.immutable import replace
 
 CLAIMS = "claims"
-SHORTEST_PAUSE, LONGEST_PAUSE = 0.0005, 0.05  # seconds, for the next in line
+
+
+class Claims:
+    """All the claims on one store. Writers are in an atomic section."""
+
+    def __init__(self, store: Store, clock: Callable[[], float], strict: bool) -> None:
+        self.store, self.clock = store, clock
+        self._strict = strict  # a lease ends at its deadline, and not only once another wants its cells
+        # The part of the lines that is this object's, so that a waiter sleeps until the one before it goes.
+        self._near: dict[str, Future[None] | None] = {}
+
+    def of(self, token: str) -> Claim | None:
+        return self.store.get(CLAIMS, token, Claim)  # type: ignore[no-any-return]
+
+    def in_line(self, token: str) -> Claim:
+        claim = self.of(token)
+        assert claim is not None, "whoever stands in a line has a claim"
+        return claim
+
+    def counts(self, claim: Claim) -> bool:
+        return not self._strict or claim.stage == "irrevocable" or lines.is_live(claim, self.clock())
+
+    def put(self, token: str, claim: Claim) -> None:
+        self.store.put(CLAIMS, token, claim)
+        self._near.setdefault(token)
+
+    def ahead_of(self, token: str) -> dict[str, str]:
+        """For each cell that the operation waits for, the one right before it in line."""
+        claim = self.of(token)
+        current = self.store.look(claim.cells)[1] if claim else {}
+        waited_for = {cell: current[cell].line for cell in lines.blocked(token, current, current)}
+        return {cell: line[line.index(token) - 1] for cell, line in waited_for.items()}
+
+    def without_expired(self, cells: Collection[str], but: str) -> Versions:
+        """The cells, once each first in line whose lease has run out is evicted."""
+        while True:
+            current = self.store.look(cells)[1]
+            firsts = {current[cell].line[0] for cell in lines.blocked(but, cells, current)}
+            expired = [token for token in firsts if not lines.is_live(self.in_line(token), self.clock())]
+            if not expired:
+                return current
+            for token in expired:
+                self.evict(token)
+
+    def require_retractable(self, cells: Collection[str]) -> None:
+        current = self.store.look(cells)[1]
+        for cell in lines.blocked("", cells, current):
+            first = self.in_line(current[cell].line[0])
+            if lines.stops_a_retraction(first, self.clock()):
+                raise Locked(cell, first.agent)
+
+    def evict(self, token: str) -> None:
+        """Ends another's claim. Its operation may be dead, so the effects that it has started are logged."""
+        if (claim := self.remove(token)) and claim.co:
+            self.store.append(_aborted(claim, self.store.head().clock + 1))
+
+    def lapsed(self) -> Iterator[Entry]:
+        """What would be logged if all whose leases have run out were evicted, without ids."""
+        for _, claim in self.store.scan(CLAIMS, kind=Claim):
+            if claim.co and not lines.is_live(claim, self.clock()):
+                yield _aborted(claim, 0)
+
+    def remove(self, token: str) -> Claim | None:
+        if claim := self.of(token):
+            self.store.delete(CLAIMS, token)
+            self.leave(token, claim.cells)
+        self._wake(token)
+        self._near.pop(token, None)
+        return claim
+
+    def leave(self, token: str, cells: Collection[str]) -> None:
+        for cell, version in self.store.look(cells)[1].items():
+            self.store.put_cell(cell, replace(version, line=lines.left(version.line, token)))
+            behind = version.line[version.line.index(token) + 1 :]
+            self._wake(next(filter(self.is_near, behind), ""))
+
+    def is_near(self, token: str) -> bool:
+        return token in self._near and is_from_this_process(token)
+
+    def signal(self, token: str) -> Future[None]:
+        """Is set when the nearest one ahead that `is_near` has left. Ask for it inside a section."""
+        signal = self._near[token] = self._near.get(token) or new_signal()
+        return signal
+
+    def _wake(self, token: str) -> None:
+        if signal := self._near.get(token):
+            self._near[token] = None
+            signal.set_result(None)
 
 
 class Lease:
-    def __init__(self, store: Store, token: str, agent: str, seconds: float, clock: Callable[[], float]):
-        self.token, self.agent = token, agent
-        self._store, self._seconds, self._clock = store, seconds, clock
-        self._position = 0  # how many were ahead in its longest line, when it last looked
+    """`automatic`: the runtime takes these cells of its own accord, and validation does not rest on it."""
 
-    def ready(self) -> bool:
-        """Whether it is first in all its lines. Asking keeps the lease alive, and never blocks."""
-        with self._store.snapshot():
-            claim = self.require()
-            current = self._store.look(claim.cells)[1]
-            self._position = max((each.line.index(self.token) for each in current.values()), default=0)
-            cell = lines.blocked(self.token, claim.cells, current)
-            if cell is not None and self._is_live(current[cell].line[0]):
-                if lines.is_live(claim, self._clock() + self._seconds / 2):
-                    return False
-        with self._store.atomic():
-            self.renew()
-            return lines.blocked(self.token, claim.cells, self._without_expired(claim.cells)) is None
+    def __init__(self, claims: Claims, token: str, agent: str, seconds: float, automatic: bool) -> None:
+        self.token, self.agent, self.seconds, self.automatic = token, agent, seconds, automatic
+        self._claims, self._store = claims, claims.store
 
-    def pauses(self) -> Iterator[float]:
-        """Between calls of `ready`: short near the front of a line that moves, and never near a lease."""
-        position, pause = 0, 0.0
-        while True:
-            least = SHORTEST_PAUSE * max(self._position, 1)
-            pause = max(least, min(pause * 1.2, LONGEST_PAUSE)) if position == self._position else least
-            position = self._position
-            yield min(pause, self._seconds / 4)
-
-    def renew(self) -> None:
-        with self._store.atomic():
-            claim = replace(self.require(), deadline=self._clock() + self._seconds)
-            self._store.put(CLAIMS, self.token, claim)
-
-    def release(self) -> None:
-        with self._store.atomic():
-            self._evict(self.token)
+    def find(self) -> Claim | None:
+        return self._claims.of(self.token)
 
     def require(self) -> Claim:
-        claim: Claim | None = self._store.get(CLAIMS, self.token, Claim)
-        if claim is None or not lines.is_live(claim, self._clock()):
+        claim = self.find()
+        if claim is None or not self._claims.counts(claim):
             raise LeaseExpired(
-                f"Your lease of {self._seconds:g} s ran out, so others may have changed your cells. "
+                f"Your lease of {self.seconds:g} s ran out, so others may have changed your cells. "
                 "Read them again and redo the work."
             )
         return claim
 
-    def require_free(self, cells: Collection[str]) -> Versions:
-        """The cells, which no other operation may hold. Call it inside an atomic section."""
-        current = self._without_expired(cells)
-        cell = lines.blocked(self.token, cells, current)
-        if cell is not None:
-            raise Locked(cell, self._store.get(CLAIMS, current[cell].line[0], Claim).agent)
-        return current
-
-    def join(self, cells: Collection[str]) -> None:
-        """Goes to the back of each cell's line, all in one step."""
-        with self._store.atomic():
-            first = Claim(self.agent, self._clock() + self._seconds, ())
-            claim = self._store.get(CLAIMS, self.token, Claim) or first
-            self._store.put(CLAIMS, self.token, replace(claim, cells=tuple(sorted({*claim.cells, *cells}))))
-            for cell, version in self._store.look(cells)[1].items():
-                self._store.put_cell(cell, replace(version, line=lines.joined(version.line, self.token)))
-
-    def ahead(self) -> dict[str, Locked]:
-        """By token, everyone whom it waits for, directly or through others, as the refusal they would be."""
-        found: dict[str, Locked] = {}
+    def ready(self) -> bool:
+        """Whether it is first in all its lines. Asking keeps the lease alive, and never blocks."""
+        claims = self._claims
         with self._store.snapshot():
-            waiting = [(self.token, self.require())]
-            for token, claim in waiting:
-                for cell, version in self._store.look(claim.cells)[1].items():
-                    for other in version.line[: version.line.index(token)]:
-                        if other not in found:
-                            theirs = self._store.get(CLAIMS, other, Claim)
-                            found[other] = Locked(cell, theirs.agent)
-                            waiting.append((other, theirs))
-        return found
+            claim, now = self.require(), claims.clock()
+            current = self._store.look(claim.cells)[1]
+            firsts = (current[cell].line[0] for cell in lines.blocked(self.token, claim.cells, current))
+            is_behind = any(lines.is_live(claims.in_line(first), now) for first in firsts)
+            if is_behind and lines.is_live(claim, now + self.seconds / 2):
+                return False
+        with self._store.atomic():
+            claim = self.require()
+            is_first = not lines.blocked(
+                self.token, claim.cells, claims.without_expired(claim.cells, self.token)
+            )
+            self.save(replace(claim, stage="running") if is_first and claim.stage == "waiting" else claim)
+            return is_first
 
-    def _is_live(self, token: str) -> bool:
-        return lines.is_live(self._store.get(CLAIMS, token, Claim), self._clock())
+    def renew(self) -> None:
+        with self._store.atomic():
+            self.save(self.require())
 
-    def _without_expired(self, cells: Collection[str]) -> Versions:
-        while True:
-            current = self._store.look(cells)[1]
-            holders = {version.line[0] for version in current.values() if version.line} - {self.token}
-            expired = [token for token in holders if not self._is_live(token)]
-            if not expired:
-                return current
-            for token in expired:
-                self._evict(token)
+    def release(self) -> None:
+        with self._store.atomic():
+            self._claims.remove(self.token)
 
-    def _evict(self, token: str) -> None:
-        claim = self._store.get(CLAIMS, token, Claim)
-        if claim is not None:
-            self._store.delete(CLAIMS, token)
-            for cell, version in self._store.look(claim.cells)[1].items():
-                self._store.put_cell(cell, replace(version, line=lines.left(version.line, token)))
+    def save(self, claim: Claim) -> None:
+        """Starts the lease afresh. Call it inside an atomic section."""
+        self._claims.put(self.token, replace(claim, deadline=self._claims.clock() + self.seconds))
+
+    def require_free(self, cells: Collection[str], is_held_up: Callable[[str], bool] | None = None) -> None:
+        """No other operation may hold these. Call it inside an atomic section."""
+        current, own = self._claims.without_expired(cells, self.token), self.find()
+        for cell in lines.blocked(self.token, cells, current):
+            token = current[cell].line[0]
+            first = self._claims.in_line(token)
+            if not (own and lines.passes(own, first)):
+                if not (is_held_up and is_held_up(token) and lines.gives_way(first)):
+                    raise Locked(cell, first.agent)
+
+    def join(self, cells: Collection[str], stage: Stage = "waiting") -> None:
+        """Joins each cell's line, all in one step. `stage` is for an operation that has no claim yet."""
+        with self._store.atomic():
+            deadline = self._claims.clock() + self.seconds
+            claim = self.find() or Claim(self.agent, deadline, (), stage, self.automatic)
+            self._claims.put(self.token, replace(claim, cells=tuple(sorted({*claim.cells, *cells}))))
+            for cell, version in self._store.look(cells)[1].items():
+                if claim.stage == "waiting":
+                    line = lines.joined(version.line, self.token)
+                else:
+                    line = lines.joined_before_waiters(version.line, self.token, self._claims.in_line)
+                if line != version.line:
+                    self._store.put_cell(cell, replace(version, line=line))
+
+    def take(self, cells: Collection[str]) -> None:
+        """Holds the cells from now on, or raises `Locked`. Call it inside an atomic section."""
+        self.require_free(cells)
+        self.join(cells, "running")
+
+    def give_up(self, cells: Collection[str]) -> None:
+        """Leaves those of these lines in which it is still waiting."""
+        with self._store.atomic():
+            if claim := self.find():
+                wanted = set(cells).intersection(claim.cells)
+                left = lines.blocked(self.token, wanted, self._store.look(wanted)[1])
+                self._claims.leave(self.token, left)
+                self.save(replace(claim, cells=tuple(cell for cell in claim.cells if cell not in left)))
+
+
+def _aborted(claim: Claim, id: int) -> Entry:
+    """It has no token, so that `resolve` does not take it for the commit."""
+    return Entry(id, "", claim.agent, claim.read_time, io=claim.io, co=claim.co, aborted=True)

@@ -1,11 +1,11 @@
 """What is done with the log: reading the past, retracting, compacting, and telling it as a history."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from latticework.runtimes.core import causality, cells
 from latticework.runtimes.errors import Compacted, NotRetractable
-from latticework.runtimes.records import Entry, Version
+from latticework.runtimes.records import Entry, Versions
 from latticework.runtimes.registry import Registry
 from latticework.runtimes.stores.base import Store
 from latticework.runtimes.values import NULL, decode
@@ -26,21 +26,23 @@ class Write(Record, frozen=True):
     aborted: bool = False  # only among the sources
 
 
-def as_of(store: Store, cell: str, now: Version, time: int) -> Version:
-    """The cell with the value and the writer of its latest surviving write up to that time."""
-    if now.writer <= time:
-        return now
-    write = _latest_surviving(store, cell, now.writer, time)
-    if write.writer > time:
-        raise Compacted(f"What {cell!r} held when you began has been compacted. Start again.")
-    return replace(now, value=write.value, writer=write.writer)
+def as_of(store: Store, cells: Collection[str], time: int) -> Versions:
+    """Each cell with the value and the writer of its latest surviving write up to that time."""
+    with store.snapshot():
+        found = store.look(cells)[1]
+        for cell, now in found.items():
+            if now.writer > time:
+                write = _latest_surviving(store, cell, now.writer, time)
+                if write.writer > time:
+                    raise Compacted(f"What {cell!r} held when you began has been compacted. Start again.")
+                found[cell] = replace(now, value=write.value, writer=write.writer)
+    return found
 
 
 def _latest_surviving(store: Store, cell: str, writer: int, time: int) -> Write:
-    with store.snapshot():
-        if entry := cells.latest_surviving(cell, writer, time, store.entry):
-            return Write(entry.writes[cell], entry.id, entry.agent)
-        return store.get(FLOOR, cell, Write) or Write()
+    if entry := cells.latest_surviving(cell, writer, time, store.entry):
+        return Write(entry.writes[cell], entry.id, entry.agent)
+    return store.get(FLOOR, cell, Write) or Write()
 
 
 def retraction(store: Store, id: int, cascades: bool) -> list[Entry]:
@@ -94,8 +96,10 @@ def compact(store: Store, horizon: int, preds: Collection[int]) -> None:
     store.put_head(replace(store.head(), horizon=horizon))
 
 
-def operations(store: Store, registry: Registry) -> Iterator[Operation]:
-    """The history. It opens with the compacted writes that still matter, so that no read lacks its source."""
+def operations(store: Store, registry: Registry, unlogged: Iterable[Entry]) -> Iterator[Operation]:
+    """The history. It opens with the compacted writes that still matter, so that no read lacks its source,
+    and ends with the lost attempts that have left effects behind and are not in the log yet.
+    """
     kept: defaultdict[tuple[int, str, bool], dict[str, str]] = defaultdict(dict)
     sources = [(key.partition(" ")[2], write) for key, write in store.scan(SOURCES, kind=Write)]
     for cell, write in store.scan(FLOOR, kind=Write) + sources:
@@ -104,6 +108,8 @@ def operations(store: Store, registry: Registry) -> Iterator[Operation]:
         yield operation(Entry(id, "", agent, id - 1, writes=writes, aborted=aborted), registry)
     for entry in store.entries():
         yield operation(entry, registry)
+    for id, entry in enumerate(unlogged, store.head().clock + 1):
+        yield operation(replace(entry, id=id), registry)
 
 
 def operation(entry: Entry, registry: Registry) -> Operation:

@@ -1,6 +1,7 @@
 """What a store holds. Values are JSON text, and an operation's id is its write time."""
 
 from collections.abc import Mapping
+from typing import Literal
 
 from latticework.runtimes.values import NULL
 from latticework.spec.immutable import Record
@@ -15,6 +16,7 @@ class Head(Record, frozen=True, gc=False):
     horizon: int = 0  # operations up to here have been compacted away
     retractions: int = 0
     registry: str = ""  # a digest of the tools on offer; empty for none
+    runtime: str = ""  # the strongest that has written; empty until one has opened the store
 
 
 class Version(Record, frozen=True, gc=False):
@@ -48,12 +50,21 @@ class Entry(Record, frozen=True, gc=False, array_like=True, omit_defaults=True):
     aborted: bool = False
 
 
-class Claim(Record, frozen=True):
+Stage = Literal["waiting", "running", "irrevocable"]
+
+
+class Claim(Record, frozen=True, omit_defaults=True):
     """The cells that one operation has locked or is queued for, and when its lease on them ends."""
 
     agent: str
     deadline: float
     cells: tuple[str, ...]
+    stage: Stage = "waiting"
+    automatic: bool = False  # the runtime took them of its own accord
+    # What to log should the operation never be heard of again. An effect counts from just before its call.
+    read_time: int = 0
+    io: tuple[str, ...] = ()
+    co: tuple[str, ...] = ()
 
 
 Versions = Mapping[str, Version]

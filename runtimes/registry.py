@@ -21,25 +21,35 @@ class Registry:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._by_digest: dict[str, frozenset[str]] = {"": frozenset()}
-        self._functions: dict[str, Callable[..., Any]] = {}
+        self._functions: dict[str, tuple[Callable[..., Any], bool]] = {}  # and whether each is read-only
 
     def offered(self) -> frozenset[str]:
         """Each tool on offer now, as `name@signature`."""
         return self.named_by(self._store.head().registry)
 
-    def offer(self, name: str, function: Callable[..., Any] | None = None, *, signature: Any = None) -> str:
+    def offer(
+        self,
+        name: str,
+        function: Callable[..., Any] | None = None,
+        *,
+        signature: Any = None,
+        read_only: bool = False,
+    ) -> str:
         """Puts a tool on offer, in place of any of that name, and returns its `name@signature`.
 
         The signature is a version string or a JSON schema. By default it is the function's parameters.
+        A call is an effect, unless the tool is `read_only`.
         """
         require_name(name, "a tool")
         if "@" in name:
             raise UsageError(f"a tool's name cannot hold `@`; for {name!r}, use `signature=`")
         if function is not None and not callable(function):
             raise UsageError(f"the function of tool `{name}` is not callable; a schema goes in `signature=`")
+        if type(read_only) is not bool:
+            raise UsageError(f"`read_only` of tool `{name}` is True or False, not {read_only!r:.60}")
         tool = f"{name}@{_signature(function, signature)}"
         if function is not None:
-            self._functions[tool] = function
+            self._functions[tool] = function, read_only
         with self._store.atomic():
             self.replace({tool, *(other for other in self.offered() if pins.name_of(other) != name)})
         return tool
@@ -69,7 +79,10 @@ class Registry:
     def function(self, tool: str) -> Callable[..., Any]:
         if tool not in self._functions:
             raise UsageError(f"this process has no function for {tool}; give one to `runtime.tools.offer`")
-        return self._functions[tool]
+        return self._functions[tool][0]
+
+    def is_read_only(self, tool: str) -> bool:
+        return tool in self._functions and self._functions[tool][1]
 
 
 def require_tool(name: str, offered: frozenset[str]) -> str:

@@ -1,39 +1,29 @@
 """A primary with an append-only log, and replicas that copy it. The last writer wins."""
 
-import threading
-from bisect import bisect_right
-from collections.abc import Iterable
-from itertools import count
-from typing import Any, Literal
+from collections.abc import Callable, Collection, Iterable
+from typing import Literal
 
-from latticework.runtimes.errors import Finished
-from latticework.runtimes.values import decode, encode, require_name
+from latticework.runtimes import log
+from latticework.runtimes.engine import Engine
+from latticework.runtimes.records import Entry, Head, Versions
+from latticework.runtimes.transaction import Transaction
+from latticework.runtimes.values import require_name
 from latticework.spec.errors import UsageError, suggest
 from latticework.spec.immutable import replace
 from latticework.spec.operation import Operation
-from latticework.spec.values import freeze, thaw
 
 SOURCES = ("primary", "secondary")
 
 
-class Copy:
-    """One copy of the memory: the first `applied` operations of the log, indexed by the cells they wrote."""
+class ReplicaTransaction(Transaction):
+    """All its reads are as of its beginning, or of what its source has, if that is less."""
 
-    def __init__(self) -> None:
-        self.applied = 0
-        self.writers: dict[str, list[Operation]] = {}
+    def __init__(self, primary: Engine, agent: str, applied: Callable[[], int]) -> None:
+        super().__init__(primary, agent)
+        self._applied = applied
 
-    def apply(self, operations: Iterable[Operation]) -> None:
-        for operation in operations:
-            self.applied += 1
-            for cell in operation.write_values:
-                self.writers.setdefault(cell, []).append(operation)
-
-    def writer(self, cell: str, time: float) -> Operation | None:
-        """The last operation up to that time that this copy knows to have written the cell."""
-        writers = self.writers.get(cell, [])
-        place = bisect_right(writers, time, key=lambda operation: operation.write_time)
-        return writers[place - 1] if place else None
+    def _see(self, unread: Collection[str]) -> tuple[Head, Versions]:
+        return self._begun, log.as_of(self._store, unread, min(self._begun.clock, self._applied()))
 
 
 class Replicated:
@@ -50,86 +40,40 @@ class Replicated:
         if read_from not in SOURCES:
             raise UsageError(f"`read_from` cannot be {read_from!r}; {suggest(str(read_from), SOURCES)}")
         self._read_from = read_from
-        self._log: list[Operation] = []
-        self._primary = Copy()
-        self._replicas = {name: Copy() for name in names}
-        self._ids = count()
-        self._lock = threading.Lock()
+        self._primary = Engine("unguarded")
+        self._applied = dict.fromkeys(names, 0)  # a copy is the first so many operations of the log
+        self._begun: dict[str, tuple[int, str]] = {}  # by token: the operation's id, and its replica
 
-    def begin(self, agent: str, replica: str) -> "ReplicaTransaction":
-        """An operation that is sent to the replica. All its reads are as of now, or of what that copy has."""
+    def begin(self, agent: str, replica: str) -> ReplicaTransaction:
+        """An operation that is sent to the replica."""
         require_name(agent, "an agent")
-        source = self._source(replica)
-        with self._lock:
-            begun = Operation(next(self._ids), agent, len(self._log), 0, replica=replica)
-        return ReplicaTransaction(self, source, begun)
+        self._require_replica(replica)
+        with self._primary.store.atomic():
+            tx = ReplicaTransaction(self._primary, agent, lambda: self._known_to(replica))
+            self._begun[tx.token] = len(self._begun), replica
+        return tx
 
     def sync(self, replica: str) -> None:
         """The replica catches up with the primary."""
-        copy = self._replica(replica)
-        with self._lock:
-            copy.apply(self._log[copy.applied :])
+        self._require_replica(replica)
+        with self._primary.store.atomic():
+            self._applied[replica] = self._primary.store.head().clock
 
     def history(self) -> list[Operation]:
-        with self._lock:
-            return list(self._log)
+        """Its ids are in the order of beginning."""
+        with self._primary.store.snapshot():
+            entries = list(self._primary.store.entries())
 
-    def _replica(self, name: str) -> Copy:
-        if name not in self._replicas:
-            raise UsageError(f"there is no replica `{name}`; {suggest(str(name), self._replicas)}")
-        return self._replicas[name]
+        def told(entry: Entry) -> Operation:
+            id, replica = self._begun[entry.token]
+            preds = frozenset(self._begun[entries[pred - 1].token][0] for pred in entry.preds)
+            return replace(log.operation(entry, self._primary.tools), id=id, preds=preds, replica=replica)
 
-    def _source(self, replica: str) -> Copy:
-        own = self._replica(replica)
-        return self._primary if self._read_from == "primary" else own
+        return [told(entry) for entry in entries]
 
-    def _append(self, record: Operation) -> None:
-        with self._lock:
-            self._log.append(replace(record, write_time=len(self._log) + 1))
-            self._primary.apply(self._log[-1:])
+    def _known_to(self, replica: str) -> int:
+        return self._primary.store.head().clock if self._read_from == "primary" else self._applied[replica]
 
-
-class ReplicaTransaction:
-    """One operation, for one thread. One that is never committed leaves nothing behind."""
-
-    def __init__(self, memory: Replicated, source: Copy, record: Operation) -> None:
-        self._memory, self._source, self._record = memory, source, record
-        self._is_open = True
-
-    def read(self, cell: str) -> Any:
-        """The cell's value, with this operation's own writes; None if it is unwritten."""
-        self._require_open()
-        require_name(cell, "a cell")
-        record = self._record
-        if cell in record.write_values:
-            return thaw(record.write_values[cell])
-        if cell not in record.read_values:
-            with self._memory._lock:
-                writer = self._source.writer(cell, record.read_time)
-            self._record = replace(
-                record,
-                read_values=record.read_values | {cell: writer.write_values[cell] if writer else None},
-                preds=record.preds | {writer.id} if writer else record.preds,
-            )
-        return thaw(self._record.read_values[cell])
-
-    def write(self, cell: str, value: Any) -> None:
-        """Sets the cell at the commit, to a copy of the value as it is now."""
-        self._require_open()
-        require_name(cell, "a cell")
-        written = self._record.write_values | {cell: freeze(decode(encode(value)))}
-        self._record = replace(self._record, write_values=written)
-
-    def commit(self) -> None:
-        """Appends the operation to the primary's log. Replicas learn of it at their next `sync`."""
-        self._require_open()
-        self._is_open = False
-        self._memory._append(self._record)
-
-    def abandon(self) -> None:
-        self._require_open()
-        self._is_open = False
-
-    def _require_open(self) -> None:
-        if not self._is_open:
-            raise Finished(f"this transaction of {self._record.agent} has ended; begin a new one")
+    def _require_replica(self, name: str) -> None:
+        if name not in self._applied:
+            raise UsageError(f"there is no replica `{name}`; {suggest(str(name), self._applied)}")

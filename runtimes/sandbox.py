@@ -1,78 +1,57 @@
 """A sandbox forks the state, works alone, and merges back as one ordinary operation."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Collection, Mapping
 
 from latticework.runtimes import log
 from latticework.runtimes.core import merging
-from latticework.runtimes.errors import Compacted, Finished, MergeConflict, RetractedRead
-from latticework.runtimes.records import Version
+from latticework.runtimes.draft import Draft
+from latticework.runtimes.errors import Compacted, MergeConflict, RetractedRead
 from latticework.runtimes.reducers import Merge
+from latticework.runtimes.stores.base import Store
 from latticework.runtimes.transaction import Transaction
-from latticework.runtimes.values import decode, encode, require_name
+from latticework.runtimes.values import decode
 from latticework.spec.immutable import EMPTY
 
-if TYPE_CHECKING:
-    from latticework.runtimes.runtime import Runtime
 
+class Sandbox(Draft):
+    """It reads as of the fork, holds no lock and copies nothing up front, so dropping one is free."""
 
-class Sandbox:
-    """It holds no lock and copies nothing up front, so dropping one costs nothing."""
+    noun = "sandbox"
 
-    def __init__(self, runtime: "Runtime", agent: str) -> None:
-        self.agent = agent
-        self._runtime = runtime
-        self._time = runtime.store.head().clock
-        self._base: dict[str, Version] = {}
-        self._writes: dict[str, str] = {}
-        self._merged = False
-
-    def read(self, cell: str) -> Any:
-        """The cell as of the fork, with the sandbox's own writes."""
-        base = self._touch(cell)
-        return decode(self._writes.get(cell, base.value))
-
-    def write(self, cell: str, value: Any) -> None:
-        text = encode(value)
-        self._touch(cell)
-        self._writes[cell] = text
+    def __init__(self, store: Store, run: Callable[..., int], agent: str) -> None:
+        super().__init__(agent)
+        self._store, self._run, self._time = store, run, store.head().clock
 
     def merge(self, reducers: Mapping[str, Merge] = EMPTY, *, attempts: int = 20) -> int:
         """Commits the writes and returns the operation's id, or raises `MergeConflict` and changes nothing.
 
         A cell that the sandbox touched and others have changed needs a `reducer(base, ours, theirs)`.
         """
-        self._require_unmerged()
 
-        def merge(tx: Transaction) -> Transaction:
-            theirs = tx.inherit(self._base)
-            for cell, text in merging.merged(self._base, self._writes, theirs, reducers).items():
+        def merge(tx: Transaction) -> int:
+            theirs = tx.inherit(self._reads)
+            for cell, text in merging.merged(self._reads, self._writes, theirs, reducers).items():
                 tx.write(cell, decode(text))
             try:
-                tx.commit()
+                return tx.commit()
             except RetractedRead as conflict:
-                if conflict.operation == self._base[conflict.cell].writer:  # no retry would cure this
+                if conflict.operation == self._reads[conflict.cell].writer:  # no retry would cure this
                     raise MergeConflict((conflict,)) from None
                 raise
             except Compacted as conflict:
                 conflict.attempts = tx.attempt  # nor this
                 raise
             finally:
-                self._merged = tx.status in ("committed", "in doubt")
-            return tx
+                self.status = tx.status
 
-        id = self._runtime.run(self.agent, merge, attempts=attempts).id
-        assert id is not None
-        return id
+        with self._lock:
+            self._require_open()
+            return self._run(self.agent, merge, attempts=attempts)
 
-    def _touch(self, cell: str) -> Version:
-        self._require_unmerged()
-        require_name(cell, "a cell")
-        if cell not in self._base:
-            store = self._runtime.store
-            self._base[cell] = log.as_of(store, cell, store.look([cell])[1][cell], self._time)
-        return self._base[cell]
+    def _fetch(self, unread: Collection[str]) -> None:
+        self._reads |= log.as_of(self._store, unread, self._time)
 
-    def _require_unmerged(self) -> None:
-        if self._merged:
-            raise Finished(f"this sandbox of {self.agent} has been merged; fork a new one")
+    def _set(self, cell: str, text: str) -> None:
+        if cell not in self._reads:  # the merge needs its base
+            self._fetch([cell])
+        super()._set(cell, text)

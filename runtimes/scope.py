@@ -1,150 +1,137 @@
-"""`with` and `async with` around a transaction: wait in the queue, begin, and then commit or abandon."""
+"""The life of one attempt: wait in the queue, begin, and then commit or abandon."""
 
-import asyncio
-import os
-import threading
-from collections.abc import Collection
-from typing import TYPE_CHECKING
+from collections.abc import Awaitable, Callable, Collection
 
-from latticework.runtimes.errors import Conflict, Finished, StoreError
+from latticework.runtimes.engine import Engine
+from latticework.runtimes.errors import (
+    Conflict,
+    Finished,
+    Locked,
+    OutcomeUnknown,
+    StoreError,
+    Unrepeatable,
+    note,
+)
 from latticework.runtimes.leases import Lease
-from latticework.runtimes.tokens import new_token
+from latticework.runtimes.nesting import Nest, enclosing
+from latticework.runtimes.queueing import await_turn
 from latticework.runtimes.transaction import Transaction
-from latticework.runtimes.waiting import Owner, is_held_up, off_loop, running_task
+from latticework.runtimes.waiting import owners
+from latticework.runtimes.waiting.modes import Awaiting, Blocking, Mode, complete
 
-if TYPE_CHECKING:
-    from latticework.runtimes.runtime import Runtime
-
-# The thread and the task of each scope that may hold a cell, by token. Neither may wait for itself.
-_OWNERS: dict[str, Owner] = {}
-if hasattr(os, "register_at_fork"):  # a child has its parent's thread ids, but can wait for its parent
-    os.register_at_fork(after_in_child=_OWNERS.clear)
-
-
-def is_open_here(token: str, task: object, thread: int = 0) -> bool:
-    """The scope cannot end while this task waits, or with no task, while this thread does."""
-    return is_held_up(_OWNERS.get(token, (0, None)), thread or threading.get_ident(), task)
+Begin = Callable[[str, Lease | None], Transaction]
 
 
 class Scope:
+    """With a `lease`, it first waits its turn for the cells in `queue`."""
+
+    tx: Transaction | None = None
+    _token = ""
+
     def __init__(
-        self, runtime: "Runtime", agent: str, queue: Collection[str], tx: Transaction | None = None
+        self, engine: Engine, begin: Begin, agent: str, queue: Collection[str], lease: Lease | None
     ) -> None:
-        self._runtime, self._agent, self._queue = runtime, agent, queue
-        self._lease: Lease | None = None
-        self.tx = tx
+        self._engine, self._begin, self._agent, self._queue, self._lease = engine, begin, agent, queue, lease
+        self._nest: Nest | None = enclosing()
 
     def __enter__(self) -> Transaction:
-        self._require_unused()
-        try:
-            if self._queue:
-                lease = self._join(None)
-                for pause in lease.pauses():
-                    if lease.ready():
-                        break
-                    self._runtime.sleep(pause)
-            return self._begin(None)
-        except BaseException as error:
-            self.abandon(error)
-            raise
+        # A plain `with` may be in a task too, and then other tasks can wait for it.
+        return complete(self.open(Blocking(self._engine), owners.here()))
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        tx = self.tx
-        assert tx is not None
-        try:
-            if error is None and tx.status == "open":
-                tx.commit()
-        except BaseException as refusal:
-            error = refusal
-            raise
-        finally:
-            _OWNERS.pop(tx.token, None)
-            if error is not None:
-                self.abandon(error)
+        complete(self.close(Blocking(self._engine), error))
 
     async def __aenter__(self) -> Transaction:
-        self._require_unused()
-        store, task, thread = self._runtime.store, asyncio.current_task(), threading.get_ident()
-        try:
-            if self._queue:
-                lease = await off_loop(store, lambda: self._join(task, thread))
-                for pause in lease.pauses():
-                    if await off_loop(store, lease.ready):
-                        break
-                    await self._runtime.asleep(pause)
-            return await off_loop(store, lambda: self._begin(task, thread))
-        except BaseException as error:
-            await self._aabandon(error)
-            raise
+        mode = Awaiting(self._engine)
+        return await self.open(mode, mode.waiter)
 
     async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        mode = Awaiting(self._engine)
+        await self.close(mode, error)
+        if error is None:
+            await mode.checkpoint()
+
+    async def open(self, mode: Mode, owner: owners.Owner) -> Transaction:
+        if self._token:
+            raise Finished("a `transaction()` is entered once; call it again for a new one")
+        lease = self._lease
+        try:
+            if lease:
+                self._own(lease.token, owner)
+                await await_turn(self._engine, mode, lease, self._queue)
+            tx = self.tx = await mode.step(lambda: self._begin(self._agent, lease))
+        except BaseException as error:
+            if isinstance(error, Locked):  # no retry would end the wait either
+                error.attempts = 1
+            if lease:
+                owners.leave(lease.token, owner)
+                await self._let_go(error, mode.step(lease.release))
+            raise
+        if not lease:
+            self._own(tx.token, owner)
+        tx.by_hand = False
+        if self._nest:
+            tx.spent = self._nest.spent()
+        return tx
+
+    async def close(self, mode: Mode, error: BaseException | None) -> None:
+        """Commits, unless there is an error. It raises only what is to take that error's place."""
         tx = self.tx
         assert tx is not None
         try:
-            if error is None and tx.status == "open":
-                await tx.acommit()
-        except BaseException as refusal:
-            error = refusal
-            raise
-        finally:
-            _OWNERS.pop(tx.token, None)
             if error is not None:
-                await self._aabandon(error)
+                await self._fail(mode, tx, error)
+            elif tx.status == "open":
+                try:
+                    await tx.finish(mode)
+                except BaseException as refusal:
+                    await self._fail(mode, tx, refusal)
+                    raise
+        finally:
+            owners.leave(self._token, self._owner)
+            if self._nest:
+                self._nest.add(tx.went_out())
 
-    def again(self, queued_for: str | None = None) -> "Scope":
-        """The scope of a retry. One that met a lock queues for that cell and all that it touched."""
-        queue = {*self._queue}
-        if queued_for is not None:
-            queue |= {queued_for, *(self.tx.touched() if self.tx else ())}
-        return Scope(self._runtime, self._agent, sorted(queue))
+    def _own(self, token: str, owner: owners.Owner) -> None:
+        self._token, self._owner = token, owner
+        owners.enter(token, owner)
 
-    def _require_unused(self) -> None:
-        if self.tx is not None:
-            raise Finished("a `transaction()` is entered once; call it again for a new one")
-
-    def _join(self, task: object, thread: int = 0) -> Lease:
-        self._lease = lease = self._runtime.new_lease(new_token(), self._agent)
-        lease.join(self._queue)
-        here = {token for token in list(_OWNERS) if is_open_here(token, task, thread)}
-        for token, locked in lease.ahead().items() if here else ():
-            if token in here:
-                locked.add_note("Waiting would never end: the holder is in this same thread or task.")
-                locked.attempts = 1
-                raise locked
-        return lease
-
-    def _begin(self, task: object, thread: int = 0) -> Transaction:
-        runtime = self._runtime
-        self.tx = tx = runtime.transaction_class(runtime, self._agent, self._lease)
-        if self._lease or runtime.mechanisms.holds:
-            # A plain `with` may be in a task too, and then other tasks can wait for it.
-            _OWNERS[tx.token] = (thread or threading.get_ident(), task or running_task())
-        return tx
-
-    def abandon(self, error: BaseException) -> None:
-        """Lets go of whatever the scope holds, because of this error."""
+    async def _fail(self, mode: Mode, tx: Transaction, error: BaseException) -> None:
         try:
-            if self.tx and self.tx.status == "open":
-                self.tx.abandon()
-            elif self._lease and not self.tx:
-                self._lease.release()
+            if tx.status == "open":
+                await self._let_go(error, tx.abort(mode))
         except StoreError as failure:
-            _note(error, failure)
+            _tell_what_stands(tx, failure)
+            raise
+        _tell_what_stands(tx, error)
 
-    async def _aabandon(self, error: BaseException) -> None:
-        if self.tx is None:
-            await off_loop(self._runtime.store, lambda: self.abandon(error))
-            return
-        _OWNERS.pop(self.tx.token, None)
+    async def _let_go(self, error: BaseException, ending: Awaitable[object]) -> None:
+        """The first error is the one to report, unless it would only cause a retry that hid this one."""
         try:
-            if self.tx.status == "open":
-                await self.tx.aabandon()
+            await ending
         except StoreError as failure:
-            _note(error, failure)
+            if isinstance(error, Conflict):
+                raise
+            note(error, f"The store could not be told that the attempt was abandoned: {failure}")
 
 
-def _note(error: BaseException, failure: StoreError) -> None:
-    """The first error is the one to report, unless it would only cause a retry that hid this one."""
-    if isinstance(error, Conflict):
-        raise failure
-    error.add_note(f"The store could not be told that the attempt was abandoned: {failure}")
+def conflict_in(error: BaseException) -> Conflict | None:
+    """The conflict, also where a task group has wrapped it, unless something else went wrong too."""
+    if isinstance(error, ExceptionGroup):
+        found = [conflict_in(inner) for inner in error.exceptions]
+        return found[0] if all(found) else None
+    return error if isinstance(error, Conflict) else None
+
+
+def _tell_what_stands(tx: Transaction, error: BaseException) -> None:
+    """A conflict and a failure of the store both say that nothing has changed, which invites a retry."""
+    if isinstance(error, Unrepeatable) and error.operation == (tx.id if tx.status == "committed" else None):
+        return
+    effects, operation = tx.went_out(), tx.id if tx.status == "committed" else None
+    failed = isinstance(error, StoreError) and not isinstance(error, OutcomeUnknown)
+    if effects and (failed or conflict_in(error)):
+        raise Unrepeatable(operation, effects) from error
+    if operation:
+        note(error, f"Operation {operation} had committed before this, and stands.")
+    if effects:
+        note(error, f"The attempt had already called {', '.join(effects)}. A new run would repeat that.")

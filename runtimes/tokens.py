@@ -11,6 +11,10 @@ def new_token() -> str:
     return f"{_process}-{next(_count)}"
 
 
+def is_from_this_process(token: str) -> bool:
+    return token.startswith(_process)
+
+
 def _rename_process() -> None:
     global _process
     _process = os.urandom(8).hex()

@@ -64,7 +64,7 @@ def test_whatever_a_command_raises_is_inconclusive(name, error, monkeypatch, cap
     assert "so there is no verdict" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("library", ["numpy"])
+@pytest.mark.parametrize("library", ["numpy", "msgspec"])
 def test_a_library_that_cannot_be_imported(library):
     Path(f"{library}.py").write_text("raise ImportError('it is broken')")
     done = command("check run.jsonl")

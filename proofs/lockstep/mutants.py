@@ -121,10 +121,10 @@ def merges_by_overwriting(base: Versions, ours: Mapping[str, str], theirs: Versi
     return ours
 
 
-@in_code(Replicated, "_source")
-def answers_locally(memory: Replicated, replica: str) -> Any:
+@in_code(Replicated, "_known_to")
+def answers_locally(memory: Replicated, replica: str) -> int:
     """a replica answers reads that belong to the primary"""
-    return memory._replica(replica)
+    return memory._applied[replica]
 
 
 @in_code(GatedTransaction, "_require_unsealed")

@@ -13,7 +13,7 @@ from latticework.runtimes.agreement.terms import Decision, NotAProposal, Terms, 
 from latticework.runtimes.runtime import Runtime
 from latticework.runtimes.tokens import new_token
 from latticework.runtimes.values import decode, encode
-from latticework.runtimes.waiting import off_loop
+from latticework.runtimes.waiting.modes import Awaiting
 from latticework.spec.errors import UsageError
 from latticework.spec.immutable import EMPTY
 
@@ -77,18 +77,18 @@ async def _through_coordinator(
     terms: Terms, calls: Calls, timeout: float, runtime: Runtime, topic: str, question: Any
 ) -> Decision:
     convene = partial(Coordinator, f=terms.f, choices=terms.choices, question=question, timeout=timeout)
-    coordinator = await off_loop(runtime.store, partial(convene, runtime, topic, terms.members))
+    coordinator = await Awaiting(runtime).step(partial(convene, runtime, topic, terms.members))
 
     async def enter(name: str, reply: Reply) -> None:
         reply = _judged(terms, reply)
         if reply.fault:
-            await off_loop(runtime.store, partial(coordinator.forfeit, name, reply.fault))
+            await Awaiting(runtime).step(partial(coordinator.forfeit, name, reply.fault))
         else:
-            await off_loop(runtime.store, partial(coordinator.propose, name, reply.value))
+            await Awaiting(runtime).step(partial(coordinator.propose, name, reply.value))
 
-    awaited = await off_loop(runtime.store, coordinator.awaited)
+    awaited = await Awaiting(runtime).step(coordinator.awaited)
     await ask({name: calls[name] for name in awaited}, timeout, enter)
-    decision = await off_loop(runtime.store, coordinator.decide)
+    decision = await Awaiting(runtime).step(coordinator.decide)
     assert decision is not None, "every member has an entry"
     return decision
 

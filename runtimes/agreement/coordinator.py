@@ -39,7 +39,7 @@ class Coordinator:
             raise UsageError(
                 f"a topic cannot hold a slash, which would mix it up with another: {topic!r:.60}"
             )
-        if not (runtime.mechanisms.locks or runtime.mechanisms.validates_readers):
+        if not runtime.mechanisms.guards_reads:
             raise UsageError(f"agreement needs a runtime of L1 or above, and `{runtime.name}` is L0")
         self._terms, self._runtime = Terms(members, f, choices), runtime
         self._decision = f"agreement/{topic}/decision"

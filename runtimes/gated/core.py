@@ -25,18 +25,20 @@ def goes_back(ledger: Ledger) -> bool:
 
 
 def in_turn(ledger: Ledger) -> Item | None:
-    """Forwards, the first effect still to happen. Backwards, the last that may stand.
+    """Forwards, the first effect still to happen. Backwards, the last that may stand; but a pivot comes
+    after all that can be undone.
 
     No other effect is ever worked on, so whatever is held or in doubt holds those behind it.
     """
     if goes_back(ledger):
-        return next((item for item in reversed(ledger.items) if item.status in ("unsure", "done")), None)
+        standing = (item for item in reversed(ledger.items) if item.status in ("unsure", "done"))
+        return min(standing, key=lambda item: item.kind == "pivot", default=None)
     return next((item for item in ledger.items if item.status in ("held", "unsure")), None)
 
 
 def may_go(ledger: Ledger, item: Item) -> bool:
-    """Only a reversible effect goes before the commit."""
-    return ledger.phase != "open" or item.kind == "reversible"
+    """Only a reversible effect or a pivot goes before the commit."""
+    return ledger.phase != "open" or item.kind in ("reversible", "pivot")
 
 
 def may_repeat(item: Item) -> bool:
@@ -49,9 +51,23 @@ def next_move(ledger: Ledger) -> tuple[Move, Item | None]:
     item = in_turn(ledger)
     if item is None:
         return "stop" if ledger.phase == "open" else "settle", None
+    if goes_back(ledger) and item.kind == "pivot":  # only a person can make it good
+        return "stop", item
     if item.status == "done":
         return "undo", item
     return "send" if may_go(ledger, item) and (item.status == "held" or may_repeat(item)) else "stop", item
+
+
+def is_given_up(item: Item, failures: int, tries: int) -> bool:
+    """The refusal of a pivot is its answer, so it is not asked again."""
+    return failures >= (1 if item.kind == "pivot" and item.status == "held" else tries)
+
+
+def is_stranded(ledger: Ledger) -> bool:
+    """It will never commit, and its pivot has happened."""
+    return ledger.phase == "aborting" and any(
+        item.kind == "pivot" and item.status == "done" for item in ledger.items
+    )
 
 
 def doubtful(ledger: Ledger) -> Item | None:

@@ -1,8 +1,6 @@
 """What `gated` raises, besides what every runtime does."""
 
-from collections.abc import Sequence
-
-from latticework.runtimes.errors import Conflict, Finished
+from latticework.runtimes.errors import Conflict, Finished, Unrepeatable
 from latticework.runtimes.gated.ledger import Unfinished
 
 
@@ -22,15 +20,10 @@ class Sealed(Finished):
     """An effect or a resource was added after the seal, which aborted the transaction."""
 
 
-class Unsettled(Exception):
-    """Effects are left to be released or undone. They are on record, and running the work again is no cure.
+class Unsettled(Unrepeatable):
+    """Effects are left to be released or undone. They are on record, and a new run is no cure."""
 
-    `operation` is the id if the transaction has committed, and None if it has not.
-    """
-
-    def __init__(self, operation: int | None, effects: Sequence[Unfinished]) -> None:
-        super().__init__(operation, effects)
-        self.operation, self.effects = operation, tuple(effects)
+    effects: tuple[Unfinished, ...]
 
     def __str__(self) -> str:
         what = f"Operation {self.operation} stands" if self.operation else "The transaction did not commit"

@@ -12,9 +12,9 @@ from concurrent.futures import Future
 from latticework.runtimes.gated import core
 from latticework.runtimes.gated.errors import Overtaken
 from latticework.runtimes.gated.ledger import Ledger
-from latticework.runtimes.gated.pace import new_bell
 from latticework.runtimes.records import EPOCHS
 from latticework.runtimes.stores.base import Store
+from latticework.runtimes.waiting.modes import new_signal
 from latticework.spec.immutable import replace
 
 LINES, FRONTIERS = "lines", "frontiers"
@@ -26,7 +26,7 @@ class Frontiers:
         # The part of the lines that is in this process, so that a waiter sleeps until the one before it goes.
         self._lock = threading.Lock()
         self._near: dict[str, list[int]] = {}
-        self._bells: dict[int, tuple[Future[None], set[str]]] = {}
+        self._signals: dict[int, tuple[Future[None], set[str]]] = {}
 
     def next_epoch(self) -> int:
         epoch: int = self._store.get(EPOCHS, "next", int) or 0
@@ -51,7 +51,7 @@ class Frontiers:
     def leave(self, ledger: Ledger) -> Ledger:
         for resource in ledger.resources:
             self._store.delete(LINES, _place(resource, ledger.epoch))
-        self.ring(ledger.epoch)
+        self.wake(ledger.epoch)
         return replace(ledger, resources=())
 
     def ahead(self, ledger: Ledger) -> tuple[str, str] | None:
@@ -64,31 +64,31 @@ class Frontiers:
         epoch = core.earliest_ahead(ledger.epoch, firsts)
         return None if epoch is None else firsts[epoch]
 
-    def hang_bell(self, ledger: Ledger) -> None:
+    def add_signal(self, ledger: Ledger) -> None:
         with self._lock:
-            _, known = self._bells.setdefault(ledger.epoch, (new_bell(), set()))
+            _, known = self._signals.setdefault(ledger.epoch, (new_signal(), set()))
             for resource in set(ledger.resources) - known:
                 known.add(resource)
                 insort(self._near.setdefault(resource, []), ledger.epoch)
 
-    def bell_before(self, resource: str, first: int, epoch: int) -> Future[None] | None:
-        """Rings when the nearest one ahead that is in this process has left. None if there is no such one."""
+    def signal_before(self, resource: str, first: int, epoch: int) -> Future[None] | None:
+        """Is set when the nearest one ahead that is in this process has left. None if there is none."""
         with self._lock:
             line = self._near.get(resource, [])
             place = bisect_left(line, epoch)
-            return self._bells[line[place - 1]][0] if place and line[place - 1] >= first else None
+            return self._signals[line[place - 1]][0] if place and line[place - 1] >= first else None
 
-    def ring(self, epoch: int) -> None:
+    def wake(self, epoch: int) -> None:
         with self._lock:
-            if epoch not in self._bells:
+            if epoch not in self._signals:
                 return
-            bell, resources = self._bells.pop(epoch)
+            signal, resources = self._signals.pop(epoch)
             for resource in resources:
                 line = self._near[resource]
                 del line[bisect_left(line, epoch)]
                 if not line:
                     del self._near[resource]
-        bell.set_result(None)
+        signal.set_result(None)
 
 
 def _line(resource: str) -> str:

@@ -9,7 +9,7 @@ LEDGER_VERSION = 1
 # An effect is `unsure` from just before a call until an answer settles it, so a crash has nothing to write.
 Status = Literal["held", "unsure", "done", "undone", "dropped"]
 Phase = Literal["open", "committed", "aborting", "retracting"]
-Kind = Literal["bufferable", "reversible", "irreversible"]
+Kind = Literal["bufferable", "reversible", "irreversible", "pivot"]
 Finding = Literal["happened", "did-not-happen", "undone", "dropped"]
 
 

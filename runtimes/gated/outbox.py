@@ -11,6 +11,7 @@ from latticework.runtimes.gated.frontiers import Frontiers
 from latticework.runtimes.gated.ledger import LEDGER_VERSION, Finding, Ledger, Unfinished
 from latticework.runtimes.records import Entry
 from latticework.runtimes.stores.base import Store
+from latticework.runtimes.values import encode, require_name
 from latticework.spec.errors import UsageError, suggest
 from latticework.spec.immutable import replace
 
@@ -64,10 +65,15 @@ class Outbox:
         if ledger.phase != "aborting" or not ledger.labels("done", "undone"):
             return ledger.id
         # Only now is the abort in the history, so that it never says of a standing effect that it is gone.
-        id, io = self.store.head().clock + 1, tuple(item.label for item in ledger.items)
-        entry = Entry(id, ledger.token, ledger.agent, ledger.read_time, io=io, aborted=True)
-        self.store.append(with_outcomes(entry, ledger))
+        id = self.store.head().clock + 1
+        self.store.append(_aborted(ledger, id))
         return id
+
+    def stranded(self) -> list[Entry]:
+        """The attempts that were lost after their pivots, without ids."""
+        ledgers = self.ledgers()
+        lapsed = [each if core.is_attended(each, self.clock()) else core.stopped(each) for each in ledgers]
+        return [_aborted(ledger, 0) for ledger in lapsed if core.is_stranded(ledger)]
 
     def tidy(self, token: str) -> None:
         """Settles a parked ledger that has nothing left to do."""
@@ -77,6 +83,14 @@ class Outbox:
 
     def unfinished(self, ledger: Ledger) -> list[Unfinished]:
         return list(core.unfinished(ledger, core.is_attended(ledger, self.clock())))
+
+    def all_unfinished(self) -> list[Unfinished]:
+        return [effect for ledger in self.ledgers() for effect in self.unfinished(ledger)]
+
+    def record_finding(self, key: str, finding: Finding, result: Any) -> None:
+        require_name(key, "an effect")
+        with self.store.atomic():
+            self.tidy(self.resolve(key, finding, None if result is None else encode(result)).token)
 
     def resolve(self, key: str, finding: Finding, result: str | None) -> Ledger:
         if finding not in core.FINDINGS:
@@ -122,6 +136,11 @@ class Outbox:
 def with_outcomes(entry: Entry, ledger: Ledger) -> Entry:
     """An effect counts as having reached the world only once that is known."""
     return replace(entry, co=ledger.labels("done", "undone"), compensated=ledger.labels("undone")[::-1])
+
+
+def _aborted(ledger: Ledger, id: int) -> Entry:
+    io = tuple(item.label for item in ledger.items)
+    return with_outcomes(Entry(id, ledger.token, ledger.agent, ledger.read_time, io=io, aborted=True), ledger)
 
 
 def by_id(id: int) -> str:

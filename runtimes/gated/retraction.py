@@ -1,27 +1,23 @@
 """A retraction undoes first and aborts after, so the history never disowns an effect that still stands."""
 
 from functools import partial
-from typing import TYPE_CHECKING
 
-from latticework.runtimes import log
 from latticework.runtimes.errors import NotRetractable, RetractedRead
 from latticework.runtimes.gated import core, recovery
+from latticework.runtimes.gated.engine import GatedEngine
 from latticework.runtimes.gated.errors import Unsettled
 from latticework.runtimes.gated.outbox import RETRACTING, UNDOABLE, Outbox, by_id
-from latticework.runtimes.gated.pace import Pace
-from latticework.runtimes.records import Entry
+from latticework.runtimes.records import Entry, Versions
 from latticework.runtimes.values import decode
+from latticework.runtimes.waiting.modes import Mode
 from latticework.spec.immutable import replace
 
-if TYPE_CHECKING:
-    from latticework.runtimes.gated.runtime import GatedRuntime
 
-
-def recall(outbox: Outbox, id: int) -> list[Entry]:
+def recall(engine: GatedEngine, id: int) -> list[Entry]:
     """Decides on the retraction, or refuses it. From here on nothing of it is released or built upon."""
-    store = outbox.store
+    store, outbox = engine.store, engine.outbox
     with store.atomic():
-        taken = log.retraction(store, id, True)
+        taken = engine.retractable(id)
         for entry in taken:
             ledger = outbox.of(entry)
             if reason := core.refuse_retraction(entry, ledger):
@@ -36,15 +32,15 @@ def recall(outbox: Outbox, id: int) -> list[Entry]:
     return taken
 
 
-async def undo(runtime: "GatedRuntime", pace: Pace, id: int, force: bool = False) -> None:
+async def undo(engine: GatedEngine, mode: Mode, taken: list[Entry], force: bool) -> None:
     """Undoes the effects of the operation and of its dependents, the last commit's first."""
-    outbox = runtime.outbox
-    for entry in reversed(await pace.step(partial(recall, outbox, id))):
+    outbox, id = engine.outbox, taken[0].id
+    for entry in reversed(taken):
         if entry.io:
-            worker = await pace.step(partial(recovery.adopt, runtime, entry.token, force))
+            worker = await mode.step(partial(recovery.adopt, engine, entry.token, force))
             if worker:
-                await worker.work(pace)
-            if left := await pace.step(partial(outbox.load, entry.token)):
+                await worker.work(mode)
+            if left := await mode.step(partial(outbox.load, entry.token)):
                 raise Unsettled(id, outbox.unfinished(left)) from (worker.error if worker else None)
 
 
@@ -60,9 +56,9 @@ def finish(outbox: Outbox, taken: list[Entry]) -> None:
         outbox.store.delete(RETRACTING, by_id(entry.id))
 
 
-def require_standing(outbox: Outbox, entry: Entry) -> None:
-    """Refuses a commit that is built on an operation whose retraction has begun."""
-    for id in entry.preds:
-        if outbox.store.get(RETRACTING, by_id(id)) is not None and (pred := outbox.store.entry(id)):
-            cell = min(pred.writes.keys() & entry.reads.keys() or pred.writes)
-            raise RetractedRead(cell, decode(pred.writes[cell]), pred.agent, id)
+def require_standing(outbox: Outbox, *seen: Versions) -> None:
+    """Refuses work that is built on an operation whose retraction has begun."""
+    for cell, version in (read for reads in seen for read in reads.items()):
+        if version.writer and outbox.store.get(RETRACTING, by_id(version.writer)) is not None:
+            if pred := outbox.store.entry(version.writer):
+                raise RetractedRead(cell, decode(version.value), pred.agent, pred.id)

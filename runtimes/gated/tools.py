@@ -72,8 +72,8 @@ def require_sound(tool: Tool) -> None:
         raise UsageError(f"there is no kind of tool `{tool.kind}`; {suggest(str(tool.kind), get_args(Kind))}")
     if tool.kind == "reversible" and tool.undo is None:
         raise UsageError(f"reversible tool `{name}` needs its compensation, as `undo=`")
-    if tool.kind == "irreversible" and tool.undo is not None:
-        raise UsageError(f"tool `{name}` has an `undo`, so it is reversible or bufferable, not irreversible")
+    if tool.kind in ("irreversible", "pivot") and tool.undo is not None:
+        raise UsageError(f"tool `{name}` has an `undo`, so it is reversible or bufferable, not {tool.kind}")
     refusals = tool.refusals if isinstance(tool.refusals, tuple) else (tool.refusals,)
     if not all(isinstance(each, type) and issubclass(each, Exception) for each in refusals):
         raise UsageError(f"`refusals` of tool `{name}` is an exception class, or a tuple of them")

@@ -1,31 +1,30 @@
 """A transaction whose effects follow its outcome: execute, seal, wait, and then commit or abort."""
 
+import asyncio
 import sys
-from collections.abc import Callable, Coroutine, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any, NoReturn
 
-from latticework.runtimes.core import pins
-from latticework.runtimes.effects import Effect
-from latticework.runtimes.errors import Finished
+from latticework.runtimes import promise
+from latticework.runtimes.effects import Effect, Procedure
+from latticework.runtimes.errors import Finished, note
 from latticework.runtimes.gated import core, recovery, retraction
-from latticework.runtimes.gated.errors import Behind, InDoubt, Sealed
+from latticework.runtimes.gated.engine import GatedEngine
+from latticework.runtimes.gated.errors import Behind, InDoubt, Overtaken, Sealed, Unsettled
 from latticework.runtimes.gated.ledger import Item, Ledger
 from latticework.runtimes.gated.outbox import with_outcomes
-from latticework.runtimes.gated.pace import Awaiting, Blocking, Pace, complete, new_bell
+from latticework.runtimes.gated.race import Race
 from latticework.runtimes.gated.tools import resource_names
 from latticework.runtimes.gated.worker import Worker
-from latticework.runtimes.records import Entry
+from latticework.runtimes.records import Entry, Head, Versions
 from latticework.runtimes.transaction import Transaction
 from latticework.runtimes.values import encode, require_name
+from latticework.runtimes.waiting.modes import Blocking, Mode, complete, new_signal
 from latticework.spec.errors import UsageError
 from latticework.spec.immutable import replace
-
-if TYPE_CHECKING:
-    from latticework.runtimes.gated.branches import Race
-    from latticework.runtimes.gated.runtime import GatedRuntime
 
 
 @dataclass(frozen=True)
@@ -42,34 +41,39 @@ class Held:
             raise UsageError(f"effect {self.key} has not been released; its result comes with the commit")
         return self._results[self._position]
 
+    def __bool__(self) -> NoReturn:
+        raise UsageError(
+            f"effect {self.key} is held until the commit, so this is not its answer. To act on the answer, "
+            'declare the tool as "pivot", or offer it with `read_only=True` if it changes nothing. '
+            "After the commit, the answer is in `.result`."
+        )
+
 
 class GatedTransaction(Transaction):
-    _runtime: "GatedRuntime"
+    _engine: GatedEngine
 
     epoch: int | None = None  # given at its first effect or reservation
     _worker: Worker | None = None  # from then on
-    _race: "Race | None" = None  # if it is a branch
+    _race: Race | None = None  # if it is a branch
     _sealed = False
-    _busy: Future[None] | None = None  # rings when the last reversible call has ended
+    _busy: Future[None] | None = None  # is set when the last call before the commit has ended
+    _pivots: tuple[str, ...] = ()  # those that it has called
+    _wanted: tuple[str, ...] = ()  # every resource that it has asked for
 
     def reserve(self, resources: Iterable[str]) -> None:
         """Says that it may touch these, so that later epochs wait for it instead of overtaking it."""
-        complete(self._add(Blocking(self._runtime), None, resource_names(resources)))
+        complete(self._add(Blocking(self._engine), None, resource_names(resources)))
 
     def issue(self, name: str, action: Callable[[], Any]) -> Effect:
         """An irreversible effect: performing it holds it for the commit. It does not survive a crash."""
         require_name(name, "an effect")
-        return self._issue(Item(0, name), lambda item: self._hold(item, action))
 
-    def call(self, tool: str, /, *args: Any, **kwargs: Any) -> Any:
-        """The result of a reversible tool, if nothing is held yet. Otherwise a `Held`."""
-        item, resources = self._described(tool, args, kwargs)
-        pace = Blocking(self._runtime)
-        return self._issue(item, lambda item: complete(self._add(pace, item, resources))).perform()
+        async def hold(mode: Mode, position: int) -> Held:
+            held: Held = await self._add(mode, Item(position, name), [])
+            self._engine.outbox.callables[held.key] = action
+            return held
 
-    def acall(self, tool: str, /, *args: Any, **kwargs: Any) -> Coroutine[Any, Any, Any]:
-        item, resources = self._described(tool, args, kwargs)
-        return self._issue(item, lambda item: self._add(Awaiting(self._runtime), item, resources)).aperform()
+        return self._issue(name, hold)
 
     def renew(self) -> None:
         super().renew()
@@ -81,9 +85,7 @@ class GatedTransaction(Transaction):
         """Fixes its effects and resources. Of several branches, the first to be sealed wins."""
         with self._lock:
             self._require_open()
-            if self._effects and self._effects.running:
-                effect = self._effects.io[self._effects.running[0]]
-                raise UsageError(f"effect {effect} is still under way; wait for it before committing")
+            self._require_no_effect_under_way()
             if self._worker:
                 _require_sure(self._worker.require())
             if self._race:
@@ -92,64 +94,92 @@ class GatedTransaction(Transaction):
 
     def commit(self, *, block: bool = True) -> int:
         """Seals, waits for earlier epochs, commits, and releases. Without `block`, waiting is `Behind`."""
-        return complete(self._finish(Blocking(self._runtime), block))
+        return complete(self.finish(Blocking(self._engine), block))
 
-    async def acommit(self) -> int:
-        return await self._finish(Awaiting(self._runtime), True)
+    # For scopes and speculation
 
-    def abandon(self) -> None:
-        """Drops the effects that are held, and undoes the others, last first."""
-        complete(self._abort(Blocking(self._runtime)))
+    async def follow(self, mode: Mode, lost: Transaction) -> None:
+        """One that came late to a resource would come late again, unless it reserves it."""
+        if isinstance(self.conflict, Overtaken) and isinstance(lost, GatedTransaction):
+            await self._add(mode, None, list(lost._wanted))
 
-    async def aabandon(self) -> None:
-        await self._abort(Awaiting(self._runtime))
+    def went_out(self) -> tuple[str, ...]:
+        stands = self._effects and self.status in ("committed", "in doubt")
+        return tuple(self._own_effects().io) if stands else self._pivots
+
+    def split(self, count: int) -> tuple[Race, list["GatedTransaction"]]:
+        """Makes this the first of so many branches."""
+        race, branches = Race(), [self, *(type(self)(self._engine, self.agent) for _ in range(count - 1))]
+        race.branches += branches
+        for branch in branches:
+            branch._race, branch.attempt, branch.conflict = race, self.attempt, self.conflict
+            branch.by_hand, branch.spent = self.by_hand, self.spent
+        return race, branches
+
+    def hand_lease_to(self, winner: "GatedTransaction") -> None:
+        with self._lock:
+            self._lease, winner._lease = None, self._lease
 
     # Execute
 
-    def _described(self, name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[Item, list[str]]:
-        pinned = self.plan(name)
-        if conflict := pins.refuse([pinned], self._runtime.tools.offered()):
-            raise conflict
-        tool = self._runtime.tool(pinned)
-        resources = tool.touched(tool.named(args, kwargs))
+    def _calling(self, tool: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Procedure:
+        """A reversible tool gives its result if nothing is held yet, a pivot always, and others a `Held`."""
+        declared = self._engine.tool(tool)
+        name, kind, resources = declared.name, declared.kind, declared.touched(declared.named(args, kwargs))
         try:
             arguments = encode([list(args), kwargs])
         except UsageError as error:
-            raise UsageError(f"the arguments of `{tool.name}` go in the outbox, and {error}") from None
-        item = Item(0, tool.name, pinned, arguments, tool.kind, tool.undo is not None, tool.deduplicates)
-        return item, resources
+            raise UsageError(f"the arguments of `{name}` go in the outbox, and {error}") from None
 
-    def _issue(self, item: Item, action: Callable[[Item], Any]) -> Effect:
-        with self._lock:
-            self._require_open()
-            effects = self._own_effects()
-            return effects.issue(item.name, partial(action, replace(item, position=len(effects.io))))
+        async def call(mode: Mode, position: int) -> Any:
+            undoable = declared.undo is not None
+            item = Item(position, name, tool, arguments, kind, undoable, declared.deduplicates)
+            if kind == "pivot":
+                await self._prepare_pivot(mode, item, resources)
+            return await self._add(mode, item, resources)
 
-    def _hold(self, item: Item, action: Callable[[], Any]) -> Held:
-        held: Held = complete(self._add(Blocking(self._runtime), item, []))
-        self._runtime.outbox.callables[held.key] = action
-        return held
+        return call
 
-    async def _add(self, pace: Pace, item: Item | None, resources: list[str]) -> Any:
-        busy = new_bell()
+    async def _prepare_pivot(self, mode: Mode, item: Item, resources: list[str]) -> None:
+        """Whatever could still refuse the commit comes first: earlier epochs, and then the cells."""
+        if self._race and len(self._race.branches) > 1:
+            raise UsageError(f"pivot `{item.name}` cannot be called in a branch, as only one branch commits")
+        if resources or self._worker:
+            await self._add(mode, None, resources)
+            assert self._worker is not None
+            if held := core.in_turn(await mode.step(self._worker.require)):
+                raise UsageError(
+                    f"pivot `{item.name}` would overtake `{held.name}`, which is held until the commit. "
+                    "Call the pivot first."
+                )
+            await recovery.wait_in_line(self._engine, self._worker, mode, self.renew)
+        # Those who hold its cells may be waiting for its epoch.
+        await self._become_irrevocable(mode, may_queue=self._worker is None)
+        self._pivots += (item.label,)
+
+    def _on_record(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        return (), ()  # its effects are on its ledger
+
+    async def _add(self, mode: Mode, item: Item | None, resources: list[str]) -> Any:
+        busy = new_signal()
         try:
-            worker, ledger = await pace.step(partial(self._enter, item, resources, busy))
+            worker, ledger = await mode.step(partial(self._enter, item, resources, busy))
             if item is None:
                 return None
             if self._busy is not busy:
                 return Held(ledger.key(item), item.position, worker.results)
-            await worker.work(pace)
+            await worker.work(mode)
         except Sealed:
-            await self._undo(pace)
+            await self._undo(mode)
             raise
         except BaseException as error:
             if self._worker and not isinstance(error, Exception):  # the effect may be on record, and unwanted
-                await self._worker.let_go(pace)
+                await self._worker.let_go(mode)
             raise
         finally:
             busy.set_result(None)
         self._require_open()
-        await pace.step(worker.require)
+        await mode.step(worker.require)
         if item.position not in worker.results:
             assert worker.error is not None
             raise worker.error
@@ -159,64 +189,77 @@ class GatedTransaction(Transaction):
         self, item: Item | None, resources: list[str], busy: Future[None] | None = None
     ) -> tuple[Worker, Ledger]:
         """Puts the effect and the resources on the ledger. `busy` is kept if the effect is to run now."""
-        runtime, frontiers = self._runtime, self._runtime.outbox.frontiers
+        frontiers = self._engine.outbox.frontiers
         with self._lock:
             self._require_open()
             self._require_unsealed()
-            worker = self._worker or Worker(runtime, self.token)
+            self._wanted = tuple(dict.fromkeys((*self._wanted, *resources)))
+            worker = self._worker or Worker(self._engine, self.token)
             with self._store.atomic():
-                ledger = (
-                    worker.require()
-                    if self._worker
-                    else Ledger(self.token, self.agent, self._read_at.clock, frontiers.next_epoch(), "", 0)
-                )
+                if self._worker:
+                    ledger = worker.require()
+                else:
+                    promise.write_with(self._store, self._store.head(), self._mechanisms)
+                    ledger = Ledger(
+                        self.token, self.agent, self._read_at.clock, frontiers.next_epoch(), "", 0
+                    )
                 _require_sure(ledger)
                 ledger = frontiers.join(replace(ledger, read_time=self._read_at.clock), resources)
                 if item and not core.item_at(ledger, item.position):
                     ledger = replace(ledger, items=(*ledger.items, item))
                 worker.save(ledger)
-            self._worker, self.epoch = worker, ledger.epoch
-            frontiers.hang_bell(ledger)
+            self._worker, self.epoch, worker.durable = worker, ledger.epoch, ledger
+            frontiers.add_signal(ledger)
             if item and core.next_move(ledger) == ("send", item):
                 self._busy = busy
             return worker, ledger
 
     def _require_unsealed(self) -> None:
         if self._sealed:
-            self._turn_back()
+            self._abandon()
             raise Sealed(f"this transaction of {self.agent} was sealed, so adding to it has aborted it")
 
     # Commit
 
-    async def _finish(self, pace: Pace, block: bool) -> int:
+    async def finish(self, mode: Mode, block: bool = True) -> int:
         if self._worker or self._race:
-            await pace.step(self.seal)
+            await mode.step(self.seal)
         if self._race:
-            await self._race.abort(pace, but=self)
+            await self._race.abort(mode, but=self)
+        worker = self._worker
+        if worker is None:
+            return await super().finish(mode)
         try:
             while True:
                 try:
-                    id = await pace.step(super().commit, self._cancel)
+                    id = await super().finish(mode)
                     break
                 except Behind:
                     if not block:
                         raise
-                assert self._worker is not None
-                await recovery.wait_in_line(self._runtime, self._worker, pace, self.renew)
+                await recovery.wait_in_line(self._engine, worker, mode, self.renew)
         except BaseException:
-            if self._worker and self.status in ("committed", "in doubt"):
-                await self._worker.let_go(pace)
+            if self.status in ("committed", "in doubt"):
+                await worker.let_go(mode)
             raise
-        if self._worker:
-            await self._work_off(self._worker, pace)
+        try:
+            await mode.finish(partial(self._work_off, worker), self.token)
+        except Unsettled:
+            raise
+        except (Exception, asyncio.CancelledError) as error:
+            raise Unsettled(id, worker.last_known(id)) from error
         return id
 
+    def _validate(self, head: Head, current: Versions) -> None:
+        super()._validate(head, current)
+        retraction.require_standing(self._engine.outbox, self._reads, self._inherited)
+
+    def _may_be_stale(self, head: Head) -> bool:
+        return True  # a retraction that has only begun does not move the head
+
     def _on_commit(self, entry: Entry) -> None:
-        outbox, worker = self._runtime.outbox, self._worker
-        retraction.require_standing(outbox, entry)
+        outbox, worker = self._engine.outbox, self._worker
         if worker is None:
-            if entry.io:
-                self._store.amend(replace(entry, co=()))
             return
         ledger = worker.require()
         if ahead := outbox.frontiers.ahead(ledger):
@@ -229,53 +272,52 @@ class GatedTransaction(Transaction):
 
     # Abort
 
-    async def _abort(self, pace: Pace) -> None:
+    async def abort(self, mode: Mode) -> None:
+        """Drops the effects that are held, and undoes the others, last first."""
         cause = sys.exception()
         try:
-            await pace.step(self._turn_back)
+            await super().abort(mode)
         except BaseException as error:
             if self._worker and not isinstance(error, Finished):
-                await self._worker.let_go(pace)
+                await self._worker.let_go(mode)
             raise
         # An error of ours in place of a cancellation would be taken for the work's own.
-        await self._undo(pace, note_on=None if cause is None or isinstance(cause, Exception) else cause)
+        await self._undo(mode, note_on=None if cause is None or isinstance(cause, Exception) else cause)
 
-    def _turn_back(self) -> None:
+    def _abandon(self) -> None:
+        """The outbox logs an abort, once its effects are undone."""
         with self._lock:
-            super().abandon()
+            super()._abandon()
             if self._worker:
                 self._worker.turn_back(self._read_at.clock)
 
-    async def _undo(self, pace: Pace, note_on: BaseException | None = None) -> None:
+    async def _undo(self, mode: Mode, note_on: BaseException | None = None) -> None:
         if self._worker is None:
             return
         if self._busy and not self._busy.done():
-            await pace.listen(self._busy, self._runtime.lease)
+            await mode.listen(self._busy, self._engine.lease)
             if not self._busy.done():  # a new worker, so that the one in the call is fenced off
-                adopting = partial(recovery.adopt, self._runtime, self.token, force=True)
-                self._worker = await pace.step(adopting) or Worker(self._runtime, self.token)
+                adopting = partial(recovery.adopt, self._engine, self.token, force=True)
+                self._worker = await mode.step(adopting) or Worker(self._engine, self.token)
         if note_on is None:
-            await pace.step(self._worker.take_back)
-        await self._work_off(self._worker, pace, note_on)
+            await mode.step(self._worker.take_back)
+        await self._work_off(self._worker, mode, note_on)
 
-    async def _work_off(self, worker: Worker, pace: Pace, note_on: BaseException | None = None) -> None:
+    async def _work_off(self, worker: Worker, mode: Mode, note_on: BaseException | None = None) -> None:
         assert self.epoch is not None
         try:
-            await worker.work(pace)
+            await worker.work(mode)
         finally:
-            self._runtime.outbox.frontiers.ring(self.epoch)  # also where another process has evicted it
+            self._engine.outbox.frontiers.wake(self.epoch)  # also where another process has evicted it
         self.id = self.id or worker.id
         if worker.settled:
             return
         if note_on is None:
-            await recovery.outwait(self._runtime, self.token, pace)
-        if trouble := await pace.step(worker.trouble):
+            await recovery.outwait(self._engine, self.token, mode)
+        if trouble := await mode.step(worker.trouble):
             if note_on is None:
                 raise trouble
-            note_on.add_note(str(trouble))
-
-    def _log_abandoned(self) -> None:
-        """The outbox logs an abort, once its effects are undone."""
+            note(note_on, str(trouble))
 
 
 def _require_sure(ledger: Ledger) -> None:

@@ -8,22 +8,20 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from latticework.runtimes.errors import LeaseExpired, StoreError
 from latticework.runtimes.gated import core
+from latticework.runtimes.gated.engine import GatedEngine
 from latticework.runtimes.gated.errors import Unsettled
-from latticework.runtimes.gated.ledger import Item, Ledger
-from latticework.runtimes.gated.pace import Pace
+from latticework.runtimes.gated.ledger import Item, Ledger, Unfinished
 from latticework.runtimes.gated.tools import Refusals, Tool
 from latticework.runtimes.tokens import new_token
 from latticework.runtimes.values import decode, encode
 from latticework.runtimes.waiting import backoff_pause
+from latticework.runtimes.waiting.modes import Mode
 from latticework.spec.errors import UsageError
 from latticework.spec.immutable import replace
-
-if TYPE_CHECKING:
-    from latticework.runtimes.gated.runtime import GatedRuntime
 
 LONGEST_ERROR = 500  # characters that are kept of a tool's error
 
@@ -35,18 +33,21 @@ class Call:
     function: Callable[[], Any]
     first: bool = False  # no earlier call about this effect can have arrived
     refusals: Refusals = ()
+    is_tool: bool = True  # and not a bare callable
 
 
 class Worker:
-    def __init__(self, runtime: "GatedRuntime", token: str) -> None:
+    def __init__(self, engine: GatedEngine, token: str) -> None:
         self.token, self.name = token, new_token()
         self.results: dict[int, Any] = {}  # by position
         self.failures = 0  # of the effect in turn
         self.error: Exception | None = None  # the last of them
         self.settled = False
         self.id: int | None = None  # in the history, once settled
+        self.durable: Ledger | None = None  # as the store last took it, for when the store cannot be asked
+        self._saved: Ledger | None = None
         self._unmade: Call | None = None  # on record, and not yet made
-        self._runtime, self._outbox, self._store = runtime, runtime.outbox, runtime.store
+        self._engine, self._outbox, self._store = engine, engine.outbox, engine.store
 
     def adopt(self, ledger: Ledger) -> None:
         self.save(replace(core.stopped(ledger), adopted=True))
@@ -67,15 +68,16 @@ class Worker:
         ledger = self.owned()
         if ledger is None or ledger.phase != "open":
             raise LeaseExpired(
-                f"Your attempt was interrupted, or did nothing for {self._runtime.lease:g} s. "
+                f"Your attempt was interrupted, or did nothing for {self._engine.lease:g} s. "
                 "Its effects are being undone. Start again."
             )
         return ledger
 
     def save(self, ledger: Ledger) -> None:
         """Each step starts the lease afresh."""
-        deadline = self._runtime.clock() + self._runtime.lease
-        self._outbox.save(replace(ledger, owner=self.name, deadline=deadline))
+        deadline = self._engine.clock() + self._engine.lease
+        self._saved = replace(ledger, owner=self.name, deadline=deadline)
+        self._outbox.save(self._saved)
 
     def turn_back(self, read_time: int) -> None:
         """Decides on an abort. The attempt may have read again since its last effect."""
@@ -100,7 +102,7 @@ class Worker:
                 self.id, self.settled = self._outbox.settle(ledger), True
                 return None
             if item and move != "stop":
-                if self.failures >= self._runtime.tries:
+                if core.is_given_up(item, self.failures, self._engine.tries):
                     self._give_up(ledger, item)
                     return None
                 try:
@@ -131,31 +133,36 @@ class Worker:
         self.failures, self.error = self.failures + 1, error
         self._record_failure(call, _told(error), refused=isinstance(error, call.refusals))
 
-    async def work(self, pace: Pace) -> None:
+    async def work(self, mode: Mode) -> None:
         """Makes calls for as long as there are any to make. If it is interrupted, the ledger is parked."""
         try:
-            call = await pace.step(self.start)
+            call = await mode.step(self.start)
             while call:
+                self.durable = self._saved
+                await mode.checkpoint()
                 self._unmade = None
                 try:
-                    result = await pace.call(call.function)
+                    result = (
+                        await mode.call_tool(call.function, self.token) if call.is_tool else call.function()
+                    )
+                    result = await mode.awaited(result)
                 except Exception as error:
-                    await pace.step(partial(self.failed, call, error))
-                    if self.failures < self._runtime.tries:
-                        await pace.pause(backoff_pause(self._runtime.backoff, self.failures))
-                    call = await pace.step(self.start)
+                    await mode.step(partial(self.failed, call, error))
+                    if self.failures < self._engine.tries:
+                        await mode.pause(backoff_pause(self._engine.backoff, self.failures))
+                    call = await mode.step(self.start)
                 else:
-                    call = await pace.step(partial(self._go_on, call, result))
+                    call = await mode.step(partial(self._go_on, call, result))
         except BaseException:
-            await self.let_go(pace)
+            await self.let_go(mode)
             raise
 
-    async def let_go(self, pace: Pace) -> None:
+    async def let_go(self, mode: Mode) -> None:
         with suppress(StoreError):  # then the end of the lease does the same
             if unmade := self._unmade:  # there is no need to leave it in doubt
                 self._unmade = None
-                await pace.step(partial(self._record_failure, unmade, "", refused=True))
-            await pace.step(self.park)
+                await mode.step(partial(self._record_failure, unmade, "", refused=True))
+            await mode.step(self.park)
 
     def trouble(self) -> Unsettled | None:
         ledger = None if self.settled else self._outbox.load(self.token)
@@ -164,6 +171,11 @@ class Worker:
         trouble = Unsettled(ledger.id, self._outbox.unfinished(ledger))
         trouble.__cause__, trouble.__suppress_context__ = self.error, False
         return trouble
+
+    def last_known(self, id: int) -> list[Unfinished]:
+        """What was left to do for that committed operation, when the store last answered."""
+        assert self.durable is not None
+        return list(core.unfinished(replace(self.durable, phase="committed", id=id), attended=False))
 
     def _go_on(self, call: Call, result: Any) -> Call | None:
         with self._store.atomic():  # one write to disk for both
@@ -188,11 +200,10 @@ class Worker:
         key, (args, kwargs) = ledger.key(item), decode(item.arguments)
         if item.tool is None and key not in self._outbox.callables:
             raise UsageError("a bare callable can be run only by the process that issued it")
-        tool = self._runtime.tool(item.tool) if item.tool else Tool(item.name, self._outbox.callables[key])
+        tool = self._engine.tool(item.tool) if item.tool else Tool(item.name, self._outbox.callables[key])
         if move == "send":
-            return Call(
-                move, item.position, tool.sending(args, kwargs, key), item.status == "held", tool.refusals
-            )
+            sending, first = tool.sending(args, kwargs, key), item.status == "held"
+            return Call(move, item.position, sending, first, tool.refusals, item.tool is not None)
         if tool.undo is None:
             raise UsageError(f"this process has declared no `undo` for {item.tool}")
         if item.result is None and item.position not in self.results and tool.undo_needs_result:

@@ -54,6 +54,8 @@ def _options_in(url: str) -> dict[str, Any]:
 class PostgresStore(SqlStore):
     driver_error = psycopg.Error
     begin_writing = "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT FROM latticework_head FOR UPDATE"
+    # Changing the table needs this lock, and asking for it while holding the head row could deadlock.
+    begin_migrating = "BEGIN ISOLATION LEVEL READ COMMITTED; LOCK TABLE latticework_head"
     # An export is as slow as its file, and holds nobody up.
     begin_reading = (
         "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL idle_in_transaction_session_timeout = 0"
@@ -83,9 +85,10 @@ class PostgresStore(SqlStore):
             raise StoreError(
                 f"{self._place} has latticework_ tables of another program. Nothing was changed."
             )
-        self._require_schema()
+        self._schema_version()
         self._query("COMMIT")
         self._depth = 0
+        self._migrate()
 
     def _connect(self) -> psycopg.Connection[Any]:
         connection = psycopg.connect(autocommit=True, **self._options)

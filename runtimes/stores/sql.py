@@ -16,10 +16,10 @@ from latticework.runtimes.records import UNWRITTEN, Entry, Head, Version
 from latticework.runtimes.stores.base import Store
 from latticework.runtimes.values import plain
 
-SCHEMA_VERSION = 1
 PATIENCE = 30  # seconds to wait for another writer
 PAGE = 1000  # entries fetched at a time
 
+# The tables of version 1. A new store goes through the migrations too, so it is just like an old one.
 # `{name}` is a text type that sorts by code point, and `{keyed}` what a table with such a key ends in.
 TABLES = (
     "CREATE TABLE latticework_head (schema_version INTEGER NOT NULL, horizon BIGINT NOT NULL,"
@@ -29,10 +29,14 @@ TABLES = (
     "CREATE TABLE latticework_log (id {id} PRIMARY KEY, entry TEXT NOT NULL)",
     "CREATE TABLE latticework_records (kind {name}, key {name}, record TEXT NOT NULL,"
     " PRIMARY KEY (kind, key)) {keyed}",
-    f"INSERT INTO latticework_head VALUES ({SCHEMA_VERSION}, 0, 0, '')",
+    "INSERT INTO latticework_head VALUES (1, 0, 0, '')",
 )
+MIGRATIONS = ("ALTER TABLE latticework_head ADD COLUMN runtime TEXT NOT NULL DEFAULT ''",)  # to 2, and so on
+SCHEMA_VERSION = len(MIGRATIONS) + 1
 # The clock is read off the log, so that a commit need not write the head as well.
-_HEAD = "SELECT coalesce((SELECT max(id) FROM latticework_log), horizon), horizon, retractions, registry"
+_HEAD = (
+    "SELECT coalesce((SELECT max(id) FROM latticework_log), horizon), horizon, retractions, registry, runtime"
+)
 _LOOK_AT_HEAD = f"{_HEAD} FROM latticework_head"
 LOOK = (
     f"{_HEAD}, name, value, writer, changes, agent, restored, line"
@@ -54,6 +58,7 @@ class SqlStore(Store):
     driver_error: type[Exception]
     begin_writing: str
     begin_reading: str
+    begin_migrating: str
 
     def __init__(self, place: str) -> None:
         self._place = place  # for messages, so without a password
@@ -106,13 +111,25 @@ class SqlStore(Store):
             with suppress(self.driver_error):
                 connection.close()
 
-    def _require_schema(self) -> None:
+    def _schema_version(self) -> int:
         ((version,),) = self._query("SELECT max(schema_version) FROM latticework_head")
-        if version != SCHEMA_VERSION:
+        if version not in range(1, SCHEMA_VERSION + 1):
             raise StoreError(
-                f"{self._place} has schema version {version}, and this Latticework knows only "
+                f"{self._place} has schema version {version}, and this Latticework knows only 1 to "
                 f"{SCHEMA_VERSION}. If it is newer, upgrade. Nothing was changed."
             )
+        return int(version)
+
+    def _migrate(self) -> None:
+        """In one transaction. If that fails, the caller closes the connection, which undoes it."""
+        if self._schema_version() < SCHEMA_VERSION:
+            self._query(self.begin_migrating)
+            self._depth = 1
+            for statement in MIGRATIONS[self._schema_version() - 1 :]:
+                self._query(statement)
+            self._query("UPDATE latticework_head SET schema_version = ?", SCHEMA_VERSION)
+            self._query("COMMIT")
+            self._depth = 0
 
     def atomic(self) -> AbstractContextManager[object]:
         return self
@@ -176,10 +193,10 @@ class SqlStore(Store):
             return self.head(), {}
         rows = self._query(_LOOK_AT_ONE, *cells) if len(cells) == 1 else self._look_at_many(cells)
         found = dict.fromkeys(cells, UNWRITTEN)
-        for _, _, _, _, name, value, writer, changes, agent, restored, line in rows:
+        for _, _, _, _, _, name, value, writer, changes, agent, restored, line in rows:
             if name is not None:
                 found[name] = Version(value, writer, changes, agent, bool(restored), tuple(line.split()))
-        return Head(*rows[0][:4]), found
+        return Head(*rows[0][:5]), found
 
     def names(self, prefix: str = "") -> list[str]:
         condition, ends = _starts_with("name", prefix)
@@ -187,8 +204,8 @@ class SqlStore(Store):
         return [name for (name,) in rows]
 
     def put_head(self, head: Head) -> None:
-        sql = "UPDATE latticework_head SET horizon = ?, retractions = ?, registry = ?"
-        self._query(sql, head.horizon, head.retractions, head.registry)
+        sql = "UPDATE latticework_head SET horizon = ?, retractions = ?, registry = ?, runtime = ?"
+        self._query(sql, head.horizon, head.retractions, head.registry, head.runtime)
         self._query("DELETE FROM latticework_log WHERE id <= ?", head.horizon)
 
     def put_cell(self, cell: str, version: Version) -> None:

@@ -18,7 +18,7 @@ _NOT_WRITTEN = ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_BUSY")
 
 class SqliteStore(SqlStore):
     driver_error = sqlite3.Error
-    begin_writing = "BEGIN IMMEDIATE"
+    begin_writing = begin_migrating = "BEGIN IMMEDIATE"
     begin_reading = "BEGIN"
 
     def __init__(self, path: str) -> None:
@@ -64,11 +64,12 @@ class SqliteStore(SqlStore):
                         self._query(statement.format(name="TEXT", keyed="WITHOUT ROWID", id="INTEGER"))
         self._require_ours()
         self._use_wal()
+        self._migrate()
 
     def _require_ours(self) -> None:
         if self._query("PRAGMA application_id") != [(APPLICATION_ID,)]:
             raise self._foreign()
-        self._require_schema()
+        self._schema_version()
 
     def _foreign(self) -> StoreError:
         return StoreError(f"{self._place} belongs to another program. Nothing was changed.")
@@ -92,7 +93,9 @@ class SqliteStore(SqlStore):
 
     def _connect(self) -> sqlite3.Connection:
         uri = f"{self._path.as_uri()}?mode={self._mode}"
-        connection = sqlite3.connect(uri, PATIENCE, uri=True, isolation_level=None, check_same_thread=False)
+        connection = sqlite3.connect(
+            uri, timeout=PATIENCE, uri=True, isolation_level=None, check_same_thread=False
+        )
         try:
             connection.execute("PRAGMA synchronous = FULL")
             connection.execute("PRAGMA fullfsync = ON")  # on macOS, a plain fsync stops short of the disk

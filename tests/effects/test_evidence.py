@@ -9,21 +9,21 @@ from pathlib import Path
 import pytest
 from effects_world import new_url
 
-from latticework.proofs.lockstep.pair import refinements
 from latticework.proofs.lockstep.sample import sample
+from latticework.proofs.subjects.outbox import OUTBOX
+from latticework.proofs.subjects.protocols import GATED
 
 ROOT = Path(__file__).parents[2]
 
 
 @pytest.mark.parametrize("store", ["sqlite", "postgresql"])
-@pytest.mark.parametrize("machine", ["gated", "outbox"])
-def test_the_runtime_follows_its_machines_on_durable_stores(machine, store, tmp_path):
+@pytest.mark.parametrize("model", [GATED, OUTBOX], ids=lambda model: model.name)
+def test_the_runtime_follows_its_machines_on_durable_stores(model, store, tmp_path):
     def fresh(folders=itertools.count()):  # noqa: B008
         (folder := tmp_path / str(next(folders))).mkdir()
         return new_url(store, folder)
 
-    refinement = refinements()[machine]
-    sample(refinement, refinement.sampled, 3, 60, fresh)
+    sample(model, model.code.sampled, 3, 60, fresh)
 
 
 def test_the_example_mails_once_under_gated():

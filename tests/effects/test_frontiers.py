@@ -104,7 +104,7 @@ def test_a_nested_run_on_the_same_resource_fails_at_once(world):
 
 
 @pytest.mark.parametrize("store", [None, "sqlite:///{}/agents.db"])
-@pytest.mark.parametrize("when", ["generating", "calling", "releasing", "waiting"])
+@pytest.mark.parametrize("when", ["generating", "calling", "waiting"])
 def test_one_cancelled_call_does_not_block_the_next_hundred(when, store, tmp_path):
     runtime, sent = Runtime("gated", store and store.format(tmp_path), lease=10_000), []
 
@@ -145,7 +145,7 @@ def test_one_cancelled_call_does_not_block_the_next_hundred(when, store, tmp_pat
     asyncio.run(main())
     assert sorted(sent) == list(range(100))
     states = [effect.state for effect in runtime.unfinished_effects()]
-    assert states == (["in doubt"] if when in ("calling", "releasing") else [])
+    assert states == (["in doubt"] if when == "calling" else [])
 
 
 def test_a_call_that_the_agent_times_out_is_undone_and_the_work_runs_again():
@@ -340,13 +340,13 @@ def test_a_cancellation_between_the_record_and_the_call_leaves_no_doubt(tmp_path
             return start(worker)
 
         monkeypatch.setattr(Worker, "start", start_and_be_cancelled)
-        await world.runtime.arun("agent", lambda tx: tx.acall("mail", "bob"))
+        await world.runtime.arun("agent", lambda tx: tx.acall("lock", "room"))
 
     with pytest.raises(asyncio.CancelledError):
         asyncio.run(main())
     monkeypatch.undo()
-    assert (world.log, world.unfinished()) == ([], [("mail", "not sent")])
-    assert (world.runtime.recover(), world.log) == ([], ["mail bob"])
+    assert (world.log, world.unfinished()) == ([], [])
+    assert (world.runtime.recover(), world.log) == ([], [])
 
 
 def test_the_late_refusal_of_a_call_does_not_hide_a_repeat_that_an_impatient_abort_has_made():

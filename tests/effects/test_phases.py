@@ -47,10 +47,9 @@ def test_an_abort_drops_what_is_held_and_undoes_the_rest_last_first(stored_world
     assert not check(world.runtime.history()).found
 
 
-@pytest.mark.parametrize(("level", "sends", "found"), [("L4", 2, ["leaked-effect"]), ("gated", 1, [])])
 @pytest.mark.parametrize("bare", [False, True])
-def test_an_undeclared_tool_is_irreversible_so_a_retry_does_not_repeat_it(level, sends, found, bare):
-    runtime, sent = Runtime(level, backoff=0), []
+def test_an_undeclared_tool_is_irreversible_so_a_retry_does_not_repeat_it(bare):
+    runtime, sent = Runtime("gated", backoff=0), []
     runtime.tools.offer("send", lambda: sent.append(1))
 
     def work(tx):
@@ -60,7 +59,7 @@ def test_an_undeclared_tool_is_irreversible_so_a_retry_does_not_repeat_it(level,
             runtime.run("user", lambda other: other.write("date", "June 21"))
 
     runtime.run("agent", work)
-    assert (len(sent), list(check(runtime.history()).found)) == (sends, found)
+    assert (len(sent), list(check(runtime.history()).found)) == (1, [])
 
 
 def test_a_retry_after_a_compensation_has_new_keys_so_that_it_is_not_deduplicated_away(world):

@@ -31,17 +31,17 @@ def test_a_retraction_undoes_the_last_commit_first(stored_world):
 
 def test_another_runtime_neither_retracts_nor_compacts_a_store_with_an_outbox(tmp_path):
     url = f"sqlite:///{tmp_path}/agents.db"
-    with Runtime("gated", url) as gated, Runtime("L4", url) as plain:
-        gated.run("agent", writes)
-        assert len(plain.retract(1)) == 1  # there is no effect yet
+    with Runtime("gated", url) as gated:
         gated.declare("mail", lambda: None, "irreversible")
         gated.run("agent", lambda tx: (tx.write("plan", 2), tx.call("mail")))
-        before = plain.history()
-        for attempt in (lambda: plain.retract(2), plain.compact):
-            with pytest.raises(UsageError, match=r'open it as Runtime\("gated"'):
-                attempt()
-        assert (plain.history(), plain.get("plan")) == (before, 2)
-        assert gated.compact() == 2
+        gated.lower_to("L4")
+        with Runtime("L4", url) as plain:
+            before = plain.history()
+            for attempt in (lambda: plain.retract(1), plain.compact):
+                with pytest.raises(UsageError, match=r'open it as Runtime\("gated"'):
+                    attempt()
+            assert (plain.history(), plain.get("plan")) == (before, 2)
+        assert gated.compact() == 1
 
 
 def test_an_irreversible_effect_of_a_dependent_refuses_it_and_nothing_changes(stored_world):

@@ -94,7 +94,7 @@ def test_a_file_of_one_byte_is_not_taken_for_empty(tmp_path):
     ("ours", "sql", "message"),
     [
         (False, "CREATE TABLE users (name TEXT)", "another program"),
-        (True, "UPDATE latticework_head SET schema_version = 2", "schema version 2"),
+        (True, "UPDATE latticework_head SET schema_version = 99", "schema version 99"),
     ],
 )
 def test_a_refused_database_keeps_the_log_that_a_crash_left(tmp_path, ours, sql, message):
@@ -141,10 +141,10 @@ def test_a_commit_that_ctrl_c_interrupts_is_not_called_abandoned(make, monkeypat
             raise KeyboardInterrupt
         return rows
 
-    monkeypatch.setattr(runtime.store, "_send", interrupted)
     with pytest.raises(KeyboardInterrupt), runtime.transaction("a") as tx:
         increment(tx)
         tx.issue("mail", lambda: None).perform()
+        monkeypatch.setattr(runtime.store, "_send", interrupted)
     assert (tx.status, runtime.get("n")) == ("in doubt", 1)
     assert [operation.aborted for operation in runtime.history()] == [False]
 

@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from latticework.runtimes.errors import Finished, OutOfTurn, ToolChanged
+from latticework.runtimes.errors import Finished, OutOfTurn, StaleRead, ToolChanged
 from latticework.runtimes.runtime import Runtime
 from latticework.spec.errors import UsageError
 from latticework.traces.api import check
@@ -101,14 +101,17 @@ def test_an_effect_under_way_stops_the_commit_and_is_recorded_and_those_behind_i
 
 
 def test_a_refused_attempt_with_an_effect_stays_in_the_history(make):
-    runtime = make(backoff=0)
-
-    def work(tx):
-        tx.read("n")
-        tx.issue("mail", int).perform()
-        runtime.run("b", lambda other: other.write("n", 1))
-
-    runtime.run("a", work)
+    runtime = make()
+    refused, second = runtime.begin("a"), runtime.begin("a")
+    refused.read("n")
+    refused.issue("mail", int).perform()
+    runtime.run("b", lambda other: other.write("n", 1))
+    with pytest.raises(StaleRead):
+        refused.commit()
+    refused.abandon()
+    second.read("n")
+    second.issue("mail", int).perform()
+    second.commit()
     ours = [(op.aborted, op.co, op.read_set) for op in runtime.history() if op.agent == "a"]
     assert ours == [(True, ("0:mail",), set()), (False, ("0:mail",), {"n"})]
     assert check(runtime.history()).found == ("leaked-effect",)

@@ -128,7 +128,7 @@ def test_postgres_is_not_held_during_generation(make, level):
     [
         (False, "CREATE TABLE users (name TEXT)", "belongs to another program"),
         (False, "PRAGMA application_id = 7", "belongs to another program"),
-        (True, "UPDATE latticework_head SET schema_version = 2", "schema version 2"),
+        (True, "UPDATE latticework_head SET schema_version = 99", "schema version 99"),
         (False, None, "not a database"),
     ],
 )
@@ -156,7 +156,7 @@ def test_a_foreign_or_newer_postgres_schema_is_refused_untouched(new_url):
     tables = "SELECT count(*) FROM information_schema.tables WHERE table_schema = current_schema()"
     for url, sql, message, count in [
         (foreign, "CREATE TABLE latticework_log (line TEXT)", "another program", 1),
-        (newer, "UPDATE latticework_head SET schema_version = 2", "schema version 2", 4),
+        (newer, "UPDATE latticework_head SET schema_version = 99", "schema version 99", 4),
     ]:
         with psycopg.connect(url, autocommit=True) as connection:
             connection.execute(sql)

@@ -7,8 +7,9 @@ import threading
 
 import pytest
 
+from latticework.runtimes.engine import Stats
 from latticework.runtimes.errors import Conflict, Finished, NotRetractable, RetractedRead, StaleRead
-from latticework.runtimes.runtime import Runtime, Stats
+from latticework.runtimes.runtime import Runtime
 from latticework.spec.errors import UsageError
 from latticework.traces.api import check
 
@@ -165,7 +166,7 @@ def test_a_late_read_sees_the_present_if_nothing_read_has_changed():
 
 
 def test_a_late_read_of_a_stale_operation_is_refused_or_as_of_its_read_time(make):
-    for level in ("L1", "snapshot"):
+    for level in ("snapshot", "L1"):
         runtime = make(level)
         put(runtime, first=1, second=1)
         tx = runtime.begin("a")
@@ -179,18 +180,27 @@ def test_a_late_read_of_a_stale_operation_is_refused_or_as_of_its_read_time(make
             assert tx.read("second") == 1
 
 
-def test_retries_are_bounded_counted_and_spread_out():
-    pauses, seen = [], []
-    runtime = Runtime(backoff=0.5, sleep=pauses.append)
+def test_retries_are_bounded_and_counted():
+    runtime, seen = Runtime(sleep=lambda seconds: pytest.fail("a retry that queues needs no pause")), []
 
     def always_loses(tx):
         seen.append((tx.attempt, tx.conflict and tx.conflict.current))
-        put(runtime, n=(tx.read("n") or 0) + 1)
+        put(runtime, n=(tx.read("n") or 0) + 1)  # in its own thread, so that its place in the queue gives way
 
     with pytest.raises(StaleRead) as caught:
         runtime.run("a", always_loses, attempts=5)
     assert seen == [(1, None), (2, 1), (3, 2), (4, 3), (5, 4)]
     assert (caught.value.attempts, runtime.stats) == (5, Stats(retries=4, gave_up=1))
+
+
+def test_retries_that_no_queue_would_help_are_spread_out():
+    pauses = []
+
+    def refuses(tx):
+        raise Conflict("Not now.")
+
+    with pytest.raises(Conflict):
+        Runtime(backoff=0.5, sleep=pauses.append).run("a", refuses)
     assert all(0 <= pause <= limit for pause, limit in zip(pauses, (0.5, 1, 2, 2), strict=True))
     assert len(set(pauses)) == 4
 

@@ -10,7 +10,6 @@ from latticework.proofs.lockstep.drivers.protocols import RuntimeDriver
 from latticework.runtimes.gated import GatedRuntime, GatedTransaction, retraction
 from latticework.runtimes.gated.ledger import Item
 from latticework.runtimes.gated.outbox import RETRACTING
-from latticework.runtimes.transaction import Transaction
 from latticework.runtimes.values import encode
 from latticework.spec.errors import UsageError
 from latticework.spec.immutable import Map, replace
@@ -55,7 +54,8 @@ class GatedDriver(RuntimeDriver):
         tx = self.txs[op]
         if effect in self.declared.get(op, ()):
             item = Item(effect, "book", self.tool, encode([[op, effect], {}]), "reversible", undoable=True)
-            tx._issue(item, lambda item: tx._enter(item, [])).perform(block=False)
+            enter = partial(tx._enter, item, [])
+            tx._issue("book", lambda mode, position: mode.step(enter)).perform(block=False)
         else:
             tx.issue("send", partial(self._act, op, effect)).perform(block=False)
 
@@ -64,12 +64,12 @@ class GatedDriver(RuntimeDriver):
         try:
             for cell, value in writes.items():
                 tx.write(cell, value)
-            Transaction.commit(tx)  # without the release
+            tx._commit()  # without the release
         finally:
             tx._writes.clear()
 
     def recall(self, ids: frozenset[OpId]) -> None:
-        retraction.recall(self.runtime.outbox, min(self.txs[op].id or 0 for op in ids))
+        retraction.recall(self.runtime, min(self.txs[op].id or 0 for op in ids))
 
     def land(self, op: OpId, effect: Position) -> None:
         callables = dict(self.runtime.outbox.callables)

@@ -65,7 +65,7 @@ class MergeDriver(Driver):
     def _base(self, op: OpId, cells: Contents) -> Contents:
         """What the sandbox sees, less its own items. A read marks a cell as touched, so a copy does it."""
         sandbox = copy(self.sandboxes[op])
-        sandbox._base = dict(sandbox._base)
+        sandbox._reads = dict(sandbox._reads)
         seen = {cell: _owners(sandbox.read(cell) or []) - {op} for cell in cells}
         return Map({cell: items for cell, items in seen.items() if items})
 

@@ -15,8 +15,6 @@ from latticework.runtimes.gated.ledger import Item, Ledger
 from latticework.runtimes.gated.outbox import RETRACTING, by_id
 from latticework.runtimes.gated.worker import Call, Worker
 from latticework.runtimes.records import Entry
-from latticework.runtimes.runtime import Runtime
-from latticework.runtimes.transaction import Transaction
 from latticework.runtimes.values import encode
 from latticework.spec.errors import UsageError
 from latticework.spec.immutable import Map, replace
@@ -87,7 +85,8 @@ class OutboxDriver(Driver):
     def begin(self, op: int, resource: str, rival: int | None) -> None:
         tx = self.runtime.branch(f"a{op + 1}", 1)[0]
         if rival is not None and (race := self.txs[rival]._race):
-            race.enter(tx)
+            tx._race = race
+            race.branches.append(tx)
         self.txs[op] = tx
         self.reserve(op, resource)
         assert tx.epoch == op and tx._worker
@@ -105,7 +104,7 @@ class OutboxDriver(Driver):
         arguments = encode([[op, effect], {}])
         item = Item(effect, kind, self.tools[kind], arguments, tool.kind, bool(tool.undo), tool.deduplicates)
         self.txs[op]._enter(item, [])
-        self.txs[op]._own_effects().issue(kind, tuple)
+        self.txs[op]._own_effects().io.append(item.label)
         self.world = replace(self.world, kinds=self.world.kinds | {op: (*self.world.kinds.get(op, ()), kind)})
 
     def _declared(self, kind: str) -> str:
@@ -131,13 +130,13 @@ class OutboxDriver(Driver):
             return
 
     def commit(self, op: int) -> None:
-        Transaction.commit(self.txs[op])  # without the wait and the release
+        self.txs[op]._commit()  # without the wait and the release
 
     def abort(self, op: int) -> None:
-        self.txs[op]._turn_back()
+        self.txs[op]._abandon()
 
     def recall(self, op: int) -> None:
-        retraction.recall(self.outbox, self.txs[op].id or 0)
+        retraction.recall(self.runtime, self.txs[op].id or 0)
 
     # The worker
 
@@ -184,7 +183,7 @@ class OutboxDriver(Driver):
             if not worker.settled:
                 raise NoSuchMove
         if before and before.phase == "retracting":
-            Runtime.retract(self.runtime, before.id or 0)
+            self.runtime._retract_now(before.id or 0)
 
     def crash(self, op: int) -> None:
         self.calls.pop(op, None)
@@ -233,6 +232,7 @@ class OutboxDriver(Driver):
         ledgers = {op: ledger for op, tx in self.txs.items() if (ledger := self.outbox.load(tx.token))}
         touched = {resource for resources in self.world.resources.values() for resource in resources}
         frontier = {resource: self.outbox.frontiers.last_committed(resource) for resource in touched}
+        ops = {tx.token: op for op, tx in self.txs.items()}
         kinds = {op: self.world.kinds.get(op, ()) for op in self.txs}
         fields: dict[str, Any] = {
             "clock": len(by_token),
@@ -244,7 +244,7 @@ class OutboxDriver(Driver):
             "status": Map({op: _statuses(kinds[op], ledgers.get(op), entries.get(op)) for op in self.txs}),
             "lined": frozenset(op for op, tx in self.txs.items() if tx.token in lined),
             "frontier": Map({resource: epoch for resource, epoch in frontier.items() if epoch is not None}),
-            "race": Map({op: tx._race.branches[0].epoch for op, tx in self.txs.items() if tx._race}),
+            "race": Map({op: ops[tx._race.branches[0].token] for op, tx in self.txs.items() if tx._race}),
             "winners": frozenset(op for op, tx in self.txs.items() if tx._sealed),
             "worker": Map({op: self._activity(op, each) for op, each in ledgers.items() if each.owner}),
         }

@@ -7,6 +7,7 @@ from latticework.models.state import State
 from latticework.proofs.lockstep.driver import Driver
 from latticework.runtimes.errors import Finished
 from latticework.runtimes.replicated import Replicated, ReplicaTransaction
+from latticework.runtimes.values import decode
 from latticework.spec.immutable import Map, replace
 from latticework.spec.operation import Operation
 from latticework.spec.sorts import Agent, Cell, OpId, Replica, Value
@@ -51,23 +52,30 @@ class ReplicaDriver(Driver):
         self.memory.sync(replica)
 
     def abstract(self) -> State:
-        names: dict[OpId, OpId] = {tx._record.id: op for op, tx in self.txs.items()}
+        store = self.memory._primary.store
+        head, current = store.look(store.names())
+        ids = {op: self.memory._begun[tx.token][0] for op, tx in self.txs.items()}
+        names: dict[OpId, OpId] = {id: op for op, id in ids.items()}
+        writers = {tx.id: op for op, tx in self.txs.items()}
         logged = {each.id: each for each in self.memory.history()}
-        latest = {cell: writers[-1] for cell, writers in self.memory._primary.writers.items()}
 
         def record(op: OpId, tx: ReplicaTransaction) -> Operation:
-            real = logged.get(tx._record.id, tx._record)
-            if not tx._is_open and real.id not in logged:
-                return Operation(op, real.agent, real.read_time, 0, aborted=True)
-            assert real.read_values == self.returned[op]
-            return replace(real, id=op, preds=frozenset(names[pred] for pred in real.preds))
+            if real := logged.get(ids[op]):
+                assert real.read_values == self.returned[op]
+                return replace(real, id=op, preds=frozenset(names[pred] for pred in real.preds))
+            begun = Operation(op, tx.agent, tx._read_at.clock, 0)
+            if tx.status != "open":
+                return replace(begun, aborted=True)
+            preds = frozenset(writers[seen.writer] for seen in tx._reads.values() if seen.writer)
+            replica = self.memory._begun[tx.token][1]
+            return replace(begun, read_values=self.returned[op], preds=preds, replica=replica)
 
         return State(
-            clock=self.memory._primary.applied,
+            clock=head.clock,
             ops=Map({op: record(op, tx) for op, tx in self.txs.items()}),
-            open=frozenset(op for op, tx in self.txs.items() if tx._is_open),
+            open=frozenset(op for op, tx in self.txs.items() if tx.status == "open"),
             log=frozenset(names[each] for each in logged),
-            memory=Map({cell: writer.write_values[cell] for cell, writer in latest.items()}),
-            writer=Map({cell: names[writer.id] for cell, writer in latest.items()}),
-            applied=Map({name: copy.applied for name, copy in self.memory._replicas.items() if copy.applied}),
+            memory=Map({cell: decode(version.value) for cell, version in current.items()}),
+            writer=Map({cell: writers[version.writer] for cell, version in current.items()}),
+            applied=Map({name: count for name, count in self.memory._applied.items() if count}),
         )

@@ -1,0 +1,73 @@
+"""What every operation does until it ends: it reads each cell once, and keeps its writes to itself."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable
+from threading import RLock
+from typing import Any, Literal
+
+from latticework.runtimes.errors import Finished
+from latticework.runtimes.records import Version
+from latticework.runtimes.values import decode, encode, require_name
+from latticework.spec.errors import UsageError
+
+Status = Literal["open", "committed", "abandoned", "in doubt"]
+
+
+class Draft(ABC):
+    noun = "transaction"  # for messages
+
+    def __init__(self, agent: str) -> None:
+        self.agent = agent
+        self.status: Status = "open"
+        self._lock = RLock()
+        self._reads: dict[str, Version] = {}
+        self._writes: dict[str, str] = {}
+
+    def read(self, cell: str) -> Any:
+        """The cell's value, with this operation's own writes; None if it is unwritten."""
+        require_name(cell, "a cell")
+        return self._read((cell,))[cell]
+
+    def read_many(self, cells: Iterable[str]) -> dict[str, Any]:
+        """Several cells in one step."""
+        return self._read(cell_names(cells))
+
+    def write(self, cell: str, value: Any) -> None:
+        """Sets the cell at the commit, to a copy of the value as it is now."""
+        require_name(cell, "a cell")
+        with self._lock:
+            self._require_open()
+            self._set(cell, encode(value))
+
+    @abstractmethod
+    def _fetch(self, unread: Collection[str]) -> None:
+        """Adds these cells to the reads."""
+
+    def _set(self, cell: str, text: str) -> None:
+        self._writes[cell] = text
+
+    def _read(self, cells: Collection[str]) -> dict[str, Any]:
+        reads, writes, unread, values = self._reads, self._writes, [], {}
+        with self._lock:
+            self._require_open()
+            for cell in cells:  # plain loops, as a comprehension costs a call
+                if cell not in reads and cell not in writes:
+                    unread.append(cell)
+            if unread:
+                self._fetch(unread)
+            for cell in cells:
+                values[cell] = decode(writes[cell] if cell in writes else reads[cell].value)
+        return values
+
+    def _require_open(self) -> None:
+        if self.status != "open":
+            raise Finished(f"this {self.noun} of {self.agent} is {self.status}; begin a new one")
+
+
+def cell_names(cells: Iterable[str]) -> list[str]:
+    if isinstance(cells, str):
+        raise UsageError(f"cells are given as a list, as in [{cells!r}]")
+    names = list(cells)
+    for name in names:
+        require_name(name, "a cell")
+    return list(dict.fromkeys(names))

@@ -1,0 +1,87 @@
+"""Waiting for one's turn at some cells. A wait that could never end is an error."""
+
+from collections.abc import Collection
+from functools import partial
+
+from latticework.runtimes.core import lines
+from latticework.runtimes.engine import Engine
+from latticework.runtimes.errors import Locked
+from latticework.runtimes.leases import Lease
+from latticework.runtimes.waiting import NotYet, owners, wait_until
+from latticework.runtimes.waiting.modes import Mode
+
+WATCH = 0.25  # seconds between looks for a deadlock, where others can close one meanwhile
+
+_HELD_UP = (
+    "Waiting would never end: the holder is in this same thread or task. "
+    "In async code, use `await tx.aread`, `tx.acall` and `runtime.arun`."
+)
+_DEADLOCK = (
+    "Waiting would never end: the holder is waiting for this operation. "
+    "Touch the cell before the first effect, or name it in `queue`."
+)
+
+
+async def await_turn(
+    engine: Engine, mode: Mode, lease: Lease, cells: Collection[str], holding: bool = False
+) -> None:
+    """Joins the lines, and returns once it is first in all of them. `holding`: it has other cells already."""
+    watches, joined = holding or owners.holds_up_any(mode.waiter, but=lease.token), False
+
+    def look() -> NotYet | None:
+        nonlocal joined
+        joins = not joined or (lease.automatic and lease.find() is None)  # it may have had to give way
+        if joins or watches:
+            with engine.store.atomic():  # so that of a cycle, only the one who would close it is refused
+                if holding:
+                    lease.require()
+                if joins:
+                    lease.join(cells)
+                if watches:
+                    _require_an_end(engine, mode, lease)
+            joined = True
+        return None if lease.ready() else _when_to_look(engine, mode, lease, WATCH if watches else None)
+
+    await wait_until(mode, partial(mode.step, look))
+
+
+def _when_to_look(engine: Engine, mode: Mode, lease: Lease, at_most: float | None) -> NotYet:
+    claims, token = engine.claims, lease.token
+    at_most = min(lease.seconds / 4, at_most or lease.seconds)  # a waiter renews its own lease
+    with engine.store.snapshot():
+        claim = lease.find()
+        current = engine.store.look(claim.cells)[1] if claim else {}
+        ahead = max((each.line[: each.line.index(token)] for each in current.values()), key=len, default=())
+        near = next(filter(claims.is_near, reversed(ahead)), None)
+        if near and mode.keeps_real_time and (left := claims.in_line(near).deadline - engine.clock()) > 0:
+            return NotYet(min(at_most, left), claims.signal(token))
+    return NotYet(at_most, ahead=max(len(ahead), 1))
+
+
+def _require_an_end(engine: Engine, mode: Mode, lease: Lease) -> None:
+    """Whoever is in the way gives way if it can."""
+    claims = engine.claims
+    claims.without_expired(lease.require().cells, lease.token)
+    while found := _endless(engine, mode, lease.token):
+        cell, nearest, stuck = found
+        obstacle = nearest if stuck == lease.token else stuck
+        claim = claims.of(obstacle)
+        if claim is None or not lines.gives_way(claim):
+            locked = Locked(cell, claims.in_line(engine.store.look([cell])[1][cell].line[0]).agent)
+            locked.add_note(_DEADLOCK if stuck == lease.token else _HELD_UP)
+            raise locked
+        claims.evict(obstacle)
+
+
+def _endless(engine: Engine, mode: Mode, token: str) -> tuple[str, str, str] | None:
+    """A cell, who is right ahead there, and one whom that leads to and who cannot go on meanwhile."""
+    seen = set()
+    for cell, nearest in engine.claims.ahead_of(token).items():
+        reached = [nearest]
+        for other in reached:
+            if other == token or owners.holds_up(mode.waiter, other):
+                return cell, nearest, other
+            if other not in seen:
+                seen.add(other)
+                reached += engine.waits_for(other)
+    return None
