@@ -29,6 +29,7 @@ class World:
         options = {"refusals": Refused, "resources": ["{what}"]}
         runtime.declare("mail", self._tool("mail"), "irreversible", **options)
         runtime.declare("pay", self._tool("pay", True), "irreversible", deduplicates=True, **options)
+        runtime.declare("charge", self._tool("charge"), "pivot", **options)
         book, cancel = self._tool("book", True), self._tool("cancel", True)
         runtime.declare("book", book, "reversible", undo=cancel, deduplicates=True, **options)
         runtime.declare("lock", self._tool("lock"), "reversible", undo=self._tool("unlock", True), **options)

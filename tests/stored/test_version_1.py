@@ -1,5 +1,8 @@
 """A store and a trace of version 1, as that version wrote them. Never write these files anew."""
 
+import itertools
+import multiprocessing
+import os
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -9,16 +12,19 @@ import psycopg
 import pytest
 from effects_world import World, new_url
 
-from latticework import check
+from latticework import Runtime, StoreError, check
 from latticework.runtimes.gated.frontiers import Frontiers
+from latticework.runtimes.stores.postgres import PostgresStore
+from latticework.runtimes.stores.sqlite import SqliteStore
 from latticework.traces.reader import read_trace
 
+FORK = multiprocessing.get_context("fork")
 DUMP = Path(__file__).with_name("version-1.sql").read_text(encoding="utf-8")
 TRACE = Path(__file__).with_name("version-1.jsonl")
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
-def world(request, tmp_path):
+def url(request, tmp_path):
     url = new_url(request.param, tmp_path)
     if request.param == "sqlite":
         with closing(sqlite3.connect(url.removeprefix("sqlite:///"))) as database:
@@ -29,6 +35,11 @@ def world(request, tmp_path):
             script = script.replace(f"{column} TEXT", f'{column} TEXT COLLATE "C"')
         with psycopg.connect(url, autocommit=True) as database:
             database.execute(script)
+    return url
+
+
+@pytest.fixture
+def world(url):
     world = World(url)
     with world.runtime:
         yield world
@@ -39,6 +50,49 @@ def test_the_cells_and_the_history_are_whole(world):
     assert world.runtime.state() == expected
     assert tuple(world.runtime.history()) == read_trace(TRACE).history
     assert check(TRACE).found == ("partial-batch",)  # two effects have not gone out
+
+
+def test_it_is_migrated_and_remembers_the_first_runtime_to_open_it(url):
+    with Runtime("L2", url) as runtime:
+        assert runtime.store._query("SELECT schema_version, runtime FROM latticework_head") == [(2, "causal")]
+        assert tuple(runtime.history()) == read_trace(TRACE).history
+    with pytest.raises(StoreError, match='used at "L2"'):
+        Runtime("L0", url)
+
+
+def test_a_kill_before_any_statement_of_the_migration_loses_nothing(url):
+    store = SqliteStore if url.startswith("sqlite") else PostgresStore
+    send = store._send
+
+    def open_and_die(statements):
+        counter = itertools.count()
+        store._send = lambda *args: send(*args) if next(counter) < statements else os._exit(9)
+        Runtime("gated", url)
+
+    for statements in itertools.count():
+        child = FORK.Process(target=open_and_die, args=(statements,))
+        child.start()
+        child.join()
+        if child.exitcode != 9:
+            break
+    with Runtime("gated", url) as runtime:
+        assert (child.exitcode, tuple(runtime.history())) == (0, read_trace(TRACE).history)
+
+
+def test_many_processes_may_migrate_it_at_once(url):
+    together = FORK.Barrier(6)
+
+    def visit():
+        together.wait()
+        Runtime("gated", url).run("a", lambda tx: tx.add("n", 1))
+
+    children = [FORK.Process(target=visit) for _ in range(6)]
+    for child in children:
+        child.start()
+    for child in children:
+        child.join()
+    with Runtime("gated", url) as runtime:
+        assert runtime.get("n") == 6
 
 
 def test_the_outbox_carries_on_with_the_same_keys(world):

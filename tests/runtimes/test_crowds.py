@@ -1,0 +1,133 @@
+"""With default options, an operation that has lost a race queues, and then commits."""
+
+import asyncio
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from latticework import Conflict, Runtime, check
+
+
+def gather(calls):
+    async def main():
+        return await asyncio.gather(*calls())
+
+    return asyncio.run(main())
+
+
+async def increment(tx):
+    n = tx.read("n") or 0
+    await asyncio.sleep(0)
+    tx.write("n", n + 1)
+    return tx.attempt
+
+
+@pytest.mark.parametrize(
+    ("store", "level", "agents"),
+    [
+        ("memory", "L4", 1000),
+        *(("memory", level, 32) for level in ("snapshot", "locking", "L1", "gated")),
+        ("sqlite", "L4", 32),
+        ("postgres", "L4", 32),
+    ],
+)
+def test_all_tasks_commit_within_two_attempts(make, level, agents):
+    runtime = make(level)
+    attempts = gather(lambda: (runtime.arun(str(n), increment) for n in range(agents)))
+    assert (runtime.get("n"), max(attempts), check(runtime.history()).found) == (agents, 2, ())
+
+
+def test_all_threads_commit(make):
+    runtime, all_have_read = make(), threading.Barrier(32)
+
+    def work(tx):
+        tx.write("n", (tx.read("n") or 0) + 1)
+        if tx.attempt == 1:
+            all_have_read.wait(60)
+
+    with ThreadPoolExecutor(32) as pool:
+        list(pool.map(lambda n: runtime.run(str(n), work), range(32)))
+    assert runtime.get("n") == 32
+
+
+def test_latecomers_do_not_take_the_turn_of_a_holder_whose_cells_depend_on_what_it_reads():
+    runtime = Runtime()
+
+    async def work(tx):
+        n = tx.read("n") or 0
+        for _ in range(5):
+            await asyncio.sleep(0)
+        tx.write("n", n + 1)
+        tx.write(f"ticket/{n}", tx.agent)
+        return tx.attempt
+
+    async def arrive(number):
+        for _ in range(number):
+            await asyncio.sleep(0)
+        return await runtime.arun(str(number), work)
+
+    assert max(gather(lambda: map(arrive, range(100)))) == 2
+    assert len(set(runtime.state("ticket/").values())) == 100
+
+
+def test_a_retry_of_work_that_is_slower_than_a_lease_keeps_its_turn():
+    now = [0.0]
+    runtime = Runtime(clock=lambda: now[0])
+
+    def rival():
+        tx = runtime.begin("rival")
+        tx.add("n", 10)
+        try:
+            tx.commit()
+        except Conflict:
+            tx.abandon()
+
+    def slow(tx):
+        n = tx.read("n") or 0
+        now[0] += 90
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(rival).result()
+        tx.write("n", n + 1)
+        return tx.attempt
+
+    assert (runtime.run("slow", slow), runtime.get("n")) == (2, 11)
+
+
+def test_a_plain_run_on_the_loop_gets_through_a_crowd_of_its_tasks():
+    runtime = Runtime()
+
+    async def interrupt():
+        for _ in range(10):
+            await asyncio.sleep(0)
+            runtime.run("user", lambda tx: tx.add("m", 1))
+        runtime.run("user", lambda tx: tx.add("n", 100))
+
+    gather(lambda: [interrupt(), *(runtime.arun(str(n), increment) for n in range(30))])
+    assert runtime.get("n") == 130
+
+
+def test_speculators_all_commit():
+    runtime = Runtime("gated")
+    gather(lambda: (runtime.aspeculate(str(n), [increment, increment], score=int) for n in range(32)))
+    assert (runtime.get("n"), runtime.store.scan("claims")) == (32, [])
+
+
+def test_one_that_is_overtaken_reserves_its_resources_the_next_time():
+    runtime, sent = Runtime("gated", backoff=0), []
+    runtime.declare("send", lambda to: sent.append(to), "irreversible", resources=["{to}"])
+    done = []
+
+    async def slow(tx):
+        await tx.acall("send", "first")
+        for _ in range(20):
+            await asyncio.sleep(0.001)
+        await tx.acall("send", "busy")
+        done.append(tx.attempt)
+
+    async def busy():
+        while not done:
+            await runtime.arun("busy", lambda tx: tx.acall("send", "busy"))
+
+    gather(lambda: [asyncio.wait_for(runtime.arun("slow", slow), 60), asyncio.wait_for(busy(), 60)])
+    assert (done[0] <= 2, sent.count("first")) == (True, 1)
