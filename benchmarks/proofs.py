@@ -10,12 +10,15 @@ import time
 from collections.abc import Callable
 
 from latticework.models.levels import level_machine
-from latticework.proofs import everyday as claims
 from latticework.proofs import explore
+from latticework.proofs.claims.safety import Never
 from latticework.proofs.goals import exhibits
+from latticework.proofs.model import Model
 from latticework.proofs.plan import bounds
 from latticework.proofs.solver import bmc
-from latticework.proofs.tlc.race import l1_prevents_a1
+from latticework.proofs.tlc.driver import Config, Options, check
+from latticework.proofs.tlc.layout import module
+from latticework.proofs.tlc.machines import constants
 from latticework.spec.anomalies.a1_stale_generation import stale_generation
 from latticework.spec.sorts import Bounds
 
@@ -39,8 +42,14 @@ Engine = Callable[[Bounds, float], str | None]
 
 
 def tlc(sizes: Bounds, limit: float) -> str | None:
-    states, finished = l1_prevents_a1(sizes, limit)
-    return f" ({states:,} states)" if finished else None
+    """One plain run, without the harness that lets claims share a JVM."""
+    claim = module("Race", ["Levels", "Anomalies"], ["NoA1 == ~StaleGeneration(History)"])
+    run = check(
+        "Race", Config("L1Spec", constants(sizes), ["NoA1"]), {"Race": claim}, Options(limit, long=True)
+    )
+    if run.violations or (run.error and not run.crashed and not run.timed_out):
+        raise AssertionError(run.error or run.violations[0].message)
+    return f" ({run.states:,} states)" if run.holds else None
 
 
 def explorer(sizes: Bounds, limit: float) -> str:
@@ -54,12 +63,12 @@ def unrolled(sizes: Bounds, limit: float) -> str:
 
 
 def bounded(sizes: Bounds, limit: float) -> str:
-    assert claims.prevents(L1, stale_generation, sizes).discharge().verdict == "exhausted"
+    assert Never(stale_generation).by_bmc(Model(L1), sizes).verdict == "exhausted"
     return ""
 
 
 def induction(sizes: Bounds, limit: float) -> str:
-    assert claims.prevents(L1, stale_generation, None).discharge().verdict == "proved"
+    assert Never(stale_generation).by_induction(Model(L1)).verdict == "proved"
     return ""
 
 

@@ -3,14 +3,15 @@
 To add one, declare it in a new file of proofs/subjects.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 from latticework.models.machine import Invariant, Machine
 from latticework.proofs.lockstep.driver import Driver
 from latticework.proofs.obligation import Engine, Kind
 from latticework.proofs.scope import Scopes
+from latticework.spec.immutable import EMPTY, Map
 from latticework.spec.sentence import summary
 from latticework.spec.sorts import Bounds
 
@@ -20,14 +21,16 @@ class Claim:
     """Something said about a model. The kinds are in proofs/claims, and fill in what is left empty here.
 
     A kind has a method for each engine that can decide it, which gives an `Outcome`: `by_explorer`, `by_bmc`
-    and `by_hypothesis` take the model and one scope's bounds, and `by_induction` the model alone.
+    and `by_hypothesis` take the model and one scope's bounds, and `by_induction` the model alone. `by_tlc`
+    takes the model and the bounds of every scope, and gives an `Inquiry`, so that claims can share a JVM.
     """
 
     kind: Kind | None = None
     subject: str = ""  # in its id; by default the machine's name
     name: str = ""  # the object in its id
     sentence: str = ""  # may speak of `{machine}`
-    engines: Sequence[Engine] = ()  # by default, those of the model's that can decide it
+    tla: str = ""  # the same claim in the model's TLA+
+    engines: Sequence[Engine] = ()  # by default, those of the model's that can decide it, and TLC given `tla`
     within: Scopes = ()  # by default, the model's bounds
     batch: str = ""  # as in `Obligation`; by default one for each machine and engine
 
@@ -35,10 +38,13 @@ class Claim:
     needs_a_witness: ClassVar[bool] = False  # then one scope is enough, and else it must hold in all
     undecided: ClassVar[bool] = False  # as in `Obligation`
 
+    def __post_init__(self) -> None:
+        """A kind calls `by_default` here."""
+
     def by_default(self, **values: Any) -> None:
-        for field, value in values.items():
-            if not getattr(self, field):
-                object.__setattr__(self, field, value)
+        for name, value in values.items():
+            if not getattr(self, name):
+                object.__setattr__(self, name, value)
 
 
 @dataclass(frozen=True)
@@ -49,6 +55,34 @@ class Code:
     sampled: Bounds  # for Hypothesis
     explored: Scopes
     name: str = "machine"  # the object in its ids: what the machine stands for
+
+
+@dataclass(frozen=True)
+class Tla:
+    """The machine as written apart in TLA+, with a variable for each field of its state, of the same name."""
+
+    module: str
+    init: str = "Init"
+    next: str = "Next"
+    fairness: str = ""
+    # The bounds reach it as constants, or as a record `b`, which lets several scopes share a run of TLC.
+    constants: Callable[[Bounds], Mapping[str, Any]] | None = None
+    record: Callable[[Bounds], Mapping[str, Any]] = dict
+    bounds: Scopes = field(default=(), compare=False)  # by default, the model's
+    extends: tuple[str, ...] = ()  # other modules that the claims need
+    texts: Map[str, str] = EMPTY  # by name, modules that are not those of spec/tla
+    # The object in the id of the claim that both texts reach as many states. None if this one has fewer runs.
+    counted: str | None = "explorer"
+    batch: str = ""  # for claims that name none
+
+
+@dataclass(frozen=True)
+class Edit:
+    """A passage of a TLA+ module, and what takes its place."""
+
+    module: str
+    old: str
+    new: str
 
 
 @dataclass(frozen=True)
@@ -66,7 +100,7 @@ class Mutant:
 
     name: str
     bug: str
-    change: Machine | Patch  # a machine takes the place of the model's
+    change: Machine | Edit | Patch  # a machine takes the place of the model's
     caught_by: str = ""  # a glob over their ids; by default, the explorer's lock step
     within: Scopes = ()  # a part of their scopes, in which it is caught sooner
     deep_only: bool = False
@@ -83,11 +117,12 @@ def in_code(owner: object, attribute: str) -> Callable[[Callable[..., Any]], Mut
 @dataclass(frozen=True)
 class Model:
     machine: Machine
-    bounds: Scopes = ()
+    bounds: Scopes = ()  # by default, those of the base machine
     # A plain function of the state stands for `Always(function)` here, and as a goal for `Sometimes`.
     invariants: Sequence[Invariant | Claim] = ()
     goals: Sequence[Invariant | Claim] = ()
     claims: Sequence[Claim] = ()  # any others: of progress, or of refinement
+    tla: Tla | None = None
     code: Code | None = None
     mutants: Sequence[Mutant] = ()
     engines: Sequence[Engine] = ("explore", "z3-bmc", "z3-induction")

@@ -1,6 +1,6 @@
 """What a run is asked to verify. Every family of obligations is derived from this."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
 
@@ -12,7 +12,7 @@ from latticework.proofs.scope import Scope, Scopes, listed
 from latticework.spec.catalogue import Catalogue
 from latticework.spec.discovery import declared
 from latticework.spec.immutable import EMPTY, Map
-from latticework.spec.levels import ALSO_PREVENTED, CHAIN, Level
+from latticework.spec.levels import CHAIN, Level
 from latticework.spec.sorts import Bounds
 
 # Every bound of the base machine. The last four are off at 0.
@@ -65,7 +65,12 @@ class Plan:
     def scopes(self, usual: Scopes) -> list[Scope]:
         """Those that this run goes through, each once, with the bounds that it has in this run."""
         chosen = (
-            replace(each, bounds=self.scope(each.bounds, each.deep), deep=EMPTY, deep_only=False)
+            Scope(
+                Map(each.bounds) if each.fixed else self.scope(each.bounds, each.deep),
+                EMPTY,
+                each.without,
+                each.limits,
+            )
             for each in listed(usual)
             if self.deep or not each.deep_only
         )
@@ -92,22 +97,15 @@ class Plan:
         runtimes = map(self._runtime_row, ordered)
         return {row.name: row for row in (*levels, *runtimes)}
 
-    def _claims(self, level: str) -> tuple[str, ...]:
-        excluded = self.catalogue.excluded(level)
-        return (*excluded, *(also for name in excluded for also in ALSO_PREVENTED.get(name, ())))
-
     def _level_row(self, level: Level) -> Row:
         name, machine = level.name, level_machine(level.name, self.catalogue.levels)
         summary = f"excludes {', '.join(self.catalogue.excluded(name)) or 'nothing'}"
-        if level in CHAIN:
-            return Row(machine, name, self._claims(name), False, summary)
-        # A user's own guard against A1 need not prevent all that the built-in one does.
-        inherited = self._level_row(self.catalogue.levels[level.above or "L0"]).prevents
-        prevents = tuple(dict.fromkeys((*inherited, *level.adds)))
-        return Row(machine, name, prevents, False, summary, False, level.lemmas is not None)
+        is_built_in = level in CHAIN
+        is_provable = is_built_in or level.lemmas is not None
+        return Row(machine, name, self.catalogue.prevented(name), False, summary, is_built_in, is_provable)
 
     def _runtime_row(self, protocol: Protocol) -> Row:
-        prevents = (*self._claims(protocol.level), *protocol.also_prevents)
+        prevents = (*self.catalogue.prevented(protocol.level), *protocol.also_prevents)
         return Row(
             protocol.machine, protocol.level, prevents, True, protocol.summary, incidental=protocol.incidental
         )

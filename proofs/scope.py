@@ -15,6 +15,7 @@ class Scope:
     without: tuple[str, ...] = ()  # actions left out
     limits: tuple[tuple[str, Condition], ...] = ()  # more limits, each with the name of its action
     deep_only: bool = False
+    fixed: bool = False  # the claim is about this very size, so `--bounds` leaves it alone
 
     def part_of(self, machine: Machine) -> Machine:
         if not (self.without or self.limits):

@@ -4,9 +4,7 @@ import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
-from latticework.spec import anomalies
 from latticework.spec.anomaly import Anomaly
-from latticework.spec.discovery import declared
 from latticework.spec.errors import suggest
 from latticework.spec.operation import History
 from latticework.spec.source import plain
@@ -43,13 +41,6 @@ CHAIN = (
 
 # The anomalies that generate the lattice, in the order in which the chain excludes them.
 GENERATORS = tuple(name for step in CHAIN for name in step.adds)
-
-# By each of those, the other anomalies whose files say that its level prevents them.
-ALSO_PREVENTED = {
-    name: tuple(each.name for each in declared(anomalies, Anomaly) if each.prevented_by == step.name)
-    for step in CHAIN
-    for name in step.adds
-}
 
 
 def excluded(name: str, levels: Iterable[Level] = CHAIN) -> tuple[str, ...]:

@@ -35,10 +35,12 @@ def _prevents(level: str, anomaly: Anomaly, levels: Map[str, Level]) -> bool:
     if levels[level] in CHAIN and anomaly.definition.__module__.startswith(f"{anomalies.__name__}."):
         return False  # each such cell has a witness, so a `check` without the user's files needs no solver
     from latticework.models.levels import level_machine
-    from latticework.proofs import everyday
+    from latticework.proofs.goals import free_of
+    from latticework.proofs.solver import unbounded
 
     def proved(name: str) -> bool:
-        return everyday.prevents(level_machine(name, levels), anomaly, None).discharge().verdict == "proved"
+        machine = level_machine(name, levels)
+        return unbounded.always(machine, free_of(machine, anomaly)).verdict == "proved"
 
     # What not even the base machine can do, such as commit at the time of its read, says nothing of a level.
     return level != "L0" and proved(level) and not proved("L0")

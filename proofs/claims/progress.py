@@ -1,13 +1,20 @@
 """That a machine does not get stuck."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from latticework.models.machine import Condition, Invariant, Refused
 from latticework.proofs import explore
 from latticework.proofs.model import Claim, Model, name_of
 from latticework.proofs.obligation import Outcome
+from latticework.proofs.solver import bounded, termination, unbounded
+from latticework.proofs.tlc.batch import Inquiry, holds
+from latticework.proofs.tlc.machines import twin_of
+from latticework.proofs.tlc.questions import Answer
+from latticework.proofs.tlc.states import steps_of
+from latticework.spec.immutable import Map
 from latticework.spec.sentence import summary
 from latticework.spec.sorts import Bounds
 
@@ -31,3 +38,84 @@ class CanFinish(Claim):
 
         stuck = f"From the end of this run, this does not hold: {summary(self.done)}"
         return explore.always(model.machine, bounds, can_finish, stuck)
+
+
+@dataclass(frozen=True, eq=False)
+class EveryActionHappens(Claim):
+    """An induction over lemmas that contradict each other, or rule an action out, proves nothing."""
+
+    under: tuple[Invariant, ...] = ()  # besides the machine's lemmas
+
+    cost = 2
+
+    def __post_init__(self) -> None:
+        sentence = (
+            "The invariant of {machine} can hold, and each of its actions is enabled somewhere under it."
+        )
+        self.by_default(kind="inhabited", name="invariant", sentence=sentence)
+
+    def by_bmc(self, model: Model, bounds: Bounds) -> Outcome:
+        return bounded.every_action_happens(model.machine, bounds, (*model.machine.lemmas, *self.under))
+
+
+@dataclass(frozen=True, eq=False)
+class Enabled(Claim):
+    """The action is enabled whenever the condition holds."""
+
+    action: str
+    when: Condition
+
+    def __post_init__(self) -> None:
+        sentence = f"{{machine}} allows `{self.action}` whenever this holds: {summary(self.when)}"
+        self.by_default(kind="progress", name=name_of(self.when), sentence=sentence)
+
+    def by_induction(self, model: Model) -> Outcome:
+        return unbounded.enabled(model.machine, self.action, self.when)
+
+
+class Eventually(Claim):
+    """Every fair run has the temporal property `tla`."""
+
+    def __post_init__(self) -> None:
+        self.by_default(kind="progress")
+
+    def by_tlc(self, model: Model, scopes: Sequence[Map[str, int]]) -> Inquiry:
+        shows = f"This run goes on for ever, and breaks {self.tla}."
+        return holds(twin_of(model), scopes, shows, temporal=self.tla)
+
+
+@dataclass(frozen=True, eq=False)
+class Terminates(Eventually):
+    """Every step raises the rank, and while the machine is waiting one of the fair actions is enabled."""
+
+    rank: termination.Rank
+    is_waiting: Invariant
+    fair: tuple[str, ...]
+
+    def __post_init__(self) -> None:
+        self.by_default(kind="progress", name="termination", sentence="Every fair run of {machine} ends.")
+
+    def by_bmc(self, model: Model, bounds: Bounds) -> Outcome:
+        return termination.terminates(model.machine, bounds, self.rank, self.is_waiting, self.fair)
+
+
+class MayNever(Claim):
+    """Some fair run lacks the temporal property `tla`."""
+
+    def __post_init__(self) -> None:
+        self.by_default(kind="admits")
+
+    def by_tlc(self, model: Model, scopes: Sequence[Map[str, int]]) -> Inquiry:
+        opposite = holds(twin_of(model), scopes, self.sentence, temporal=self.tla)
+
+        def conclude(answers: Sequence[Answer]) -> Outcome:
+            found = opposite.conclude(answers)
+            for scope, answer in zip(scopes, answers, strict=True):
+                try:  # a witness must be a run of the Python machine too
+                    if answer.trace and answer.loop is not None:
+                        steps_of(model.machine, (*answer.trace, answer.trace[answer.loop]), scope)
+                except Refused as error:
+                    return replace(found, detail=f"TLC's run does not replay in Python: {error}.")
+            return replace(found, verdict="witnessed" if found.witness else "refuted")
+
+        return Inquiry(opposite.questions, conclude)

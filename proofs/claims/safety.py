@@ -1,5 +1,6 @@
 """What is true of every reachable state, or of none."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from latticework.models.machine import Invariant, Machine
@@ -9,7 +10,10 @@ from latticework.proofs.model import Claim, Model, name_of
 from latticework.proofs.obligation import Outcome
 from latticework.proofs.scope import listed, of_any_length
 from latticework.proofs.solver import bounded, unbounded
+from latticework.proofs.tlc.batch import Inquiry, holds
+from latticework.proofs.tlc.machines import twin_of
 from latticework.spec.anomaly import Anomaly
+from latticework.spec.immutable import Map
 from latticework.spec.sentence import summary
 from latticework.spec.sorts import Bounds
 
@@ -29,24 +33,29 @@ class _Safety(Claim):
         return bounded.never(model.machine, bounds, negated(self.invariant(model.machine)), self.shows())
 
     def by_induction(self, model: Model) -> Outcome:
-        small = [of_any_length(each.bounds) for each in listed(model.small or model.bounds)]
+        small = [
+            of_any_length(each.bounds) for each in listed(model.small or model.bounds or unbounded.SMALL)
+        ]
         return unbounded.always(model.machine, self.invariant(model.machine), small)
+
+    def by_tlc(self, model: Model, scopes: Sequence[Map[str, int]]) -> Inquiry:
+        return holds(twin_of(model), scopes, self.shows(), always=self.tla)
 
 
 @dataclass(frozen=True, eq=False)
 class Always(_Safety):
     """The function, whose docstring is the claim, is true of every reachable state."""
 
-    holds: Invariant
+    condition: Invariant
 
     def __post_init__(self) -> None:
-        self.by_default(kind="lemma", name=name_of(self.holds), sentence=summary(self.holds))
+        self.by_default(kind="lemma", name=name_of(self.condition), sentence=summary(self.condition))
 
     def invariant(self, machine: Machine) -> Invariant:
-        return self.holds
+        return self.condition
 
     def shows(self) -> str:
-        return f"This does not hold at the end of the run: {summary(self.holds)}"
+        return f"This does not hold at the end of the run: {summary(self.condition)}"
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,7 @@
 """Derives the obligations of a model: one for each claim and engine, and one for each mutant."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import partial
@@ -10,10 +11,14 @@ from latticework.proofs import subjects
 from latticework.proofs.claims.code import LockStep, lock_step
 from latticework.proofs.claims.reachability import Sometimes
 from latticework.proofs.claims.safety import Always
-from latticework.proofs.model import Claim, Model, Mutant, Patch
+from latticework.proofs.claims.tla import SameCount
+from latticework.proofs.matrix.rows import with_rows
+from latticework.proofs.model import Claim, Edit, Model, Mutant, Patch
 from latticework.proofs.obligation import Engine, Obligation, Outcome, caught
 from latticework.proofs.plan import Plan
-from latticework.proofs.scope import Scope
+from latticework.proofs.scope import Scope, of_any_length
+from latticework.proofs.tlc.batch import Batch, seconds
+from latticework.proofs.tlc.machines import edited, twin_of
 from latticework.spec.discovery import declared
 from latticework.spec.errors import UsageError
 from latticework.spec.immutable import EMPTY, Map
@@ -24,33 +29,44 @@ METHODS: dict[Engine, str] = {
     "z3-bmc": "by_bmc",
     "z3-induction": "by_induction",
     "hypothesis": "by_hypothesis",
+    "tlc": "by_tlc",
 }
 STEPS = 10  # how far bounded Z3 unrolls, unless the bounds say
 
 
 def derive(plan: Plan) -> Iterator[Obligation]:
-    for model in declared(subjects, Model):
-        yield from obligations(model, plan)
+    return obligations(with_rows(declared_models(), plan), plan)
 
 
-def obligations(model: Model, plan: Plan) -> Iterator[Obligation]:
-    for claim, engine in _asked(model):
-        yield obligation(model, claim, engine, plan)
-    for mutant in model.mutants:
-        if plan.deep or not mutant.deep_only:
-            yield from _catching(model, mutant, plan)
+def declared_models() -> list[Model]:
+    """Those that a module of proofs/subjects has a name for, alone or in a tuple."""
+    found = (*declared(subjects, Model), *(each for group in declared(subjects, tuple) for each in group))
+    return list({id(each): each for each in found if isinstance(each, Model)}.values())
 
 
-def _asked(model: Model) -> Iterator[tuple[Claim, Engine]]:
+def obligations(models: Iterable[Model], plan: Plan) -> Iterator[Obligation]:
+    batches: dict[str, Batch] = defaultdict(partial(Batch, plan))
+    for model in models:
+        for claim, engine in _asked(model, plan):
+            yield _obligation(model, claim, engine, plan, batches)
+        for mutant in model.mutants:
+            if plan.deep or not mutant.deep_only:
+                yield from _catching(model, mutant, plan)
+
+
+def _asked(model: Model, plan: Plan) -> Iterator[tuple[Claim, Engine]]:
     """Each claim about the model, with each engine that is to decide it."""
     for claim in (
         *(each if isinstance(each, Claim) else Always(each) for each in model.invariants),
         *(each if isinstance(each, Claim) else Sometimes(each) for each in model.goals),
         *model.claims,
+        *([SameCount(seconds(plan), name=model.tla.counted)] if model.tla and model.tla.counted else ()),
         *(lock_step(model.code) if model.code else ()),
     ):
-        engines = claim.engines or [each for each in model.engines if hasattr(claim, METHODS[each])]
-        if not engines or not all(hasattr(claim, METHODS[each]) for each in engines):
+        usual = [each for each in model.engines if hasattr(claim, METHODS[each])]
+        engines: Sequence[Engine] = claim.engines or ([*usual, "tlc"] if claim.tla else usual)
+        able = all(hasattr(claim, METHODS[each]) and (each != "tlc" or model.tla) for each in engines)
+        if not (engines and able):
             raise UsageError(f"{model.name}: `{claim.name}` is not put to engines that can decide it")
         yield from ((claim, engine) for engine in engines)
 
@@ -59,14 +75,22 @@ def _id(model: Model, claim: Claim, engine: Engine) -> str:
     return f"{claim.kind}/{claim.subject or model.name}/{claim.name}/{engine}"
 
 
-def obligation(model: Model, claim: Claim, engine: Engine, plan: Plan) -> Obligation:
-    decide = getattr(claim, METHODS[engine])
+def _obligation(
+    model: Model, claim: Claim, engine: Engine, plan: Plan, batches: dict[str, Batch]
+) -> Obligation:
+    decide, batch = getattr(claim, METHODS[engine]), claim.batch or _batch(model, claim, engine)
+    for_tlc = model.tla.bounds if model.tla and engine == "tlc" else ()
+    scopes = plan.scopes(claim.within or for_tlc or model.bounds or plan.z3_bounds)
+    discharge: Callable[[], Outcome]
     if engine == "z3-induction":
         discharge = partial(decide, model)
-    elif scopes := plan.scopes(claim.within or model.bounds):
-        discharge = partial(_in_scopes, model, claim, engine, scopes)
+    elif engine == "tlc":
+        if any(scope.without or scope.limits for scope in scopes):
+            raise UsageError(f"{_id(model, claim, engine)}: TLC cannot search only a part of a machine")
+        inquire = partial(decide, model, [of_any_length(scope.bounds) for scope in scopes])
+        discharge = batches[batch].add(inquire, plan.selects(_id(model, claim, engine)))
     else:
-        raise UsageError(f"{_id(model, claim, engine)} has no bounds")
+        discharge = partial(_in_scopes, model, claim, engine, scopes)
     assert claim.kind is not None
     return Obligation(
         claim.kind,
@@ -75,7 +99,7 @@ def obligation(model: Model, claim: Claim, engine: Engine, plan: Plan) -> Obliga
         engine,
         _sentence(model, claim, engine),
         lambda: _with_ending(model, discharge()),
-        claim.batch or _batch(model, claim, engine),
+        batch,
         claim.cost,
         claim.undecided,
     )
@@ -92,6 +116,8 @@ def _batch(model: Model, claim: Claim, engine: Engine) -> str:
     """An engine keeps what it has worked out about a machine. The lock step has nothing to keep."""
     if isinstance(claim, LockStep):
         return ""
+    if engine == "tlc" and model.tla and model.tla.batch:
+        return model.tla.batch
     return model.name if engine == "z3-bmc" else f"{model.name} by {engine}"
 
 
@@ -121,12 +147,16 @@ def _catching(model: Model, mutant: Mutant, plan: Plan) -> Iterator[Obligation]:
     # A user's smaller bounds could hide a bug, which would say nothing about the obligations.
     plan = replace(plan, overrides=EMPTY, deep=False)
     glob = mutant.caught_by or f"refines/{model.name}/{model.code and model.code.name}/explore"
-    catchers = [each for each in _asked(model) if fnmatchcase(_id(model, *each), glob)]
+    catchers = [each for each in _asked(model, plan) if fnmatchcase(_id(model, *each), glob)]
     if not catchers:
         raise UsageError(f"{model.name} has no obligation {glob} to catch the mutant {mutant.name}")
-    mutated = replace(model, machine=mutant.change) if isinstance(mutant.change, Machine) else model
+    if isinstance(mutant.change, Machine):
+        model = replace(model, machine=mutant.change)
+    elif isinstance(mutant.change, Edit):
+        model = replace(model, tla=edited(twin_of(model).tla, mutant.change))
     for claim, engine in catchers:
-        ordinary = obligation(mutated, replace(claim, within=mutant.within or claim.within), engine, plan)
+        narrowed = replace(claim, within=mutant.within or claim.within)
+        ordinary = _obligation(model, narrowed, engine, plan, defaultdict(partial(Batch, plan)))
         if isinstance(mutant.change, Patch):
             ordinary = replace(ordinary, discharge=partial(_patched, mutant.change, ordinary), cost=0.3)
         yield caught(mutant.name, mutant.bug, ordinary)

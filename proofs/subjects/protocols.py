@@ -1,17 +1,24 @@
-"""The protocols that the runtimes implement."""
+"""The protocols that the runtimes implement. proofs/matrix adds what is claimed of them as rows."""
 
 from functools import partial
+from typing import Any
 
+from latticework.models.base.operations import is_open
 from latticework.models.protocol import Protocol
 from latticework.models.protocols import causal, gated, locking, pinned, sequenced, unguarded, validation
 from latticework.models.state import State
 from latticework.proofs.lockstep import mutants as bugs
 from latticework.proofs.lockstep.drivers.gated import GatedDriver
 from latticework.proofs.lockstep.drivers.protocols import RuntimeDriver
-from latticework.proofs.model import Code, Model, Mutant
+from latticework.proofs.matrix.strict import StrictBy
+from latticework.proofs.model import Code, Edit, Model, Mutant
 from latticework.proofs.plan import bounds
 from latticework.proofs.scope import Scope
-from latticework.spec.sorts import Bounds
+from latticework.proofs.subjects import results
+from latticework.proofs.subjects.levels import L4, wrong_guard
+from latticework.proofs.tlc.machines import on_base
+from latticework.spec.anomalies.leaked_effect import leaked_effect
+from latticework.spec.sorts import Bounds, OpId
 
 
 def _has_room_to_begin(s: State, bounds: Bounds) -> bool:
@@ -24,7 +31,20 @@ IN_TURN = Scope(
 EFFECTS, TOOLS = bounds(cells=0, effects=2), bounds(cells=0, tools=2)
 
 
-def _runtime(protocol: Protocol, *mutants: Mutant) -> Model:
+def cascades_one_level(s: State, ids: frozenset[OpId]) -> bool:
+    """A retraction takes its direct dependents along, but not theirs."""
+    roots = frozenset(op for op in ids if not s.ops[op].preds & ids)
+    return causal.takes_all_dependents(s, ids) or not any(
+        s.ops[op].preds & roots for op in s.log - ids if not s.ops[op].aborted
+    )
+
+
+def commits_without_a_lease(s: State, op: OpId) -> bool:
+    """A holder that outlived its lease may still commit."""
+    return is_open(s, op)
+
+
+def _runtime(protocol: Protocol, init: str, *mutants: Mutant, **more: Any) -> Model:
     deep = (bounds(ops=2, cells=2), bounds(ops=3), bounds(cells=0, effects=2, tools=2))
     code = Code(
         partial(RuntimeDriver, protocol),
@@ -38,14 +58,48 @@ def _runtime(protocol: Protocol, *mutants: Mutant) -> Model:
         ),
         name=protocol.level,
     )
-    return Model(protocol.machine, code=code, mutants=mutants)
+    module = protocol.machine.name.capitalize()
+    return Model(
+        protocol.machine, tla=on_base(module, init, f"{module}Next"), code=code, mutants=mutants, **more
+    )
 
 
-UNGUARDED = _runtime(unguarded.UNGUARDED)
-SNAPSHOT = _runtime(validation.SNAPSHOT)
-LOCKING = _runtime(locking.LOCKING, bugs.unlocks_after_reading, bugs.outlives_its_lease)
+UNGUARDED = _runtime(
+    unguarded.UNGUARDED,
+    "BaseInit",
+    Mutant(
+        "tla-retraction-keeps-values",
+        "a retraction in the TLA+ flips the flags and restores no values",
+        Edit("Base", "writer' = WritersAsOf(ops', clock)", "writer' = writer"),
+        "agrees/unguarded/counterexample/tlc",
+    ),
+    Mutant(
+        "tla-clock-off-by-one",
+        "the TLA+ stamps a commit with the clock before it, and not after",
+        Edit("Base", "!.write_time = clock + 1, !.write_values", "!.write_time = clock, !.write_values"),
+        "agrees/unguarded/runtime/tlc",
+    ),
+    claims=results.OF_UNGUARDED,
+)
+SNAPSHOT = _runtime(validation.SNAPSHOT, "TrackingInit", claims=results.OF_SNAPSHOT)
+LOCKING = _runtime(
+    locking.LOCKING,
+    "LockingInit",
+    bugs.unlocks_after_reading,
+    bugs.outlives_its_lease,
+    wrong_guard(
+        locking.LOCKING.machine, locking.has_its_lease, commits_without_a_lease, "refines/locking/L1/z3-bmc"
+    ),
+    Mutant(
+        "tla-lock-released-early",
+        "in the TLA+, an operation gives up its locks as soon as it has read on",
+        Edit("Locking", r"/\ Read(op, cells) /\ Acquire(op, cells)", r"/\ Read(op, cells) /\ Release(op)"),
+        "refines/locking/L1/tlc",
+    ),
+)
 SSI = _runtime(
     validation.SSI,
+    "TrackingInit",
     bugs.skips_written_cells,
     bugs.validates_by_value,
     bugs.trusts_readers,
@@ -53,16 +107,46 @@ SSI = _runtime(
 )
 CAUSAL = _runtime(
     causal.CAUSAL,
+    "TrackingInit",
     bugs.restores_nothing,
     bugs.commits_after_abort,
     bugs.commits_twice,
     bugs.cascades_one_level.at(IN_TURN),
     bugs.ignores_retracted_preds.at(IN_TURN),
+    wrong_guard(
+        causal.CAUSAL.machine, causal.takes_all_dependents, cascades_one_level, "prevents/causal/A3/z3-bmc"
+    ),
+    Mutant(
+        "tla-one-level-cascade",
+        "a retraction in the TLA+ takes along only the direct dependents of the operation named",
+        Edit(
+            "Causal",
+            r"ops[op].preds \cap ids = {}" "\n",
+            r"\A pred \in ops[op].preds \cap ids : ops[pred].preds \cap ids /= {}" "\n",
+        ),
+        "prevents/causal/A3/tlc",
+    ),
 )
-SEQUENCED = _runtime(sequenced.SEQUENCED, bugs.releases_when_ready.at(EFFECTS))
-PINNED = _runtime(pinned.PINNED, bugs.pins_only_the_name.at(TOOLS))
+SEQUENCED = _runtime(
+    sequenced.SEQUENCED,
+    "SequencedInit",
+    bugs.releases_when_ready.at(EFFECTS),
+    Mutant(
+        "tla-any-turn",
+        "the TLA+ lets an effect be retried after a later one has had its turn",
+        Edit("Sequenced", r"effect \in {last, last + 1}", "effect <= last + 1"),
+        "prevents/sequenced/A6/tlc",
+    ),
+)
+PINNED = _runtime(
+    pinned.PINNED,
+    "SequencedInit",
+    bugs.pins_only_the_name.at(TOOLS),
+    claims=[StrictBy(L4.machine, gated.GATED.machine, leaked_effect)],
+)
 GATED = Model(
     gated.GATED.machine,
+    tla=on_base("Gated", "GatedInit", "GatedNext"),
     code=Code(
         GatedDriver,
         sampled=bounds(agents=2, cells=2, values=2, ops=6, tools=2, effects=3),

@@ -1,15 +1,19 @@
-"""Makes obligations that share one run of TLC."""
+"""Lets claims share one run of TLC."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
-from latticework.proofs.obligation import Kind, Obligation, Outcome
+from latticework.proofs.obligation import Kind, Outcome
 from latticework.proofs.plan import Plan, Row
-from latticework.proofs.tlc.harness import Question
-from latticework.proofs.tlc.machines import Twin, twin_of
+from latticework.proofs.tlc.harness import Question, Search
+from latticework.proofs.tlc.machines import Twin
 from latticework.proofs.tlc.questions import Answer, ask
+from latticework.proofs.tlc.replay import witness_of
+from latticework.proofs.tlc.scopes import counted
+from latticework.spec.anomaly import Anomaly
+from latticework.spec.immutable import Map
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,8 @@ class Inquiry:
 
 @dataclass(frozen=True, eq=False)
 class Claim:
+    """What proofs/tlc/definitions.py says of a claim."""
+
     kind: Kind
     row: Row  # whose TLA+ is searched
     subject: str
@@ -31,35 +37,45 @@ class Claim:
     cost: float
 
 
+class Batch:
+    """The first claim to be discharged asks the questions of all those that the run selects."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.seconds = seconds(plan)
+        self.selected: list[Callable[[], Inquiry]] = []
+        self.answers: dict[Question, Answer] = {}
+
+    def add(self, inquire: Callable[[], Inquiry], is_selected: bool) -> Callable[[], Outcome]:
+        inquire = cache(inquire)
+        if is_selected:
+            self.selected.append(inquire)
+        return partial(self._discharge, inquire)
+
+    def _discharge(self, inquire: Callable[[], Inquiry]) -> Outcome:
+        deadline = time.monotonic() + self.seconds  # working out the questions can take long too
+        own = inquire()
+        if any(question not in self.answers for question in own.questions):
+            asked = [question for each in (*self.selected, inquire) for question in each().questions]
+            left = max(1, round(deadline - time.monotonic()))
+            self.answers |= ask([each for each in asked if each not in self.answers], left)
+        got = [self.answers[question] for question in own.questions]
+        return next((answer.unknown for answer in got if answer.unknown), None) or own.conclude(got)
+
+
 def seconds(plan: Plan) -> float:
     """TLC gives up a little before the runner would, so that a batch times out once, and not once each."""
     return 0.9 * plan.timeout
 
 
-def batch(
-    plan: Plan, name: str, claims: Sequence[Claim], twin: Callable[[Plan, Row], Twin] = twin_of
-) -> Iterator[Obligation]:
-    """The first to be discharged asks the questions of all those that are selected."""
-    answers: dict[Question, Answer] = {}
+def holds(twin: Twin, scopes: Sequence[Map[str, int]], shows: Anomaly | str, **claim: str) -> Inquiry:
+    """The claim, a part of a `Question`, holds in each scope. `shows` tells of a run that breaks it."""
 
-    @cache
-    def inquiry(claim: Claim) -> Inquiry:
-        return claim.inquire(twin(plan, claim.row))
+    def conclude(answers: Sequence[Answer]) -> Outcome:
+        for scope, answer in zip(scopes, answers, strict=True):
+            if answer.trace:
+                found = witness_of(twin.machine, answer.trace, scope, shows, answer.loop)
+                return Outcome("refuted", scope, witness=found)
+        states = counted(scopes, (answer.states for answer in answers))
+        return Outcome("exhausted", scopes[0], f"It holds over {states}.")
 
-    def obligation(claim: Claim) -> Obligation:
-        def discharge() -> Outcome:
-            deadline = time.monotonic() + seconds(plan)  # working out the questions can take long too
-            own = inquiry(claim)
-            if any(question not in answers for question in own.questions):
-                wanted = [each for each in claims if each is claim or plan.selects(obligation(each).id)]
-                asked = [question for each in wanted for question in inquiry(each).questions]
-                left = max(1, round(deadline - time.monotonic()))
-                answers.update(ask([each for each in asked if each not in answers], left))
-            got = [answers[question] for question in own.questions]
-            return next((answer.unknown for answer in got if answer.unknown), None) or own.conclude(got)
-
-        return Obligation(
-            claim.kind, claim.subject, claim.object, "tlc", claim.sentence, discharge, name, claim.cost
-        )
-
-    return map(obligation, claims)
+    return Inquiry([Question(Search(twin, scope), **claim) for scope in scopes], conclude)

@@ -8,10 +8,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from latticework.proofs.plan import bounds
 from latticework.proofs.tlc.driver import Config
 from latticework.proofs.tlc.layout import beside, bullets, define, module
-from latticework.proofs.tlc.machines import Twin, constants, within
+from latticework.proofs.tlc.machines import Twin
 from latticework.proofs.tlc.states import encode
 from latticework.proofs.tlc.values import Fields, write
 from latticework.spec.immutable import Map
@@ -30,14 +29,21 @@ class Search:
     most: int = 2**31 - 1  # states; a search that counts this many was cut off
     label: str = ""  # keeps a search that is expected to stop early apart from the others
 
+    @property
+    def setting(self) -> tuple[Map[str, str], Map[str, Any], str]:
+        """What one run of TLC has only one of: the texts of its modules, its constants, and its fairness."""
+        tla = self.twin.tla
+        return tla.texts, Map(tla.constants(self.bounds) if tla.constants else {}), tla.fairness
+
 
 @dataclass(frozen=True)
 class Question:
-    """In the TLA+ of `always` and `tally`, `b` is the bounds."""
+    """Each part is TLA+, in which `b` is the bounds."""
 
     search: Search
     always: str = ""  # claimed of every state
-    refines: str = ""  # a level: every step is claimed to be a step of it, or to leave `base` alone
+    step: str = ""  # an action, claimed of every step
+    temporal: str = ""  # claimed of every fair run
     tally: str = ""  # an expression whose values are counted over the states
 
 
@@ -64,11 +70,12 @@ def by_search(questions: Sequence[Question]) -> dict[Search, list[Question]]:
 
 
 def config(questions: Sequence[Question]) -> Config:
+    _, constants, _ = questions[0].search.setting
     return Config(
         "SearchSpec",
-        constants(bounds()),  # no search reads them, but TLC wants them all the same
+        constants,
         ["Counted", *(f"Always_{n}" for n, each in enumerate(questions) if each.always)],
-        [f"Refines_{n}" for n, each in enumerate(questions) if each.refines],
+        [f"Property_{n}" for n, each in enumerate(questions) if each.step or each.temporal],
     )
 
 
@@ -85,39 +92,46 @@ def as_record(twin: Twin) -> str:
 def modules(questions: Sequence[Question]) -> dict[str, str]:
     grouped = by_search(questions)
     twins = list(dict.fromkeys(search.twin for search in grouped))
-    (texts,) = {twin.texts for twin in twins}  # a module can be loaded in only one version
+    ((texts, _, fairness),) = {search.setting for search in grouped}
     numbers = {search: number for number, search in enumerate(grouped, start=1)}
     table = (
-        Fields(bounds=within(each.bounds), path=encode(each.path), ends=each.ends, most=each.most)
+        Fields(
+            bounds=Fields(each.twin.tla.record(each.bounds)),
+            path=encode(each.path),
+            ends=each.ends,
+            most=each.most,
+        )
         for each in grouped
     )
     parts = [
         "VARIABLES search, place",
         define("Searches", beside("<<", ",\n".join(map(write, table)), ">>")),
         _REGISTERS,
-        *_specification(twins, numbers),
+        *_specification(twins, numbers, fairness),
         *_claims(questions, numbers),
         # TLC evaluates an invariant once for each distinct state, so a line printed there counts them.
         define("Counted", bullets("/\\", ["Spend", _printing(grouped)])),
     ]
-    extended = sorted({"Anomalies", "Levels", *(twin.module for twin in twins)})
+    needed = {name for twin in twins for name in (twin.tla.module, *twin.tla.extends)}
+    extended = ["Naturals", "Sequences", "TLC", *sorted(needed)]
     return {**texts, MODULE: module(MODULE, extended, parts)}
 
 
-def _specification(twins: Sequence[Twin], numbers: dict[Search, int]) -> Iterator[str]:
+def _specification(twins: Sequence[Twin], numbers: dict[Search, int], fairness: str) -> Iterator[str]:
     """In each search, the variables of the other machines stay at 0."""
     variables = list(dict.fromkeys(name for twin in twins for name in twin.variables))
     starts, steps = [], []
     for twin in twins:
         own = rf"search \in {write({n for search, n in numbers.items() if search.twin == twin})}"
         others = [name for name in variables if name not in twin.variables]
-        starts.append(" /\\ ".join([own, twin.init, *(f"{name} = 0" for name in ("place", *others))]))
-        moves = rf"\E b \in {{Searches[search].bounds}} : {twin.next}(b)"
+        starts.append(" /\\ ".join([own, twin.tla.init, *(f"{name} = 0" for name in ("place", *others))]))
+        moves = rf"\E b \in {{Searches[search].bounds}} : {twin.tla.next}"
         kept = f"UNCHANGED <<{', '.join(['search', *others])}>>"
         steps.append(bullets("/\\", [own, "TLCGet(search) >= 0", moves, kept, f"Follows({as_record(twin)})"]))
     yield define("SearchInit", bullets("\\/", starts))
     yield define("SearchNext", bullets("\\/", steps))
-    yield rf"SearchSpec == SearchInit /\ [][SearchNext]_<<search, place, {', '.join(variables)}>>"
+    behaviour = f"[][SearchNext]_<<search, place, {', '.join(variables)}>>"
+    yield define("SearchSpec", bullets("/\\", filter(None, ["SearchInit", behaviour, fairness])))
 
 
 def _claims(questions: Sequence[Question], numbers: dict[Search, int]) -> Iterator[str]:
@@ -125,10 +139,12 @@ def _claims(questions: Sequence[Question], numbers: dict[Search, int]) -> Iterat
         here = f"search = {numbers[question.search]} => "
         if question.always:
             yield define(f"Always_{n}", beside(here, _or_stop(question.always)))
-        if question.refines:
-            yield define(
-                f"Refines_{n}", beside("[][", here, _or_stop(f"[{question.refines}Next(b)]_base"), "]_base")
-            )
+        if question.step:
+            changes = f"]_<<{', '.join(question.search.twin.variables)}>>"
+            yield define(f"Property_{n}", beside("[][", here, _or_stop(question.step), changes))
+        elif question.temporal:  # in which `b` must be a constant
+            fixed = f"LET b == Searches[{numbers[question.search]}].bounds IN "
+            yield define(f"Property_{n}", beside(here, fixed, question.temporal))
 
 
 def _printing(grouped: dict[Search, list[Question]]) -> str:

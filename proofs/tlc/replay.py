@@ -4,9 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from latticework.models.base import BASE
 from latticework.models.machine import Machine, Refused
-from latticework.models.state import history
 from latticework.proofs.tlc.output import TraceState
 from latticework.proofs.tlc.states import state_of, steps_of
 from latticework.proofs.witness import Frame, Witness, of_run, refusal, tell
@@ -15,17 +13,30 @@ from latticework.spec.sorts import Bounds
 
 
 def witness_of(
-    machine: Machine, trace: Sequence[TraceState], bounds: Bounds, shows: Anomaly | str
+    machine: Machine,
+    trace: Sequence[TraceState],
+    bounds: Bounds,
+    shows: Anomaly | str,
+    loop: int | None = None,
 ) -> Witness:
-    """A trace that the machine cannot take comes from wrong TLA+, and is told as well as it can be."""
-    last = history(state_of(machine, trace[-1].variables))
+    """A trace that the machine cannot take comes from wrong TLA+, and is told as well as it can be.
+
+    A run that never ends goes back to the state `loop`, and its witness ends with that step.
+    """
+    if loop is not None:
+        found = witness_of(machine, (*trace, trace[loop]), bounds, shows)
+        return replace(found, loop=[frame.state for frame in found.frames].index(found.frames[-1].state))
+    last = machine.history(state_of(machine, trace[-1].variables)) if machine.history else ()
     if isinstance(shows, Anomaly) and not shows.fires(last):
         shows = f"The TLA+ finds {shows.name} in this history, and the Python definition does not."
     with suppress(Refused):
         return of_run(machine, steps_of(machine, trace, bounds), shows)
+    weakest = machine
+    while weakest.parent:
+        weakest = weakest.parent
     with suppress(Refused):
-        steps = steps_of(BASE, trace, bounds)
-        return replace(of_run(BASE, steps, shows), refusal=refusal(machine, steps))
+        steps = steps_of(weakest, trace, bounds)
+        return replace(of_run(weakest, steps, shows), refusal=refusal(machine, steps))
     sentence = (
         shows if isinstance(shows, str) else f"The TLA+ reaches {shows.name} by a step that Python lacks."
     )

@@ -1,11 +1,11 @@
-"""The bounds of TLC's searches. States multiply, so each search has only the features that it needs."""
+"""The bounds of TLC's searches of a row. States multiply, so each has only the features that it needs."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from latticework.proofs.plan import Plan, Row, bounds
+from latticework.proofs.scope import Scope
 from latticework.spec.immutable import EMPTY, Map
-from latticework.spec.levels import ALSO_PREVENTED
 from latticework.spec.sorts import Bounds
 
 
@@ -35,17 +35,18 @@ _TUNED = {
 }
 
 
-def for_claim(plan: Plan, row: Row, anomaly: str) -> Map[str, int] | None:
+def for_claim(plan: Plan, row: Row, anomaly: str) -> Scope | None:
     """Where the row is searched for the anomaly; None for an anomaly that has no bounds tuned for it."""
     if (tuned := _TUNED.get(anomaly)) is None:
         return None
-    adds = plan.catalogue.levels[row.level].adds
-    introduces = anomaly in adds or any(anomaly in ALSO_PREVENTED.get(name, ()) for name in adds)
+    below = plan.catalogue.levels[row.level].above
+    inherited = plan.catalogue.prevented(below) if below else ()
+    introduces = anomaly in plan.catalogue.prevented(row.level) and anomaly not in inherited
     usual = Map(tuned.least) | tuned.inherited
     if introduces:
         # A second value makes over four times the states, so only the level itself gets one.
         usual = usual | tuned.introduced | (Map(values=1) if row.is_runtime else {})
-    return plan.scope(usual, tuned.deep)
+    return Scope(usual, tuned.deep)
 
 
 def for_witness(anomaly: str, scope: Bounds) -> Map[str, int]:
@@ -53,22 +54,25 @@ def for_witness(anomaly: str, scope: Bounds) -> Map[str, int]:
     return Map({name: min(size, scope[name]) for name, size in _TUNED[anomaly].least.items()})
 
 
-def for_agreement(plan: Plan, row: Row) -> list[Map[str, int]]:
+def for_comparing(row: Row) -> list[Scope]:
     """Small enough for the explorer, and between them the rows take every action."""
     scopes = [
-        plan.scope(bounds(cells=2, ops=2), Map(agents=2, values=2)),
-        plan.scope(bounds(agents=2 if row.name == "L0" else 1, values=2, ops=2), Map(agents=1, ops=3)),
-        plan.scope(bounds(effects=2), Map(effects=3)),
-        plan.scope(bounds(agents=2, cells=0, tools=2), Map(agents=1, cells=1, ops=2, tools=1)),
+        Scope(bounds(cells=2, ops=2), Map(agents=2, values=2)),
+        Scope(bounds(agents=2 if row.name == "L0" else 1, values=2, ops=2), Map(agents=1, ops=3)),
+        Scope(bounds(effects=2), Map(effects=3)),
+        Scope(bounds(agents=2, cells=0, tools=2), Map(agents=1, cells=1, ops=2, tools=1)),
     ]
     if not row.is_runtime:
-        scopes.append(plan.scope(bounds(ops=2, drafts=1), Map(values=2, replicas=1)))
+        scopes.append(Scope(bounds(ops=2, drafts=1), Map(values=2, replicas=1)))
     if row.name == "L0":
-        scopes.append(plan.scope(bounds(ops=2, replicas=1), Map(replicas=2, drafts=1)))
-    return list(dict.fromkeys(scopes))
+        scopes.append(Scope(bounds(ops=2, replicas=1), Map(replicas=2, drafts=1)))
+    return scopes
+
+
+def for_agreement(plan: Plan, row: Row) -> list[Map[str, int]]:
+    return [Map(scope.bounds) for scope in plan.scopes(for_comparing(row))]
 
 
 def counted(scopes: Sequence[Bounds], states: Iterable[int]) -> str:
-    """As in `614 states at ops=1, effects=2`, leaving out the features that are off."""
-    sizes = (", ".join(f"{name}={size}" for name, size in scope.items() if size) for scope in scopes)
-    return "; ".join(f"{number:,} states at {size}" for number, size in zip(states, sizes, strict=True))
+    """As in `614 states at ops=1, effects=2`."""
+    return "; ".join(f"{n:,} states at {Scope(each)}" for n, each in zip(states, scopes, strict=True))

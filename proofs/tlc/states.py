@@ -4,7 +4,7 @@ A TLA+ machine has one variable for each field of its Python state, of the same 
 on the keys that it has, and None is "NULL".
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from latticework.models.machine import Machine, Refused, Step
@@ -51,17 +51,12 @@ def state_of(machine: Machine, variables: Mapping[str, Any]) -> Any:
     return decode(shape_of(machine.initial.__class__), variables)
 
 
-def steps_of(
-    machine: Machine,
-    trace: Sequence[TraceState],
-    bounds: Bounds,
-    read: Callable[[Machine, Mapping[str, Any]], Any] = state_of,
-) -> tuple[Step, ...]:
+def steps_of(machine: Machine, trace: Sequence[TraceState], bounds: Bounds) -> tuple[Step, ...]:
     """The steps that take the Python machine through the very states of the trace, stuttering aside.
 
-    Raises `Refused` if there are none. Give `read` where the variables are not the fields of the state.
+    Raises `Refused` if there are none.
     """
-    state, *later = (read(machine, each.variables) for each in trace)
+    state, *later = (state_of(machine, each.variables) for each in trace)
     if state != machine.initial:
         raise Refused(f"{machine.name} does not start in the first state of the trace")
     steps = []

@@ -60,7 +60,8 @@ Next ==
     \/ \E a \in 1..N : Corrupt(a) \/ Forfeit(a) \/ \E v \in Values : Propose(a, v)
 
 \* Time passes and the coordinator acts. No agent has to.
-Spec == Init /\ [][Next]_vars /\ WF_vars(Expire) /\ WF_vars(Decide)
+Fairness == WF_vars(Expire) /\ WF_vars(Decide)
+Spec == Init /\ [][Next]_vars /\ Fairness
 
 Agreement == Cardinality(decided) <= 1
 

@@ -72,7 +72,8 @@ Hear(speakers) ==
 Next == (round = START /\ \E values \in Said(1..N) : Start(values)) \/ Hear(Faulty)
 
 \* A round ends even if the faulty agents say nothing.
-Spec == Init /\ [][Next]_vars /\ WF_vars(Hear({}))
+Fairness == WF_vars(Hear({}))
+Spec == Init /\ [][Next]_vars /\ Fairness
 
 Agreement == round = DECIDED => \A a, b \in Honest : value[a] = value[b]
 Validity == round = DECIDED /\ unanimous /= "NULL" => \A a \in Honest : value[a] = unanimous

@@ -5,70 +5,76 @@ from unittest.mock import Mock
 
 import pytest
 
-from latticework.models.agreement.coordinator import coordinator
+from latticework.extensions import load
 from latticework.models.agreement.free_form import free_form
 from latticework.models.agreement.king import phase_king, thresholds
-from latticework.proofs.consensus import checker, solver
+from latticework.proofs.claims.progress import Terminates
 from latticework.proofs.lockstep.exhaust import exhaust
 from latticework.proofs.lockstep.pair import Divergence
-from latticework.proofs.obligations.agreement import SMALL, derive, size
+from latticework.proofs.model import Edit, Model
+from latticework.proofs.obligations.models import obligations
 from latticework.proofs.plan import Plan
 from latticework.proofs.scope import listed
-from latticework.proofs.subjects.agreement import COORDINATOR, KING
+from latticework.proofs.subjects import agreement
+from latticework.proofs.subjects.agreement import COORDINATOR, HONEST, KING, SMALL, SPOILED, size
+from latticework.proofs.tlc import questions
+from latticework.proofs.tlc.machines import edited
 from latticework.runtimes.agreement import king, terms
-from latticework.spec.catalogue import Catalogue
-from latticework.spec.sorts import VALUE
+from latticework.spec.discovery import declared_in
 
-OBLIGATIONS = {each.id: each for each in derive(Plan(Catalogue({}, {}, {})))}
+
+def outcomes(models, *only, **more):
+    plan = Plan(load(), only=only, **more)
+    return [each.discharge() for each in obligations(models, plan) if plan.selects(each.id)]
 
 
 def test_every_subject_begins_with_agreement():
-    assert {each.subject.partition("-")[0] for each in OBLIGATIONS.values()} == {"agreement"}
+    found = obligations(declared_in([agreement], Model), Plan(load()))
+    assert {each.subject.partition("-")[0] for each in found} == {"agreement"}
 
 
 def test_tlc_finds_a_lasso_in_which_nobody_is_faulty():
-    outcome = OBLIGATIONS["admits/agreement-free-form/never-deciding/tlc"].discharge()
+    (outcome,) = outcomes([HONEST], "admits/agreement-free-form/never-deciding/tlc")
     frames = outcome.witness.frames
     assert (outcome.verdict, outcome.witness.loop, len(frames)) == ("witnessed", 1, 6)
     assert frames[-1].state == frames[1].state
     assert all(len(frame.state.value) == 4 and not frame.state.stopped for frame in frames[1:])
 
 
+def test_a_lasso_that_python_cannot_follow_is_no_witness():
+    silent = HONEST.machine.extended(HONEST.name, without=["revise"])
+    (outcome,) = outcomes([replace(HONEST, machine=silent)], "*/never-deciding/tlc")
+    assert outcome.verdict == "refuted"
+
+
 def test_tlc_refutes_a_module_with_too_few_phases():
     machine = phase_king(4, 1, replace(thresholds(4, 1), phases=1)).machine
-    model = checker.Model(
-        "PhaseKing", machine, VALUE, SMALL, ("Agreement",), edit=("king < F + 1", "king < F")
-    )
-    outcome = checker.keeps(model, "Agreement", "They differ.")
+    tla = edited(KING.tla, Edit("PhaseKing", "king < F + 1", "king < F"))
+    (outcome,) = outcomes([replace(KING, machine=machine, tla=tla)], "lemma/*/agreement-n4-f1/tlc")
     assert (outcome.verdict, set(outcome.witness.frames[-1].state.value.values())) == ("refuted", {"x", "y"})
 
 
 def test_counts_differ_if_the_machines_do():
-    assert (
-        checker.same_count(checker.Model("FreeForm", free_form(3, 0), VALUE, size(3, 1, 2), ())).verdict
-        == "refuted"
-    )
+    (outcome,) = outcomes([replace(SPOILED, machine=free_form(3, 0), bounds=size(3, 1, 2))], "agrees/*")
+    assert outcome.verdict == "refuted"
 
 
 def test_tlc_on_free_form_agreement_is_given_the_time_that_was_asked_for(monkeypatch):
-    watched = Mock(wraps=checker.check)
-    monkeypatch.setattr(checker, "check", watched)
-    for each in derive(Plan(Catalogue({}, {}, {}), timeout=200)):
-        if each.engine == "tlc" and "free-form" in each.subject:
-            assert each.discharge().ok
+    watched = Mock(wraps=questions.check)
+    monkeypatch.setattr(questions, "check", watched)
+    assert [outcome.ok for outcome in outcomes([HONEST, SPOILED], "*/tlc", timeout=200)] == [True, True]
     assert [call.args[-1].seconds for call in watched.call_args_list] == [180, 180]
 
 
 def test_without_tlc_nothing_passes(monkeypatch):
     monkeypatch.setenv("TLA2TOOLS_JAR", "no-such.jar")
-    model = checker.Model("PhaseKing", phase_king(4, 1).machine, VALUE, SMALL)
-    assert checker.keeps(model, "Validity", "").verdict == checker.same_count(model).verdict == "unknown"
+    assert [outcome.verdict for outcome in outcomes([KING, HONEST], "*/tlc")] == ["unknown"] * 5
 
 
 def test_termination_needs_a_rank_that_rises():
-    group = coordinator(4, 1)
-    assert solver.terminates(group, SMALL).verdict == "exhausted"
-    assert solver.terminates(replace(group, rank=only_decisions), SMALL).verdict == "unknown"
+    (ends,) = (claim for claim in COORDINATOR.claims if isinstance(claim, Terminates))
+    assert ends.by_bmc(COORDINATOR, SMALL.bounds).verdict == "exhausted"
+    assert replace(ends, rank=only_decisions).by_bmc(COORDINATOR, SMALL.bounds).verdict == "unknown"
 
 
 def only_decisions(s):

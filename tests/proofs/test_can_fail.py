@@ -1,21 +1,23 @@
 """Each kind of obligation goes red when what it is about is broken."""
 
-from dataclasses import replace
-
 import pytest
 
 from latticework.extensions import load
 from latticework.models import guards, results
 from latticework.models.base import BASE
-from latticework.models.levels import of_history
+from latticework.models.levels import attach, of_history
 from latticework.models.machine import Action, Machine
-from latticework.proofs import everyday as claims
-from latticework.proofs import machine_mutants
+from latticework.proofs.claims.refinement import Refines
+from latticework.proofs.claims.safety import Never
 from latticework.proofs.crosscheck import definitions, runs
+from latticework.proofs.matrix.cells import admits
+from latticework.proofs.matrix.strict import StrictLevel
+from latticework.proofs.matrix.work import NO_CONFLICT
+from latticework.proofs.model import Model
 from latticework.proofs.obligation import Obligation, Outcome, caught
-from latticework.proofs.obligations import chain, progress
 from latticework.proofs.plan import Plan, bounds
 from latticework.proofs.solver import bounded, unbounded
+from latticework.proofs.subjects import levels, protocols
 from latticework.proofs.symbolic.circuit import Circuit
 from latticework.proofs.symbolic.first_order import FirstOrder, walk
 from latticework.spec.immutable import Record
@@ -27,25 +29,25 @@ ANOMALIES, L1 = PLAN.catalogue.anomalies, PLAN.rows["L1"].machine
 
 
 def test_prevents_fails_without_the_guard_and_admits_fails_with_it():
-    failed = claims.prevents(BASE, ANOMALIES["A1"], SMALL).discharge()
+    failed = Never(ANOMALIES["A1"]).by_bmc(Model(BASE), SMALL)
     assert (failed.verdict, len(failed.witness.history)) == ("refuted", 2)
-    assert claims.admits(L1, ANOMALIES["A1"], SMALL).discharge().verdict == "refuted"
+    assert admits(ANOMALIES["A1"]).by_bmc(Model(L1), SMALL).verdict == "refuted"
 
 
 def test_includes_fails_the_wrong_way_round():
-    assert claims.refines("includes", BASE, L1, SMALL).discharge().witness.refusal.guard == "validate_reads"
-    assert not claims.refines("includes", BASE, L1, None).discharge().ok
+    assert Refines(L1).by_bmc(Model(BASE), SMALL).witness.refusal.guard == "validate_reads"
+    assert not Refines(L1).by_induction(Model(BASE)).ok
 
 
 def test_strict_fails_if_the_upper_level_adds_no_guard():
-    toothless = replace(PLAN.rows["L1"], machine=BASE.extended("L1"))
-    outcome = chain.strict(PLAN, PLAN.rows["L0"], toothless).discharge()
+    toothless = StrictLevel(BASE, BASE.extended("L1"), PLAN, protocols.UNGUARDED)
+    outcome = toothless.by_bmc(Model(BASE), SMALL)
     assert (outcome.verdict, outcome.detail) == ("refuted", "No guard of L1 refuses this run.")
 
 
 def test_progress_fails_if_a_guard_refuses_too_much():
-    idle = machine_mutants.swapped(L1, guards.validate_reads, machine_mutants.refuses_every_write)
-    assert not progress.commits_without_conflict(idle).discharge().ok
+    idle = L1.replacing(attach(guards.validate_reads)[1], attach(levels.refuses_every_write)[1])
+    assert not NO_CONFLICT.by_induction(Model(idle)).ok
 
 
 def test_a_lemma_that_is_not_inductive_is_reported_with_a_least_state():

@@ -5,11 +5,12 @@ from itertools import islice
 
 from latticework import anomaly, extensions, guard, level
 from latticework.proofs import explore
-from latticework.proofs.obligations import tlc
+from latticework.proofs.matrix.rows import with_rows
+from latticework.proofs.model import Edit
+from latticework.proofs.obligations.models import declared_models, obligations
 from latticework.proofs.plan import Plan
-from latticework.proofs.tlc import claims, definitions, machines, scopes, source, tools
-from latticework.proofs.tlc.batch import batch
-from latticework.proofs.tlc.mutants import MUTANTS
+from latticework.proofs.tlc import scopes, tools
+from latticework.proofs.tlc.machines import edited
 from latticework.spec.immutable import Map
 
 CATALOGUE = extensions.load()
@@ -35,8 +36,14 @@ def reads_something(h, op):
     return bool(op.read_set) or not op.write_set
 
 
-def outcomes(plan):
-    return {each.id: each.discharge() for each in tlc.derive(plan) if plan.selects(each.id)}
+def outcomes(plan, edit=None):
+    """Of TLC. The edit is made in every model's TLA+."""
+    models = [
+        replace(model, tla=edited(model.tla, edit), mutants=()) if edit and model.tla else model
+        for model in with_rows(declared_models(), plan)
+    ]
+    selected = (each for each in obligations(models, plan) if each.engine == "tlc" and plan.selects(each.id))
+    return {each.id: each.discharge() for each in selected}
 
 
 def with_level(guards, **more):
@@ -66,32 +73,17 @@ def test_bounds_that_cannot_hold_the_anomaly_prove_nothing():
 
 
 def test_a_counterexample_does_not_pass_the_other_claims_of_its_search():
-    def unguarded(plan, row):
-        return machines.twin_of(plan, row).edited("Levels", "Guarded(b, ValidateReads,", "Guarded(b, Always,")
-
-    plan = Plan(CATALOGUE, Map(cells=1, values=1))
-    both = [
-        claims.prevents(plan, plan.rows["L1"], CATALOGUE.anomalies[name]) for name in ("A1", "lost-update")
-    ]
-    found = [each.discharge() for each in batch(plan, "", both, unguarded)]
+    unguarded = Edit("Levels", "Guarded(b, ValidateReads,", "Guarded(b, Always,")
+    found = outcomes(Plan(CATALOGUE, Map(cells=1, values=1), only=("prevents/L1/[Al]*",)), unguarded).values()
     assert [(each.verdict, each.witness.refusal.guard) for each in found] == [
         ("refuted", "validate_reads")
     ] * 2
 
 
 def test_written_text_that_differs_from_the_python_is_caught():
-    def sloppy(plan, row):
-        return machines.twin_of(plan, row).edited("Anomalies", r"i.aborted /\ Items(i.co)", "Items(i.co)")
-
-    plan = Plan(CATALOGUE, Map(agents=1, cells=1, values=1, ops=1, tools=0, replicas=0, drafts=0, effects=1))
-    leaked = CATALOGUE.anomalies["leaked-effect"]
-    (obligation,) = batch(
-        plan,
-        "",
-        [definitions.same_anomaly(plan, plan.rows["L0"], leaked, source.written(leaked.name))],
-        sloppy,
-    )
-    outcome = obligation.discharge()
+    sloppy = Edit("Anomalies", r"i.aborted /\ Items(i.co)", "Items(i.co)")
+    tiny = Map(agents=1, cells=1, values=1, ops=1, tools=0, replicas=0, drafts=0, effects=1)
+    (outcome,) = outcomes(Plan(CATALOGUE, tiny, only=("agrees/leaked-effect/*",)), sloppy).values()
     assert outcome.verdict == "refuted"
     assert [(op.aborted, op.co) for op in outcome.witness.history] == [(False, (0,))]
 
@@ -110,16 +102,7 @@ def test_the_state_counts_cover_every_action():
     for row in (plan.rows[name] for name in ("L0", "locking", "pinned", "gated")):  # the others add no action
         taken = {
             steps[-1].action
-            for scope in scopes.for_agreement(plan, row)
-            for _, steps in islice(explore.reachable(row.machine, scope), 1, 200)
+            for scope in scopes.for_comparing(row)
+            for _, steps in islice(explore.reachable(row.machine, scope.bounds), 1, 200)
         }
         assert taken == {action.name for action in row.machine.actions}, row.name
-
-
-def test_every_mutant_still_applies():
-    plan = Plan(CATALOGUE)
-    for mutant in MUTANTS:
-        twin = machines.twin_of(plan, plan.rows[mutant.caught_by[1]]).edited(
-            mutant.module, mutant.old, mutant.new
-        )
-        assert mutant.new in twin.texts[mutant.module]

@@ -1,21 +1,24 @@
-"""What TLC is asked about a row of the matrix: what it prevents, what it refines, and what L0 reaches."""
+"""What TLC is asked about a row and an anomaly."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
 
 from latticework.models.base import BASE
 from latticework.models.machine import Refused
 from latticework.proofs import explore
 from latticework.proofs.goals import exhibits
+from latticework.proofs.model import Claim, Model
 from latticework.proofs.obligation import Outcome
-from latticework.proofs.plan import Plan, Row
-from latticework.proofs.tlc import reach, scopes
-from latticework.proofs.tlc.batch import Claim, Inquiry
+from latticework.proofs.plan import Plan
+from latticework.proofs.tlc import batch, reach
+from latticework.proofs.tlc.batch import Inquiry
 from latticework.proofs.tlc.harness import Question, Search
 from latticework.proofs.tlc.layout import beside
-from latticework.proofs.tlc.machines import Twin
+from latticework.proofs.tlc.machines import Twin, twin_of
 from latticework.proofs.tlc.questions import Answer
 from latticework.proofs.tlc.replay import witness_of
+from latticework.proofs.tlc.scopes import for_witness
 from latticework.proofs.tlc.source import applied, generated, operator, written
 from latticework.proofs.tlc.states import steps_of
 from latticework.spec.anomaly import Anomaly
@@ -25,20 +28,31 @@ from latticework.spec.immutable import Map
 MOST_STATES, MOST_STATES_DEEP = 25_000, 2_000_000
 
 
-def prevents(plan: Plan, row: Row, anomaly: Anomaly) -> Claim:
-    tuned = scopes.for_claim(plan, row, anomaly.name)
+@dataclass(frozen=True, eq=False)
+class PreventsInTla(Claim):
+    """`within` is the scope that is tuned for the anomaly, if it has one. L0 must have the anomaly there."""
 
-    def inquire(twin: Twin) -> Inquiry:
-        searches = [Search(twin, tuned)] if tuned else _untuned(plan, twin, anomaly)
+    plan: Plan
+    anomaly: Anomaly
+
+    cost = 1
+
+    def __post_init__(self) -> None:
+        sentence = f"In TLA+, no run of {{machine}} has {self.anomaly.name}."
+        self.by_default(kind="prevents", name=self.anomaly.name, sentence=sentence, engines=["tlc"])
+
+    def by_tlc(self, model: Model, scopes: Sequence[Map[str, int]]) -> Inquiry:
+        plan, anomaly, twin = self.plan, self.anomaly, twin_of(model)
+        searches = [Search(twin, scopes[0])] if self.within else _untuned(plan, twin, anomaly)
         scope = searches[0].bounds
 
         def conclude(answers: Sequence[Answer]) -> Outcome:
             if trace := next((answer.trace for answer in answers if answer.trace), None):
-                detail = f"TLC finds a run of {row.name} with {anomaly.name}."
-                return Outcome("refuted", scope, detail, witness_of(row.machine, trace, scope, anomaly))
+                detail = f"TLC finds a run of {model.name} with {anomaly.name}."
+                return Outcome("refuted", scope, detail, witness_of(model.machine, trace, scope, anomaly))
             if not (
-                _l0_has(anomaly, scopes.for_witness(anomaly.name, scope))
-                if tuned
+                _l0_has(anomaly, for_witness(anomaly.name, scope))
+                if self.within
                 else reach.shortest(plan, anomaly)
             ):
                 detail = f"No run of L0 with {anomaly.name} is known at these bounds, so they test no guard."
@@ -48,9 +62,6 @@ def prevents(plan: Plan, row: Row, anomaly: Anomaly) -> Claim:
         text = written(anomaly.name)
         never = _negated(f"{operator(text)}(History)" if text else applied(generated(anomaly), "History"))
         return Inquiry([Question(search, always=never) for search in searches], conclude)
-
-    sentence = f"In TLA+, no run of {row.name} has {anomaly.name}."
-    return Claim("prevents", row, row.name, anomaly.name, sentence, inquire, cost=1)
 
 
 @cache
@@ -84,35 +95,27 @@ def _negated(formula: str) -> str:
     return beside("~(", formula, ")")
 
 
-def refines(plan: Plan, row: Row) -> Claim:
-    searched = scopes.for_agreement(plan, row)
+@dataclass(frozen=True, eq=False)
+class InhabitedInTla(Claim):
+    plan: Plan
+    anomaly: Anomaly
 
-    def inquire(twin: Twin) -> Inquiry:
-        return Inquiry([Question(Search(twin, scope), refines=row.level) for scope in searched], conclude)
+    def __post_init__(self) -> None:
+        name = self.anomaly.name
+        sentence = f"The TLA+ of {{machine}} reaches {name}, as generated from its Python definition."
+        self.by_default(kind="inhabited", name=name, sentence=sentence, engines=["tlc"])
 
-    def conclude(answers: Sequence[Answer]) -> Outcome:
-        for scope, answer in zip(searched, answers, strict=True):
-            if answer.trace:
-                detail = f"The last step of this run of {row.name} is no step of {row.level}."
-                return Outcome("refuted", scope, detail, witness_of(row.machine, answer.trace, scope, detail))
-        counted = scopes.counted(searched, (answer.states for answer in answers))
-        return Outcome("exhausted", searched[0], f"Every step from {counted}.")
-
-    sentence = f"In TLA+, each step of {row.name} is a step of {row.level}, or leaves its state alone."
-    return Claim("refines", row, row.name, row.level, sentence, inquire, cost=1)
-
-
-def inhabited(plan: Plan, row: Row, anomaly: Anomaly) -> Claim:
-    def inquire(twin: Twin) -> Inquiry:
-        scope, path = reach.least_bounds(plan, anomaly), reach.lead_up(plan, anomaly, row.machine)
+    def by_tlc(self, model: Model, scopes: Sequence[Map[str, int]]) -> Inquiry:
+        anomaly, machine = self.anomaly, model.machine
+        scope, path = reach.least_bounds(self.plan, anomaly), reach.lead_up(self.plan, anomaly, machine)
 
         def conclude(answers: Sequence[Answer]) -> Outcome:
             (answer,) = answers
             if not answer.trace:
                 return Outcome("refuted", scope, f"None of {answer.states:,} states has {anomaly.name}.")
-            witness = witness_of(row.machine, answer.trace, scope, anomaly)
+            witness = witness_of(machine, answer.trace, scope, anomaly)
             try:
-                steps = steps_of(row.machine, answer.trace, scope)
+                steps = steps_of(machine, answer.trace, scope)
             except Refused as error:
                 return Outcome("refuted", scope, f"TLC's run does not replay in Python: {error}.", witness)
             if witness.anomaly is None:
@@ -121,8 +124,18 @@ def inhabited(plan: Plan, row: Row, anomaly: Anomaly) -> Claim:
             detail = f"TLC finds it in {len(steps)} steps, which Python replays state for state.{led}"
             return Outcome("witnessed", scope, detail, witness)
 
-        never = _negated(applied(generated(anomaly), "History"))
-        return Inquiry([Question(Search(twin, scope, path, label=anomaly.name), always=never)], conclude)
+        search = Search(twin_of(model), scope, path, label=anomaly.name)
+        return Inquiry([Question(search, always=_negated(applied(generated(anomaly), "History")))], conclude)
 
-    sentence = f"The TLA+ of {row.name} reaches {anomaly.name}, as generated from its Python definition."
-    return Claim("inhabited", row, row.name, anomaly.name, sentence, inquire, cost=0.2)
+
+@dataclass(frozen=True, eq=False)
+class SameDefinition(Claim):
+    said: batch.Claim
+
+    def __post_init__(self) -> None:
+        said = self.said
+        self.by_default(kind=said.kind, subject=said.subject, name=said.object, sentence=said.sentence)
+        self.by_default(engines=["tlc"])
+
+    def by_tlc(self, model: Model, scopes: Sequence[Map[str, int]]) -> Inquiry:
+        return self.said.inquire(twin_of(model))

@@ -1,1 +1,0 @@
-"""How Z3 and TLC are asked about the machines of agreement."""

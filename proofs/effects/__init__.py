@@ -1,1 +1,0 @@
-"""The engines behind proofs/obligations/effects.py: what is checked of the outbox machine, and how."""

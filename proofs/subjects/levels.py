@@ -1,0 +1,156 @@
+"""The levels of the chain, and plausible bugs in their guards. proofs/matrix adds what is claimed of them."""
+
+from typing import Any
+
+from latticework.models import guards
+from latticework.models.base import BASE
+from latticework.models.levels import attach, level_machine
+from latticework.models.machine import Condition, Machine
+from latticework.proofs.model import Edit, Model, Mutant, name_of
+from latticework.proofs.plan import bounds
+from latticework.proofs.subjects import results
+from latticework.proofs.tlc.machines import on_base
+from latticework.spec.levels import Guard, guard
+from latticework.spec.operation import History, Operation
+from latticework.spec.sentence import summary
+from latticework.spec.sorts import Bounds, Position
+
+# Within the ordinary bounds, so what is caught here is caught there; smaller, so that it is caught sooner.
+MEMORY = bounds(agents=2, cells=1, values=2, ops=4, steps=8)
+WORLD = bounds(tools=1, effects=2, steps=8)
+
+
+def _unchanged(h: History, op: Operation, after: float, cells: frozenset[str]) -> bool:
+    later = [other for other in h if other.write_time > after]
+    return all(
+        other.write_values[cell] == op.read_values[cell]
+        for other in later
+        for cell in other.write_set & cells
+    )
+
+
+@guard("commit")
+def skips_written_cells(h: History, op: Operation) -> bool:
+    """Validation leaves out the cells that the operation also writes."""
+    return _unchanged(h, op, op.read_time, op.read_set - op.write_set)
+
+
+@guard("commit")
+def window_off_by_one(h: History, op: Operation) -> bool:
+    """Validation overlooks the first commit after the read."""
+    return _unchanged(h, op, op.read_time + 1, op.read_set)
+
+
+@guard("commit")
+def validates_by_value(h: History, op: Operation) -> bool:
+    """Validation looks only at a cell's last value, so a change from x to y and back passes."""
+    return all(
+        _unchanged(
+            [
+                other
+                for other in h
+                if not any(cell in later.write_set and later.write_time > other.write_time for later in h)
+            ],
+            op,
+            op.read_time,
+            op.read_set & {cell},
+        )
+        for cell in op.read_set
+    )
+
+
+@guard("commit")
+def trusts_its_own_agent(h: History, op: Operation) -> bool:
+    """Validation looks only at other agents' commits."""
+    return _unchanged([other for other in h if other.agent != op.agent], op, op.read_time, op.read_set)
+
+
+@guard("commit")
+def refuses_every_write(h: History, op: Operation) -> bool:
+    """The level is safe because it never lets anything be written."""
+    return not op.write_set
+
+
+@guard("commit")
+def ignores_aborted_preds(h: History, op: Operation) -> bool:
+    """A predecessor must have committed, but may since have been retracted."""
+    return all(any(other.id == pred for other in h) for pred in op.preds)
+
+
+@guard("land")
+def orders_until_commit(op: Operation, effect: Position) -> bool:
+    """Effects are kept in order only while the operation is open."""
+    return op.write_time > 0 or all(landed <= effect for landed in op.co)  # type: ignore[operator]
+
+
+@guard("commit")
+def validates_the_old_registry(h: History, op: Operation) -> bool:
+    """The planned tool is looked up in the registry as it was at the read."""
+    return op.planned_tool is None or op.planned_tool in op.read_registry
+
+
+def _level(name: str, *mutants: Mutant, **more: Any) -> Model:
+    return Model(
+        level_machine(name), tla=on_base("Levels", "BaseInit", f"{name}Next"), mutants=mutants, **more
+    )
+
+
+def _slip(right: Guard, wrong: Guard, caught_by: str, within: Bounds = MEMORY) -> Mutant:
+    machine = level_machine(caught_by.split("/")[1])
+    return wrong_guard(machine, attach(right)[1], attach(wrong)[1], caught_by, within)
+
+
+def wrong_guard(
+    machine: Machine, right: Condition, wrong: Condition, caught_by: str, within: Bounds = MEMORY
+) -> Mutant:
+    """The docstring of `wrong` says what the bug is."""
+    bug = summary(wrong)[0].lower() + summary(wrong)[1:-1]
+    return Mutant(f"guard-{name_of(wrong)}", bug, machine.replacing(right, wrong), caught_by, within)
+
+
+L0 = _level(
+    "L0",
+    Mutant(
+        "machine-never-aborts",
+        "the base machine never aborts anything",
+        BASE.extended("L0", without=["retract", "abandon"]),
+        "inhabited/L0/A3/z3-bmc",
+        MEMORY,
+    ),
+    claims=results.OF_L0,
+)
+L1 = _level(
+    "L1",
+    _slip(guards.validate_reads, skips_written_cells, "prevents/L1/A1/z3-bmc"),
+    _slip(guards.validate_reads, window_off_by_one, "prevents/L1/A1/z3-*"),
+    _slip(guards.validate_reads, validates_by_value, "prevents/L1/A1/z3-bmc"),
+    _slip(guards.validate_reads, trusts_its_own_agent, "prevents/L1/lost-update/z3-bmc"),
+    _slip(guards.validate_reads, refuses_every_write, "progress/L1/handoff/z3-bmc"),
+    Mutant(
+        "tla-skips-written-cells",
+        "the TLA+ validates only the cells that an operation reads and does not write",
+        Edit("Guards", "Missed(op, other) = {}", r"Missed(op, other) \ WriteSet(op) = {}"),
+        "prevents/L1/lost-update/tlc",
+    ),
+)
+L2 = _level(
+    "L2",
+    _slip(guards.validate_preds, ignores_aborted_preds, "prevents/L2/A3/z3-bmc"),
+    Mutant(
+        "tla-never-retracts",
+        "the TLA+ machine never retracts anything, so that A3 is prevented for nothing",
+        Edit("Levels", r"\E ids \in SUBSET log :", r"\E ids \in {} :"),
+        "agrees/L2/explorer/tlc",
+    ),
+)
+L3 = _level("L3", _slip(guards.in_issue_order, orders_until_commit, "prevents/L3/A6/z3-bmc", WORLD))
+L4 = _level(
+    "L4",
+    _slip(guards.validate_tool, validates_the_old_registry, "prevents/L4/A2/z3-bmc", WORLD),
+    Mutant(
+        "tla-tool-checked-at-read",
+        "the TLA+ looks for the planned tool among those that were on offer at the read",
+        Edit("Guards", r"{NULL} \cup op.write_registry", r"{NULL} \cup op.read_registry"),
+        "prevents/L4/A2/tlc",
+    ),
+)

@@ -1,0 +1,45 @@
+"""The theory's further results. Each proof stands beside a witness that its assumption is needed."""
+
+from latticework.models import results
+from latticework.models.levels import of_history
+from latticework.proofs.claims.reachability import Sometimes
+from latticework.proofs.claims.safety import Always
+from latticework.proofs.model import Model
+from latticework.spec.anomalies.a1_stale_generation import stale_generation
+from latticework.spec.anomalies.a3_causal_cascade import causal_cascade
+from latticework.spec.anomalies.lost_update import lost_update
+from latticework.spec.anomaly import Anomaly
+from latticework.spec.levels import Lemma
+from latticework.spec.sentence import summary
+
+
+def _shown(name: str, goal: Lemma, shows: Anomaly) -> Sometimes:
+    return Sometimes(of_history(goal), shows, kind="lemma", name=name, sentence=summary(goal))
+
+
+def _proved(name: str, claim: Lemma) -> Always:
+    return Always(of_history(claim), name=name, engines=["z3-induction"])
+
+
+ONE_AT_A_TIME = Model(
+    results.ONE_AT_A_TIME,
+    invariants=[_proved("A1-lower-bound", results.lower_bound)],
+    assumes=summary(results.is_idle),
+)
+CASCADING = Model(
+    results.CASCADING,
+    invariants=[_proved("unique-values-leave-a-residue", results.unique_values_leave_a_residue)],
+)
+
+OF_L0 = [_shown("A1-lower-bound-needs-one-open-operation", results.misses_itself, lost_update)]
+OF_UNGUARDED = [
+    _shown("snapshot-insufficiency", results.stale_despite_snapshots, stale_generation),
+    _shown("cascade-without-residue", results.cascade_without_residue, causal_cascade),
+    _shown(
+        "cascade-without-residue-once-erased", results.cascade_without_residue_once_erased, causal_cascade
+    ),
+]
+OF_SNAPSHOT = [
+    _proved("A1-only-if-read-only", results.only_readers_are_stale),
+    _shown("read-only-gap", results.stale_reader, stale_generation),
+]
