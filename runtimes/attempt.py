@@ -1,6 +1,6 @@
 """One attempt at an operation, as the store sees it. Each step is atomic, and none waits for another."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from typing import Any
 
 from latticework.runtimes import log, promise, reducers
@@ -15,6 +15,7 @@ from latticework.runtimes.reducers import Reducer
 from latticework.runtimes.registry import require_tool
 from latticework.runtimes.tokens import new_token
 from latticework.runtimes.values import encode, require_name
+from latticework.runtimes.waiting.owners import Owner
 from latticework.spec.errors import UsageError
 from latticework.spec.immutable import EMPTY, replace
 
@@ -22,18 +23,17 @@ from latticework.spec.immutable import EMPTY, replace
 class Attempt(Draft):
     """A step that raises a `Conflict` has changed nothing."""
 
-    id: int | None = None  # in the history, once it is there
-    _inherited: Versions = EMPTY  # what a sandbox read, if this is its merge
-    _planned: tuple[str, ...] = ()
-    _effects: Effects | None = None
-    _irrevocable = False  # it has passed the point of no return
-    _cancelled = False
-
     def __init__(self, engine: Engine, agent: str, lease: Lease | None = None) -> None:
         Draft.__init__(self, agent)
         self.token = lease.token if lease else new_token()
         self._engine, self._store, self._mechanisms = engine, engine.store, engine.mechanisms
+        self.id: int | None = None  # in the history, once it is there
         self._lease = lease
+        self._inherited: Versions = EMPTY  # what a sandbox read, if this is its merge
+        self._planned: tuple[str, ...] = ()
+        self._effects: Effects | None = None
+        self._irrevocable = False  # it has passed the point of no return
+        self._cancelled = False
         self._contributions: dict[str, tuple[tuple[Reducer, str], ...]] = {}
         self._begun = self._read_at = self._store.head()
 
@@ -44,7 +44,7 @@ class Attempt(Draft):
         with self._lock:
             self._require_open()
             if cell in self._reads or cell in self._writes:
-                self._writes[cell] = reducers.fold(encode(self.read(cell)), [pending])
+                self._writes[cell] = reducers.fold(encode(Draft.read(self, cell)), [pending])
             else:
                 self._contributions[cell] = (*self._contributions.get(cell, ()), pending)
 
@@ -160,22 +160,22 @@ class Attempt(Draft):
 
     # The end
 
-    def _commit(self, is_held_up: Callable[[str], bool] | None = None) -> int:
-        """`is_held_up` tells, by token, the operations that cannot end while this one waits."""
+    def _commit(self, waiter: Owner | None = None) -> int:
+        """`waiter` is the thread or task that would have to wait, if a cell is held."""
         with self._lock:
             self._require_open()
             if self._effects is None:
-                return self._write(is_held_up)
+                return self._write(waiter)
             with self._effects.lock:
                 self._require_no_effect_under_way()
-                return self._write(is_held_up)
+                return self._write(waiter)
 
     def _require_no_effect_under_way(self) -> None:
         if self._effects and self._effects.running:
             effect = self._effects.io[self._effects.running[0]]
             raise UsageError(f"effect {effect} is still under way; wait for it before committing")
 
-    def _write(self, is_held_up: Callable[[str], bool] | None) -> int:
+    def _write(self, waiter: Owner | None) -> int:
         store, written = self._store, False
         try:
             with store.atomic():
@@ -187,7 +187,7 @@ class Attempt(Draft):
                 for version in current.values():
                     if version.line:  # a writer needs the lock too
                         writes = [*self._writes, *self._contributions]
-                        (lease or self._new_lease()).require_free(writes, is_held_up)
+                        (lease or self._new_lease()).require_free(writes, waiter)
                         head, current = store.look(touched)  # an eviction changes both
                         break
                 promise.write_with(store, head, self._mechanisms)

@@ -26,11 +26,20 @@ class Draft(ABC):
     def read(self, cell: str) -> Any:
         """The cell's value, with this operation's own writes; None if it is unwritten."""
         require_name(cell, "a cell")
-        return self._read((cell,))[cell]
+        with self._lock:
+            self._require_open()
+            if cell not in self._reads and cell not in self._writes:
+                self._fetch((cell,))
+            return decode(self._writes[cell] if cell in self._writes else self._reads[cell].value)
 
     def read_many(self, cells: Iterable[str]) -> dict[str, Any]:
         """Several cells in one step."""
-        return self._read(cell_names(cells))
+        names = cell_names(cells)
+        with self._lock:
+            self._require_open()
+            if unread := [cell for cell in names if cell not in self._reads and cell not in self._writes]:
+                self._fetch(unread)
+            return {cell: Draft.read(self, cell) for cell in names}
 
     def write(self, cell: str, value: Any) -> None:
         """Sets the cell at the commit, to a copy of the value as it is now."""
@@ -45,19 +54,6 @@ class Draft(ABC):
 
     def _set(self, cell: str, text: str) -> None:
         self._writes[cell] = text
-
-    def _read(self, cells: Collection[str]) -> dict[str, Any]:
-        reads, writes, unread, values = self._reads, self._writes, [], {}
-        with self._lock:
-            self._require_open()
-            for cell in cells:  # plain loops, as a comprehension costs a call
-                if cell not in reads and cell not in writes:
-                    unread.append(cell)
-            if unread:
-                self._fetch(unread)
-            for cell in cells:
-                values[cell] = decode(writes[cell] if cell in writes else reads[cell].value)
-        return values
 
     def _require_open(self) -> None:
         if self.status != "open":

@@ -12,6 +12,7 @@ from latticework.runtimes.errors import LeaseExpired, Locked
 from latticework.runtimes.records import Claim, Entry, Stage, Versions
 from latticework.runtimes.stores.base import Store
 from latticework.runtimes.tokens import is_from_this_process
+from latticework.runtimes.waiting import owners
 from latticework.runtimes.waiting.modes import new_signal
 from latticework.spec.immutable import replace
 
@@ -127,19 +128,26 @@ class Lease:
 
     def ready(self) -> bool:
         """Whether it is first in all its lines. Asking keeps the lease alive, and never blocks."""
+        return not self.ahead() and self.try_turn()
+
+    def ahead(self) -> lines.Line:
+        """Those before it in its longest line. It only reads, so it gives none when `try_turn` has work."""
         claims = self._claims
         with self._store.snapshot():
             claim, now = self.require(), claims.clock()
             current = self._store.look(claim.cells)[1]
-            firsts = (current[cell].line[0] for cell in lines.blocked(self.token, claim.cells, current))
-            is_behind = any(lines.is_live(claims.in_line(first), now) for first in firsts)
-            if is_behind and lines.is_live(claim, now + self.seconds / 2):
-                return False
+            waits_in = [current[cell].line for cell in lines.blocked(self.token, claim.cells, current)]
+            is_behind = any(lines.is_live(claims.in_line(line[0]), now) for line in waits_in)
+        if not is_behind or not lines.is_live(claim, now + self.seconds / 2):
+            return ()
+        return max((line[: line.index(self.token)] for line in waits_in), key=len)
+
+    def try_turn(self) -> bool:
+        """Renews the lease, evicts those ahead whose leases have run out, and says whether it is first."""
         with self._store.atomic():
             claim = self.require()
-            is_first = not lines.blocked(
-                self.token, claim.cells, claims.without_expired(claim.cells, self.token)
-            )
+            current = self._claims.without_expired(claim.cells, self.token)
+            is_first = not lines.blocked(self.token, claim.cells, current)
             self.save(replace(claim, stage="running") if is_first and claim.stage == "waiting" else claim)
             return is_first
 
@@ -155,14 +163,14 @@ class Lease:
         """Starts the lease afresh. Call it inside an atomic section."""
         self._claims.put(self.token, replace(claim, deadline=self._claims.clock() + self.seconds))
 
-    def require_free(self, cells: Collection[str], is_held_up: Callable[[str], bool] | None = None) -> None:
-        """No other operation may hold these. Call it inside an atomic section."""
+    def require_free(self, cells: Collection[str], waiter: owners.Owner | None = None) -> None:
+        """No other operation may hold these, unless it gives way to the waiter."""
         current, own = self._claims.without_expired(cells, self.token), self.find()
         for cell in lines.blocked(self.token, cells, current):
             token = current[cell].line[0]
             first = self._claims.in_line(token)
             if not (own and lines.passes(own, first)):
-                if not (is_held_up and is_held_up(token) and lines.gives_way(first)):
+                if not (waiter and owners.holds_up(waiter, token) and lines.gives_way(first)):
                     raise Locked(cell, first.agent)
 
     def join(self, cells: Collection[str], stage: Stage = "waiting") -> None:

@@ -7,10 +7,11 @@ from contextvars import ContextVar
 class Nest:
     """The effects, by name, of the operations inside one `run`."""
 
+    _made: frozenset[str] = frozenset()
+    _lost: frozenset[str] = frozenset()  # made in attempts that are over
+
     def __init__(self) -> None:
         self._outer = enclosing()
-        self._made: frozenset[str] = frozenset()
-        self._lost: frozenset[str] = frozenset()  # made in attempts that are over
 
     def __enter__(self) -> "Nest":
         _INNERMOST.set(self)

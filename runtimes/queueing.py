@@ -40,22 +40,22 @@ async def await_turn(
                 if watches:
                     _require_an_end(engine, mode, lease)
             joined = True
-        return None if lease.ready() else _when_to_look(engine, mode, lease, WATCH if watches else None)
+        while True:
+            with engine.store.snapshot():
+                if ahead := lease.ahead():
+                    return _when_to_look(engine, mode, lease, ahead, WATCH if watches else lease.seconds)
+            if lease.try_turn():
+                return None
 
     await wait_until(mode, partial(mode.step, look))
 
 
-def _when_to_look(engine: Engine, mode: Mode, lease: Lease, at_most: float | None) -> NotYet:
-    claims, token = engine.claims, lease.token
-    at_most = min(lease.seconds / 4, at_most or lease.seconds)  # a waiter renews its own lease
-    with engine.store.snapshot():
-        claim = lease.find()
-        current = engine.store.look(claim.cells)[1] if claim else {}
-        ahead = max((each.line[: each.line.index(token)] for each in current.values()), key=len, default=())
-        near = next(filter(claims.is_near, reversed(ahead)), None)
-        if near and mode.keeps_real_time and (left := claims.in_line(near).deadline - engine.clock()) > 0:
-            return NotYet(min(at_most, left), claims.signal(token))
-    return NotYet(at_most, ahead=max(len(ahead), 1))
+def _when_to_look(engine: Engine, mode: Mode, lease: Lease, ahead: lines.Line, at_most: float) -> NotYet:
+    claims, at_most = engine.claims, min(at_most, lease.seconds / 4)  # a waiter renews its own lease
+    near = next(filter(claims.is_near, reversed(ahead)), None)
+    if near and mode.keeps_real_time and (left := claims.in_line(near).deadline - engine.clock()) > 0:
+        return NotYet(min(at_most, left), claims.signal(lease.token))
+    return NotYet(at_most, ahead=len(ahead))
 
 
 def _require_an_end(engine: Engine, mode: Mode, lease: Lease) -> None:

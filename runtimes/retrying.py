@@ -61,7 +61,7 @@ async def retry(
             await mode.pause(backoff_pause(engine.backoff, attempt))
     assert conflict is not None
     conflict.attempts = attempts
-    conflict.add_note(f"Gave up after {attempts} attempt(s). Allow more `attempts`, or use `queue`.")
+    conflict.add_note(f"Gave up after {attempts} attempt(s). Allow more `attempts`.")
     raise conflict
 
 

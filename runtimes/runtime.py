@@ -214,11 +214,11 @@ class Runtime(Engine):
     def _run(
         self, mode: Mode, agent: str, work: Callable[[Transaction], Any], attempts: int, queue: Iterable[str]
     ) -> Coroutine[Any, Any, Any]:
-        def do(scope: Scope, tx: Transaction) -> Awaitable[Any]:
-            return mode.awaited(work(tx), _ASYNC_WORK)
-
         require_name(agent, "an agent")
-        return retry(self, mode, self._begin, agent, do, attempts, cell_names(queue) if queue else ())
+        cells = cell_names(queue) if queue else ()
+        return retry(
+            self, mode, self._begin, agent, lambda _, tx: mode.awaited(work(tx), _ASYNC_WORK), attempts, cells
+        )
 
     def _operations(self) -> Iterator[Operation]:
         return log.operations(self.store, self.tools, self._unlogged())

@@ -1,6 +1,7 @@
 """The life of one attempt: wait in the queue, begin, and then commit or abandon."""
 
 from collections.abc import Awaitable, Callable, Collection
+from functools import partial
 
 from latticework.runtimes.engine import Engine
 from latticework.runtimes.errors import (
@@ -25,14 +26,13 @@ Begin = Callable[[str, Lease | None], Transaction]
 class Scope:
     """With a `lease`, it first waits its turn for the cells in `queue`."""
 
-    tx: Transaction | None = None
-    _token = ""
-
     def __init__(
         self, engine: Engine, begin: Begin, agent: str, queue: Collection[str], lease: Lease | None
     ) -> None:
         self._engine, self._begin, self._agent, self._queue, self._lease = engine, begin, agent, queue, lease
         self._nest: Nest | None = enclosing()
+        self._token = ""
+        self.tx: Transaction | None = None
 
     def __enter__(self) -> Transaction:
         # A plain `with` may be in a task too, and then other tasks can wait for it.
@@ -59,7 +59,7 @@ class Scope:
             if lease:
                 self._own(lease.token, owner)
                 await await_turn(self._engine, mode, lease, self._queue)
-            tx = self.tx = await mode.step(lambda: self._begin(self._agent, lease))
+            tx = self.tx = await mode.step(partial(self._begin, self._agent, lease))
         except BaseException as error:
             if isinstance(error, Locked):  # no retry would end the wait either
                 error.attempts = 1

@@ -1,16 +1,16 @@
 """An attempt as its agent sees it: with effects, and with the waits between its steps."""
 
-from collections.abc import Awaitable, Callable, Collection, Coroutine
+from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterable
 from functools import partial
 from typing import Any, TypeVar
 
 from latticework.runtimes.attempt import Attempt
 from latticework.runtimes.core import pins
+from latticework.runtimes.draft import cell_names
 from latticework.runtimes.effects import Effect, Effects, Procedure
 from latticework.runtimes.errors import Conflict, Locked, Unrepeatable
 from latticework.runtimes.queueing import await_turn
 from latticework.runtimes.values import require_name
-from latticework.runtimes.waiting import owners
 from latticework.runtimes.waiting.modes import Awaiting, Blocking, Mode, complete
 
 T = TypeVar("T")
@@ -24,10 +24,20 @@ class Transaction(Attempt):
     by_hand = True  # no scope attends to it, so none of its steps waits for a cell
     spent: Collection[str] = ()  # the effects that an enclosing `run` has made in an attempt that it lost
 
+    def read(self, cell: str) -> Any:
+        """The cell's value, with this operation's own writes; None if it is unwritten."""
+        if self._effects is None:
+            return Attempt.read(self, cell)
+        return self._waiting_to_read([cell], partial(super().read, cell))
+
+    def read_many(self, cells: Iterable[str]) -> dict[str, Any]:
+        """Several cells in one step."""
+        names = cell_names(cells)
+        return self._waiting_to_read(names, partial(super().read_many, names))
+
     async def aread(self, cell: str) -> Any:
-        require_name(cell, "a cell")
         mode = Awaiting(self._engine)
-        return (await self._patiently(mode, [cell], mode.step, partial(super()._read, [cell])))[cell]
+        return await self._patiently(mode, [cell], mode.step, partial(super().read, cell))
 
     def issue(self, name: str, action: Callable[[], Any]) -> Effect:
         """Gives an effect the next place in issue order. Nothing happens until it is performed."""
@@ -71,7 +81,7 @@ class Transaction(Attempt):
 
     async def finish(self, mode: Mode) -> int:
         """Commits. A cancellation stops a commit that is not yet written, and is put off by one that is."""
-        commit = partial(self._commit, partial(owners.holds_up, mode.waiter))
+        commit = partial(self._commit, mode.waiter)
         try:
             if not self._irrevocable:
                 return await mode.last_step(commit, self._cancel)
@@ -132,11 +142,9 @@ class Transaction(Attempt):
 
     # Waiting for cells
 
-    def _read(self, cells: Collection[str]) -> dict[str, Any]:
-        if self._effects is None:
-            return Attempt._read(self, cells)
+    def _waiting_to_read(self, cells: Collection[str], step: Callable[[], T]) -> T:
         mode = Blocking(self._engine)
-        return complete(self._patiently(mode, cells, mode.step, partial(super()._read, cells)))
+        return complete(self._patiently(mode, cells, mode.step, step))
 
     async def _patiently(
         self,

@@ -1,6 +1,7 @@
 """The one way to wait, for threads and tasks alike."""
 
 import random
+import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from typing import NamedTuple
@@ -23,13 +24,18 @@ class NotYet(NamedTuple):
 async def wait_until(mode: Mode, look: Callable[[], Awaitable[NotYet | None]]) -> None:
     """Returns when `look` gives None. With no signal it polls: often, near the front of a line that moves."""
     ahead, poll = 0, 0.0
-    while wait := await look():
+    while True:
+        began = time.monotonic()
+        if (wait := await look()) is None:
+            return
         if wait.signal:
             await mode.listen(wait.signal, wait.at_most)
-        else:
-            slower = min(poll * 1.2, LONGEST_POLL) if wait.ahead == ahead else 0
-            ahead, poll = wait.ahead, max(SHORTEST_POLL * wait.ahead, slower)
-            await mode.pause(min(poll, wait.at_most))
+            continue
+        # Or a crowd of waiters would keep a slow store too busy to serve the one whose turn it is.
+        took = min(4 * (time.monotonic() - began), LONGEST_POLL) if mode.keeps_real_time else 0
+        slower = min(poll * 1.2, LONGEST_POLL) if wait.ahead == ahead else 0
+        ahead, poll = wait.ahead, max(max(SHORTEST_POLL, took) * wait.ahead, slower)
+        await mode.pause(min(poll, wait.at_most))
 
 
 def backoff_pause(base: float, attempt: int) -> float:

@@ -10,6 +10,7 @@ from concurrent import futures
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
+from types import CoroutineType
 from typing import Any, Protocol, TypeVar
 
 from latticework.runtimes.stores.base import Store
@@ -75,7 +76,7 @@ class Blocking:
 
     async def awaited(self, result: Any, refusal: str = "") -> Any:
         """What the user's function comes to, sync or async. With a `refusal`, only a task takes async."""
-        if refusal and inspect.iscoroutine(result):
+        if refusal and isinstance(result, CoroutineType):
             result.close()
             raise UsageError(refusal)
         if refusal or not inspect.isawaitable(result):
