@@ -14,11 +14,11 @@ from latticework.runtimes.langgraph import transcript
 from latticework.runtimes.langgraph.attempt import ATTEMPT
 from latticework.runtimes.langgraph.gate import gate_for, waves
 from latticework.runtimes.langgraph.internals import Task
-from latticework.runtimes.langgraph.items import digest
 from latticework.runtimes.langgraph.journal import Journal
 from latticework.runtimes.langgraph.premises import PREMISES, Premises, StalePremise
 from latticework.runtimes.langgraph.store import GuardedStore, Steps
 from latticework.runtimes.langgraph.transcript import Tools, is_read_only, note_on
+from latticework.runtimes.recording.values import digest
 from latticework.runtimes.records import Version, Versions
 from latticework.spec.errors import UsageError
 

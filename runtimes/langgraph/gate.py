@@ -55,8 +55,8 @@ class Gate:
                 if self.turn_of[entry["call"]] in unfinished:
                     del self.answered[entry["call"]]
                 else:
-                    for name, count in task.counts().items():
-                        task.set_count(name, max(count, entry["counts"][name]))
+                    for name, count in entry["counts"].items():
+                        task.counter(name).count = max(count, task.counter(name).count)
 
     def start(self, call: str, task: Task, may_wait: bool) -> Future[None] | None:
         """Takes the call's turn, or returns something that is done when it is worth asking again."""

@@ -1,42 +1,53 @@
-"""All that is taken from LangGraph's private parts, so that a new release can break one file only."""
+"""The running task, as far as LangGraph has no public way to it. A new release can break this file only."""
 
-import itertools
+import threading
 from collections.abc import Mapping
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
-from langchain_core.runnables.config import var_child_runnable_config
 from langgraph._internal._constants import (
-    CONF,
     CONFIG_KEY_CHECKPOINTER,
     CONFIG_KEY_READ,
     CONFIG_KEY_RUNTIME,
     CONFIG_KEY_SCRATCHPAD,
 )
-from langgraph._internal._runnable import RunnableCallable as RunnableCallable
 from langgraph.channels import BaseChannel
 from langgraph.checkpoint.base import BaseCheckpointSaver
-from langgraph.pregel._algo import task_path_str
+from langgraph.config import get_config
 from langgraph.runtime import ExecutionInfo
 from langgraph.store.base import BaseStore
 
 # LangGraph tells a task's interrupts, subgraphs and `@task` calls apart only by counting them.
 INTERRUPTS = "interrupt_counter"
 COUNTERS = (INTERRUPTS, "subgraph_counter", "call_counter")
+_COUNTING = threading.RLock()
+
+
+class Counter:
+    """Takes the place of one of LangGraph's, which can be neither read nor set."""
+
+    def __init__(self, count: int) -> None:
+        self.count = count
+
+    def __call__(self) -> int:
+        with _COUNTING:
+            self.count += 1
+            return self.count - 1
 
 
 class Task:
     """One run of one node."""
 
     def __init__(self, config: RunnableConfig) -> None:
-        self._conf = config[CONF]
+        self._conf = config["configurable"]
         self._read = self._conf[CONFIG_KEY_READ]
+        self.metadata = config["metadata"]
         self.info: ExecutionInfo = self._conf[CONFIG_KEY_RUNTIME].execution_info
         self.store: BaseStore | None = self._conf[CONFIG_KEY_RUNTIME].store
 
     @classmethod
     def of(cls, config: RunnableConfig | None) -> "Task | None":
-        conf = (config or {}).get(CONF, {})
+        conf = (config or {}).get("configurable", {})
         running = CONFIG_KEY_READ in conf and getattr(conf.get(CONFIG_KEY_RUNTIME), "execution_info", None)
         return cls(config) if config and running else None
 
@@ -50,11 +61,6 @@ class Task:
         return list(self._read.args[3].writes)
 
     @property
-    def rank(self) -> str:
-        """The updates of a step's tasks are applied in this order."""
-        return task_path_str(self._read.args[3].path)
-
-    @property
     def checkpointer(self) -> BaseCheckpointSaver[Any] | None:
         saver = self._conf.get(CONFIG_KEY_CHECKPOINTER)
         return saver if isinstance(saver, BaseCheckpointSaver) else None
@@ -62,23 +68,26 @@ class Task:
     @property
     def checkpoint(self) -> RunnableConfig:
         """Names the checkpoint from which the step began."""
-        info = self.info
-        graph = info.checkpoint_ns.rpartition("|")[0]
+        graph, id = self.info.checkpoint_ns.rpartition("|")[0], self.info.checkpoint_id
         thread = self._conf.get("thread_id")
-        return {CONF: {"thread_id": thread, "checkpoint_ns": graph, "checkpoint_id": info.checkpoint_id}}
+        return {"configurable": {"thread_id": thread, "checkpoint_ns": graph, "checkpoint_id": id}}
 
     def keep(self, thing: object) -> None:
         """Keeps the thing alive for as long as LangGraph keeps the task: until its step ends."""
         vars(self._read).setdefault("latticework", set()).add(thing)
 
-    def counts(self) -> dict[str, int]:
-        counters = {name: getattr(self._conf[CONFIG_KEY_SCRATCHPAD], name)._counter for name in COUNTERS}
-        # A count can be read without moving it only from its text, `count(3)`.
-        return {name: int(repr(each.__self__)[6:-1]) if each else 0 for name, each in counters.items()}
-
-    def set_count(self, name: str, count: int) -> None:
-        getattr(self._conf[CONFIG_KEY_SCRATCHPAD], name)._counter = itertools.count(count).__next__
+    def counter(self, name: str) -> Counter:
+        scratchpad = self._conf[CONFIG_KEY_SCRATCHPAD]
+        with _COUNTING:
+            counter = getattr(scratchpad, name)
+            if not isinstance(counter, Counter):
+                counter = Counter(counter())
+                object.__setattr__(scratchpad, name, counter)  # it is frozen
+            return counter
 
 
 def current_config() -> RunnableConfig | None:
-    return var_child_runnable_config.get()
+    try:
+        return get_config()
+    except RuntimeError:  # outside any graph
+        return None

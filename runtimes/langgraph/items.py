@@ -1,21 +1,9 @@
-"""A store's items as cells, and Python values as JSON."""
+"""A store's items as cells."""
 
-import copy
-import dataclasses
-import hashlib
-import json
-import math
-from collections.abc import Iterable, Mapping, Set
-from datetime import date
-from typing import Any, TypeVar
+from collections.abc import Iterable
 from urllib.parse import unquote
 
 from langgraph.store.base import GetOp
-from pydantic import BaseModel
-
-T = TypeVar("T")
-
-LONGEST_VALUE = 10_000  # characters of JSON; a trace holds the digest of anything longer
 
 
 def cell_of(namespace: Iterable[str], key: str) -> str:
@@ -30,55 +18,3 @@ def lookup(cell: str) -> GetOp:
     """A look that the application did not ask for, so it must not prolong the item's life."""
     *namespace, key = map(unquote, cell.split("/"))
     return GetOp(tuple(namespace), key, refresh_ttl=False)
-
-
-def copied(value: T) -> T:
-    """A deep copy. What cannot be copied, such as a lock or a client, is shared."""
-    try:
-        return copy.deepcopy(value)
-    except TypeError:
-        if isinstance(value, Mapping):
-            return {key: copied(item) for key, item in value.items()}  # type: ignore[return-value]
-        return list(map(copied, value)) if isinstance(value, list) else value  # type: ignore[return-value]
-
-
-def plain(value: Any, within: tuple[int, ...] = ()) -> Any:
-    """The value as JSON. LangGraph takes any object, so this refuses none."""
-    if isinstance(value, float):
-        return repr(value) if not math.isfinite(value) else int(value) if value.is_integer() else value
-    if isinstance(value, str):
-        return value.encode(errors="backslashreplace").decode()  # a lone surrogate cannot be written
-    if value is None or isinstance(value, int):
-        return value
-    if id(value) in within:
-        return "..."
-    within = (*within, id(value))
-    if isinstance(value, Mapping):
-        return {plain(k if isinstance(k, str) else repr(k)): plain(v, within) for k, v in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(item, within) for item in value]
-    if isinstance(value, Set):
-        return sorted((plain(item, within) for item in value), key=_text)
-    if isinstance(value, BaseModel):
-        return plain(dict(value), within)
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return {field.name: plain(getattr(value, field.name), within) for field in dataclasses.fields(value)}
-    if repr(value) == object.__repr__(value) and hasattr(value, "__dict__"):
-        return plain(vars(value), within)  # its repr is an address, which differs from copy to copy
-    return value.isoformat() if isinstance(value, date) else plain(repr(value))
-
-
-def digest(value: Any) -> str:
-    """Equal for values that are equal as JSON."""
-    return hashlib.sha256(_text(plain(value)).encode()).hexdigest()[:32]
-
-
-def traced(value: Any) -> Any:
-    """The value as a trace holds it."""
-    held = plain(value)
-    length = len(_text(held))
-    return held if length <= LONGEST_VALUE else f"{length:,} characters with digest {digest(held)}"
-
-
-def _text(value: Any) -> str:
-    return json.dumps(value, sort_keys=True)

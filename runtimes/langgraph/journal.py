@@ -10,7 +10,7 @@ from typing import Any, TypedDict
 
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
 
-from latticework.runtimes.langgraph.internals import Task
+from latticework.runtimes.langgraph.internals import COUNTERS, Task
 
 CHANNEL = "latticework:answer:1"  # ends in the version of the entries
 
@@ -49,7 +49,8 @@ class Journal:
 
     def _entry(self, call: str, result: Any) -> Entry:
         task = self.task
-        return Entry(batch=self.batch, call=call, task=task.info.task_id, result=result, counts=task.counts())
+        counts = {name: task.counter(name).count for name in COUNTERS}
+        return Entry(batch=self.batch, call=call, task=task.info.task_id, result=result, counts=counts)
 
     def _entries(self, saved: CheckpointTuple | None) -> list[Entry]:
         writes = (saved and saved.pending_writes) or ()

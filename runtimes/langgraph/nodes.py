@@ -113,7 +113,7 @@ def _attempt(mechanisms: Mechanisms) -> Iterator[Attempt]:
         raise UsageError("a guarded node needs the graph to be compiled with `store=GuardedStore(store)`")
     if outer and outer.status != "committed":
         raise UsageError("one guarded function has called another; guard only the outer or only the inner")
-    asked = task.counts()[INTERRUPTS] if task else 0
+    asked = task.counter(INTERRUPTS).count if task else 0
     attempt = Attempt(mechanisms, task.info.task_id if task else None)
     token = ATTEMPT.set(attempt)
     try:
@@ -124,7 +124,7 @@ def _attempt(mechanisms: Mechanisms) -> Iterator[Attempt]:
         if attempt.store:
             attempt.store.abandon(attempt)
         if task and isinstance(error, StaleRead | ExceptionGroup):
-            task.set_count(INTERRUPTS, asked)  # as on LangGraph's own retries, answers already given stand
+            task.counter(INTERRUPTS).count = asked  # answers already given stand
         raise
     finally:
         ATTEMPT.reset(token)

@@ -1,13 +1,12 @@
 """`Recorder`: the runs of LangGraph apps as a trace that `latticework check` reads."""
 
-import copy
 import functools
 import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
-from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables import Runnable, RunnableConfig
 from langgraph.constants import START
 from langgraph.prebuilt import ToolNode
 from langgraph.pregel import Pregel
@@ -16,13 +15,10 @@ from langgraph.store.base import BaseStore
 from latticework.runtimes.export import write_records
 from latticework.runtimes.langgraph import transcript
 from latticework.runtimes.langgraph.callbacks import WATCHED, Callbacks
-from latticework.runtimes.langgraph.internals import RunnableCallable
-from latticework.runtimes.langgraph.scribe import Scribe
 from latticework.runtimes.langgraph.store import GuardedStore
 from latticework.runtimes.langgraph.transcript import Tools
 from latticework.runtimes.tokens import new_token
 from latticework.spec.errors import UsageError
-from latticework.spec.operation import TRACE_VERSION
 
 Graph = TypeVar("Graph", bound=Pregel[Any, Any, Any, Any])
 
@@ -31,8 +27,7 @@ class Recorder:
     """Watches any number of graphs, on any number of threads, and keeps what it sees in memory."""
 
     def __init__(self) -> None:
-        self._scribe = Scribe()
-        self._callbacks = Callbacks(self._scribe)
+        self._callbacks = Callbacks()
         self._wrappers: dict[int, GuardedStore] = {}
 
     def watch(self, graph: Graph, *, tools: Tools | None = None) -> Graph:
@@ -52,7 +47,7 @@ class Recorder:
 
     def history(self) -> list[dict[str, Any]]:
         """The operations so far, for `latticework.check` and `assert_clean`."""
-        return [copy.deepcopy(record) | {"trace_version": TRACE_VERSION} for record in self._scribe.records()]
+        return self._callbacks.history()
 
     def export(self, path: str | os.PathLike[str]) -> None:
         """Writes the history as a trace file. It replaces an earlier export, and no other file."""
@@ -64,20 +59,32 @@ class Recorder:
         if not isinstance(store, GuardedStore):
             store = self._wrappers.setdefault(id(store), GuardedStore(store))
         self._wrappers.setdefault(id(store.inner), store)
-        self._scribe.observe(store)
+        self._callbacks.recording.add_store(store)
+        store.observers.add(self._callbacks.recording)
         return store
 
     def _with_writers(self, graph: Graph) -> Graph:
-        async def aupdated(output: Any, config: RunnableConfig) -> Any:
-            return self._scribe.updated(output, config)
-
-        writer, nodes = RunnableCallable(self._scribe.updated, aupdated, trace=False, recurse=False), {}
+        writer, nodes = _Writer(self._callbacks), {}
         for name, node in graph.nodes.items():
             bound = self._with_writers(node.bound) if isinstance(node.bound, Pregel) else node.bound
             nodes[name] = (
                 node if name == START else node.copy({"bound": bound, "writers": [*node.writers, writer]})
             )
         return graph.copy({"nodes": nodes})
+
+
+class _Writer(Runnable[Any, Any]):
+    """Runs last in each node. Unlike a `RunnableLambda`, it does not show in the app's own callbacks."""
+
+    def __init__(self, callbacks: Callbacks) -> None:
+        self._callbacks = callbacks
+
+    def invoke(self, input: Any, config: RunnableConfig | None = None, **options: Any) -> Any:
+        self._callbacks.updated(config)
+        return input
+
+    async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **options: Any) -> Any:
+        return self.invoke(input, config)
 
 
 def _tool_nodes(graph: Pregel[Any, Any, Any, Any]) -> Iterator[ToolNode]:

@@ -13,14 +13,15 @@ from langgraph.channels import BaseChannel
 from langgraph.graph import add_messages
 
 from latticework.runtimes.langgraph.internals import Task
-from latticework.runtimes.langgraph.items import copied, traced
-from latticework.runtimes.langgraph.ledger import Ledger, Record, record
 from latticework.runtimes.langgraph.transcript import answers_in
+from latticework.runtimes.recording.recording import Recording
+from latticework.runtimes.recording.timeline import Record, record
+from latticework.runtimes.recording.values import copied, traced
 from latticework.spec.values import freeze
 
 Channel = BaseChannel[Any, Any, Any]
 Updates = dict[str, list[Any]]
-Rank = tuple[str, int]  # sorts as the updates are applied
+Rank = tuple[tuple[Any, ...], int]  # a task's path and a call's number: the order of application
 
 GRAPH = "the graph"  # stands for the earlier steps, which made the state that the nodes were given
 
@@ -33,7 +34,7 @@ class Step:
     before: dict[str, Channel] = field(default_factory=dict)
     time: int = 0
 
-    def add(self, task: Task, agent: str, ledger: Ledger) -> None:
+    def add(self, task: Task, agent: str, recording: Recording) -> None:
         """The calls of a ToolNode share a task, but each makes its update without seeing the others'."""
         siblings = len(list(answers_in(task.updates))) > 1
         parts: dict[int, Updates] = {}
@@ -43,10 +44,10 @@ class Step:
                 parts.setdefault(earlier[name] if siblings else 0, {}).setdefault(name, []).append(update)
                 earlier[name] += 1
         for number, updates in parts.items():
-            self._add((task.rank, number), agent, updates, task.channels, ledger)
+            self._add((task.metadata["langgraph_path"], number), agent, updates, task.channels, recording)
 
     def _add(
-        self, rank: Rank, agent: str, updates: Updates, channels: Mapping[str, Channel], ledger: Ledger
+        self, rank: Rank, agent: str, updates: Updates, channels: Mapping[str, Channel], recording: Recording
     ) -> None:
         # Most steps have one node, so copying waits for the second. Nothing has been applied by then.
         if len(self.tasks) == 1:
@@ -56,7 +57,7 @@ class Step:
             for name in {name for _, each in self.tasks.values() for name in each} - self.before.keys():
                 self.before[name] = _twin(channels[name])
             size = 2 * len(self.tasks) + 1
-            self.time = ledger.tick(size) - size + 1
+            self.time = recording.tick(size) - size + 1
 
     def records(self) -> list[Record]:
         try:

@@ -9,7 +9,7 @@ import threading
 import uuid
 from collections.abc import Collection, Generator, Iterable, Mapping
 from contextlib import AsyncExitStack, ExitStack
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 from weakref import WeakSet
 
 from langgraph.store.base import BaseStore, GetOp, Item, Op, PutOp, Result, SearchOp, TTLConfig
@@ -18,9 +18,12 @@ from latticework.runtimes.core import cells, validation
 from latticework.runtimes.errors import StaleRead
 from latticework.runtimes.langgraph.attempt import Attempt, attempt_on
 from latticework.runtimes.langgraph.internals import current_config
-from latticework.runtimes.langgraph.items import cell_of, copied, digest, lookup, plain, prefix_of
+from latticework.runtimes.langgraph.items import cell_of, lookup, prefix_of
 from latticework.runtimes.langgraph.latches import Latch, Latches
 from latticework.runtimes.langgraph.premises import premises_on
+from latticework.runtimes.recording.recording import Recording
+from latticework.runtimes.recording.timeline import OUTSIDE, UNSEEN
+from latticework.runtimes.recording.values import as_json, copied, digest
 from latticework.runtimes.records import UNWRITTEN, Version
 from latticework.runtimes.values import NULL, encode
 from latticework.spec.errors import UsageError
@@ -28,17 +31,6 @@ from latticework.spec.errors import UsageError
 T = TypeVar("T")
 Steps = Generator[Latch | list[Op], Any, T]
 Items = dict[str, Item | None]
-
-OUTSIDE = "outside"  # a writer that uses the wrapper, but is no node of a graph
-UNSEEN = "an unseen writer"  # one that does not use it
-
-
-class Observer(Protocol):
-    """Hears of each step in the caller's context, while the step's latch is held."""
-
-    def saw(self, store: "GuardedStore", values: Mapping[str, Any]) -> None: ...
-    def wrote(self, store: "GuardedStore", values: Mapping[str, Any]) -> None: ...
-    def abandoned(self, store: "GuardedStore", cells: Collection[str]) -> None: ...
 
 
 class GuardedStore(BaseStore):
@@ -49,7 +41,7 @@ class GuardedStore(BaseStore):
             raise UsageError(f"GuardedStore wraps a LangGraph store, once; this is {type(inner).__name__}")
         self.inner = inner
         self.epoch = uuid.uuid4().hex  # counts of changes mean nothing to another wrapper
-        self.observers: WeakSet[Observer] = WeakSet()
+        self.observers: WeakSet[Recording] = WeakSet()
         self._latches = Latches()
         self._lock = threading.Lock()
         self._versions: dict[str, Version] = {}  # each holds a digest in place of the value
@@ -221,7 +213,7 @@ def _own_answer(answer: Any) -> Any:
 def _with_values(stale: StaleRead, attempt: Attempt, now: Items) -> StaleRead:
     """The core compared digests. People want to see values."""
     seen, current = _values(attempt.items)[stale.cell], _values(now)[stale.cell]
-    return StaleRead(stale.cell, plain(seen), plain(current), stale.writer)
+    return StaleRead(stale.cell, as_json(seen), as_json(current), stale.writer)
 
 
 def _writer() -> str:

@@ -11,7 +11,7 @@ from langchain_core.tools import tool as as_tool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.types import Command
 
-from latticework.runtimes.langgraph.items import digest
+from latticework.runtimes.recording.values import digest
 from latticework.spec.errors import UsageError
 
 NOTE = "latticework"  # the key in `response_metadata`, which is not sent to the model

@@ -10,7 +10,8 @@ from langgraph.store.base import GetOp, PutOp
 from langgraph.store.memory import InMemoryStore
 
 from latticework.langgraph import GuardedStore, guarded
-from latticework.runtimes.langgraph.items import cell_of, digest, lookup, traced
+from latticework.runtimes.langgraph.items import cell_of, lookup
+from latticework.runtimes.recording.values import digest, traced
 from latticework.spec.errors import UsageError
 
 

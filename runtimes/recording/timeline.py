@@ -6,10 +6,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from latticework.runtimes.langgraph.store import UNSEEN
 from latticework.spec.values import freeze
 
 Record = dict[str, Any]
+
+OUTSIDE = "outside"  # a writer that is seen, but is none of the agents being watched
+UNSEEN = "an unseen writer"  # one that shows only by what it has left
 
 
 @dataclass
@@ -27,7 +29,7 @@ class Read:
     time: int
 
 
-class Ledger:
+class Timeline:
     def __init__(self) -> None:
         self.clock = 0
         self.records: list[Record] = []
@@ -78,7 +80,7 @@ class Ledger:
 
 
 def record(agent: str, read_time: int, write_time: int, **fields: Any) -> Record:
-    """An operation is named by its write time. Nothing is ever retracted in LangGraph, so none is aborted."""
+    """An operation is named by its write time. Nothing that is seen is retracted, so none is aborted."""
     always = {"read_values": {}, "write_values": {}, "io": [], "co": [], "preds": [], "aborted": False}
     return (
         {"id": write_time, "agent": agent, "read_time": read_time, "write_time": write_time} | always | fields
@@ -86,7 +88,7 @@ def record(agent: str, read_time: int, write_time: int, **fields: Any) -> Record
 
 
 def renumbered(records: Iterable[Record]) -> Iterator[Record]:
-    """In commit order, on a clock that counts commits: the ledger's has gaps where time was set aside."""
+    """In commit order, on a clock that counts commits: the timeline's has gaps where time was set aside."""
     ordered = sorted(records, key=lambda each: each["write_time"])
     times = [each["write_time"] for each in ordered]
     for now, each in enumerate(ordered, start=1):

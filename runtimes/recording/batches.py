@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from latticework.runtimes.core import pins
-from latticework.runtimes.langgraph.ledger import Read, Record, record
+from latticework.runtimes.recording.timeline import Read, Record, record
 
 
 @dataclass

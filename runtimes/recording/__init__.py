@@ -1,0 +1,1 @@
+"""From what agents were seen to do, to a history. It knows no framework."""
