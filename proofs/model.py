@@ -8,7 +8,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 from latticework.models.machine import Invariant, Machine
-from latticework.proofs.lockstep.driver import Driver
 from latticework.proofs.obligation import Engine, Kind
 from latticework.proofs.scope import Scopes
 from latticework.spec.immutable import EMPTY, Map
@@ -51,7 +50,7 @@ class Claim:
 class Code:
     """Real code that keeps in lock step with the machine."""
 
-    driver: Callable[[str | None], Driver]  # given a store's URL, or None for memory
+    driver: Callable[[str | None], Any]  # makes a `Driver` on the store at that URL, or else in memory
     sampled: Bounds  # for Hypothesis
     explored: Scopes
     name: str = "machine"  # the object in its ids: what the machine stands for

@@ -3,11 +3,10 @@
 Any agent may be late, honest or not, so nothing that is promised here rests on timing.
 """
 
-from dataclasses import dataclass
 from typing import Annotated
 
-from latticework.models.agreement.group import Consensus, Member, Named
-from latticework.models.machine import Action, Machine
+from latticework.models.agreement.group import Member, Named
+from latticework.models.machine import Action, Invariant, Machine
 from latticework.spec.immutable import EMPTY, Map, Record, replace
 from latticework.spec.sorts import Sort
 
@@ -35,16 +34,6 @@ class Board(Record, frozen=True):
     forfeited: frozenset[Member] = frozenset()
     expired: bool = False
     decided: frozenset[Result] = frozenset()  # every decision that was ever committed
-
-
-@dataclass(frozen=True)
-class Thresholds:
-    quorum: int  # proposals without which nothing is decided
-    backers: int  # that a choice needs
-
-
-def thresholds(n: int, f: int) -> Thresholds:
-    return Thresholds(quorum=n - f, backers=f + 1)
 
 
 def corrupt(s: Board, agent: Member) -> Board:
@@ -121,6 +110,9 @@ def agreement(s: Board) -> bool:
     return len(s.decided) <= 1
 
 
+FAIR = ("expire", "decide")  # the actions that need no help from a faulty agent
+
+
 def is_waiting(s: Board) -> bool:
     return has_begun(s) and is_undecided(s)
 
@@ -129,9 +121,28 @@ def rank(s: Board) -> tuple[int, ...]:
     return len(s.decided), s.rule, 1 if s.expired else 0, len(s.proposals), len(s.forfeited), len(s.faulty)
 
 
-def coordinator(n: int, f: int, needs: Thresholds | None = None) -> Consensus:
-    needs = needs or thresholds(n, f)
-    quorum, backers = needs.quorum, needs.backers
+def validity_among(n: int) -> Invariant:
+    def is_valid(s: Board, decision: int) -> bool:
+        honest = [s.proposals[agent] for agent in s.proposals if agent not in s.faulty]
+        if decision == Failure.TOO_MANY_FAULTS:
+            return len(honest) + len(s.faulty) < n
+        if decision == Failure.NO_AGREEMENT:
+            return s.rule == Rule.CHOICE and any(v != w for v in honest for w in honest)
+        if s.rule == Rule.CHOICE:
+            return decision in honest
+        return any(v <= decision for v in honest) and any(decision <= v for v in honest)
+
+    def validity(s: Board) -> bool:
+        """A number is within the honest proposals' range, and a choice is one of them. There is no
+        agreement only if honest choices differ, and a failure only if an honest proposal is missing."""
+        return all(is_valid(s, decision) for decision in s.decided)
+
+    return validity
+
+
+def coordinator(n: int, f: int, *, quorum: int = 0, backers: int = 0) -> Machine:
+    """Nothing is decided on fewer proposals than `quorum`, and a choice needs `backers`."""
+    quorum, backers = quorum or n - f, backers or f + 1
 
     def result(s: Board) -> int:
         if len(s.proposals) < quorum:
@@ -154,21 +165,6 @@ def coordinator(n: int, f: int, needs: Thresholds | None = None) -> Consensus:
     def few_are_faulty(s: Board) -> bool:
         return len(s.faulty) <= f and (has_begun(s) or is_undecided(s))
 
-    def is_valid(s: Board, decision: int) -> bool:
-        honest = [s.proposals[agent] for agent in s.proposals if agent not in s.faulty]
-        if decision == Failure.TOO_MANY_FAULTS:
-            return len(honest) + len(s.faulty) < n
-        if decision == Failure.NO_AGREEMENT:
-            return s.rule == Rule.CHOICE and any(v != w for v in honest for w in honest)
-        if s.rule == Rule.CHOICE:
-            return decision in honest
-        return any(v <= decision for v in honest) and any(decision <= v for v in honest)
-
-    def validity(s: Board) -> bool:
-        """A number is within the honest proposals' range, and a choice is one of them. There is no
-        agreement only if honest choices differ, and a failure only if an honest proposal is missing."""
-        return all(is_valid(s, decision) for decision in s.decided)
-
     actions = (
         Action(corrupt, (has_not_begun, can_be_faulty)),
         Action(convene, (has_not_begun, is_a_rule)),
@@ -177,5 +173,4 @@ def coordinator(n: int, f: int, needs: Thresholds | None = None) -> Consensus:
         Action(expire, (has_begun, is_undecided, is_early)),
         Action(decide, (has_begun, is_undecided, wait_is_over)),
     )
-    machine = Machine("agreement-coordinator", Board(), actions, (few_are_faulty,))
-    return Consensus(machine, agreement, validity, is_waiting, rank, fair=("expire", "decide"))
+    return Machine("agreement-coordinator", Board(), actions, (few_are_faulty,))

@@ -1,11 +1,8 @@
 """What the machines of agreement have in common."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from enum import IntEnum
-from typing import Annotated, Any
+from typing import Annotated
 
-from latticework.models.machine import Invariant, Machine
 from latticework.spec.sorts import Sort
 
 
@@ -22,16 +19,3 @@ class Name(Named):
 
 MEMBER = Sort("Member", lambda bounds: [Name(k + 1) for k in range(bounds["members"])], numeric=True)
 Member = Annotated[int, MEMBER]
-
-
-@dataclass(frozen=True)
-class Consensus:
-    """A protocol for a group of one size, and what it promises."""
-
-    machine: Machine
-    agreement: Invariant
-    validity: Invariant
-    # Termination: every step raises the rank, and while the group is waiting a fair action is enabled.
-    is_waiting: Invariant
-    rank: Callable[[Any], tuple[int, ...]]
-    fair: tuple[str, ...]  # actions that need no help from a faulty agent

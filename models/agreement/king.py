@@ -5,10 +5,9 @@ take their steps in turn, and each step's `lies` are what the faulty agents tell
 agent that is left out of them is silent.
 """
 
-from dataclasses import dataclass
 from typing import Annotated
 
-from latticework.models.agreement.group import Consensus, Member, Name, Named
+from latticework.models.agreement.group import Member, Name, Named
 from latticework.models.machine import Action, Condition, Invariant, Machine
 from latticework.spec.immutable import EMPTY, Map, Record, replace
 from latticework.spec.sorts import Sort, Value
@@ -29,18 +28,6 @@ class Court(Record, frozen=True):
     backs: Messages = EMPTY
     firm: frozenset[Member] = frozenset()
     unanimous: Value | None = None  # what every honest agent started with, if they were alike
-
-
-@dataclass(frozen=True)
-class Thresholds:
-    to_back: int  # votes
-    to_adopt: int  # backers
-    to_be_firm: int  # backers
-    phases: int
-
-
-def thresholds(n: int, f: int) -> Thresholds:
-    return Thresholds(to_back=n - f, to_adopt=f + 1, to_be_firm=n - f, phases=f + 1)
 
 
 def count(heard: Messages, value: Value) -> int:
@@ -64,6 +51,9 @@ def agreement(s: Court) -> bool:
 def validity(s: Court) -> bool:
     """If all honest agents start with the same value, they decide it."""
     return s.round != Round.DECIDED or s.unanimous is None or all(v == s.unanimous for v in s.value.values())
+
+
+FAIR = ("hear_votes", "hear_backers", "hear_king")  # each can happen with no word from a faulty agent
 
 
 def is_waiting(s: Court) -> bool:
@@ -94,9 +84,12 @@ def _during(round: Round) -> Condition:
     return is_that_round
 
 
-def phase_king(n: int, f: int, needs: Thresholds | None = None) -> Consensus:
-    needs = needs or thresholds(n, f)
-    to_back, to_adopt, to_be_firm, phases = needs.to_back, needs.to_adopt, needs.to_be_firm, needs.phases
+def phase_king(
+    n: int, f: int, *, to_back: int = 0, to_adopt: int = 0, to_be_firm: int = 0, phases: int = 0
+) -> Machine:
+    """It takes `to_back` votes to back a value, and `to_adopt` or `to_be_firm` backers to do that."""
+    to_back, to_be_firm = to_back or n - f, to_be_firm or n - f
+    to_adopt, phases = to_adopt or f + 1, phases or f + 1
 
     def start(s: Court, values: Messages) -> Court:
         """The honest agents start with {values}. Any other is faulty."""
@@ -141,9 +134,7 @@ def phase_king(n: int, f: int, needs: Thresholds | None = None) -> Consensus:
         Action(hear_backers, (_during(Round.BACK), *hearing), then=(pass_on,)),
         Action(hear_king, (_during(Round.KING), *hearing, is_from_the_king), then=(pass_on,)),
     )
-    machine = Machine("agreement-king", Court(), actions, _lemmas(n, f))
-    fair = ("hear_votes", "hear_backers", "hear_king")
-    return Consensus(machine, agreement, validity, is_waiting, rank, fair)
+    return Machine("agreement-king", Court(), actions, _lemmas(n, f))
 
 
 def _after(round: int) -> Round:

@@ -36,7 +36,7 @@ class CanFinish(Claim):
             onwards = replace(model.machine, initial=state, actions=actions)
             return explore.search(onwards, bounds, partial(self.done, state)) is not None
 
-        stuck = f"From the end of this run, this does not hold: {summary(self.done)}"
+        stuck = f"This fails from the end of this run. {summary(self.done)}"
         return explore.always(model.machine, bounds, can_finish, stuck)
 
 
@@ -80,7 +80,7 @@ class Eventually(Claim):
         self.by_default(kind="progress")
 
     def by_tlc(self, model: Model, scopes: Sequence[Map[str, int]]) -> Inquiry:
-        shows = f"This run goes on for ever, and breaks {self.tla}."
+        shows = f"This run goes on for ever, and breaks {self.tla.partition('(')[0]}."
         return holds(twin_of(model), scopes, shows, temporal=self.tla)
 
 

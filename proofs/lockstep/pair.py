@@ -1,18 +1,16 @@
 """A machine and the real thing, side by side. After every step they must agree on result and state."""
 
-import importlib
 import itertools
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from functools import cache
-from types import SimpleNamespace
 from typing import Any
 
 from latticework.models.machine import Action, Step, call
 from latticework.models.shapes import choices
+from latticework.proofs.lockstep.driver import Driver
 from latticework.proofs.model import Model
 from latticework.proofs.witness import Frame, Witness, refusal, tell
-from latticework.spec.discovery import declared
 from latticework.spec.immutable import Map
 from latticework.spec.operation import History
 from latticework.spec.sorts import Bounds
@@ -33,7 +31,7 @@ class Pair:
     def __init__(self, model: Model, url: str | None = None) -> None:
         assert model.code is not None
         self.machine = model.machine
-        self.driver = model.code.driver(url)
+        self.driver: Driver = model.code.driver(url)
         self.state = self.machine.initial
         self.steps: tuple[Step, ...] = ()
 
@@ -90,13 +88,6 @@ class Pair:
 def _steps(action: Action, bounds: Bounds) -> list[Step]:
     values = itertools.product(*(choices(shape, bounds) for shape in action.arguments.values()))
     return [Step(action.name, Map(zip(action.arguments, each, strict=True))) for each in values]
-
-
-def refinements() -> dict[str, Any]:
-    found = declared(importlib.import_module("latticework.proofs.subjects"), Model)
-    return {
-        each.name: SimpleNamespace(**vars(each), sampled=each.code.sampled) for each in found if each.code
-    }
 
 
 def perform(model: Model, steps: Iterable[Step], url: str | None = None) -> History:

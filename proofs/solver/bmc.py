@@ -4,19 +4,15 @@ Every bad run has a first bad step. So Z3 is first asked about that step alone, 
 bounds. If there is no such step there is no such run, and nothing need be unrolled.
 """
 
-from collections.abc import Callable
 from functools import lru_cache
-from typing import Any
 
-from latticework.models.machine import Machine
+from latticework.models.machine import Invariant, Machine
+from latticework.proofs.scope import of_any_length
 from latticework.proofs.solver.transition import Transition
 from latticework.proofs.solver.unrolling import Run, Unrolling
 from latticework.proofs.solver.window import Window
 from latticework.proofs.symbolic.steps import simulated
-from latticework.spec.immutable import Map
 from latticework.spec.sorts import Bounds
-
-Goal = Callable[[Any], bool]
 
 
 @lru_cache(maxsize=8)
@@ -28,16 +24,16 @@ _unrolling = lru_cache(maxsize=4)(Unrolling)
 
 
 def window(machine: Machine, bounds: Bounds) -> Window:
-    return _window(machine, Map({name: size for name, size in bounds.items() if name != "steps"}))
+    return _window(machine, of_any_length(bounds))
 
 
-def excluded(machine: Machine, bounds: Bounds, goal: Goal) -> bool:
+def excluded(machine: Machine, bounds: Bounds, goal: Invariant) -> bool:
     """One step is enough to show that no run within the bounds, however long, meets the goal."""
     view = window(machine, bounds)
     return view.excludes_state(view.t.holds(goal))
 
 
-def unroll(machine: Machine, bounds: Bounds, goal: Goal) -> Run | None:
+def unroll(machine: Machine, bounds: Bounds, goal: Invariant) -> Run | None:
     """`search` without the short cut."""
     view = window(machine, bounds)
     run = _unrolling(view).shortest(view.t.holds(goal), bounds["steps"])
@@ -46,7 +42,7 @@ def unroll(machine: Machine, bounds: Bounds, goal: Goal) -> Run | None:
     return run
 
 
-def search(machine: Machine, bounds: Bounds, goal: Goal) -> Run | None:
+def search(machine: Machine, bounds: Bounds, goal: Invariant) -> Run | None:
     """A shortest run to a state that meets the goal, or None if no run within the bounds does."""
     return None if excluded(machine, bounds, goal) else unroll(machine, bounds, goal)
 

@@ -5,15 +5,15 @@ from dataclasses import replace
 from functools import cache
 
 from latticework.models.base import BASE
-from latticework.models.machine import Machine, Step
+from latticework.models.machine import Invariant, Machine, Step
 from latticework.proofs import witness
 from latticework.proofs.goals import exhibits
 from latticework.proofs.obligation import Outcome
+from latticework.proofs.scope import of_any_length
 from latticework.proofs.solver import bmc
 from latticework.proofs.solver.unbounded import starts_alike
 from latticework.proofs.solver.unrolling import Run
 from latticework.spec.anomaly import Anomaly
-from latticework.spec.immutable import Map
 from latticework.spec.sorts import AGENT, Bounds
 
 ONE_STEP = "No step within the bounds can be the first to go wrong, so runs of any length are covered."
@@ -21,16 +21,10 @@ UNROLLED = "Every run of up to that many steps was searched."
 NOTHING = "Nothing within the bounds exhibits it. If it needs more room, raise them with --bounds."
 
 
-def _of_any_length(bounds: Bounds) -> Outcome:
-    return Outcome(
-        "exhausted", Map({name: size for name, size in bounds.items() if name != "steps"}), ONE_STEP
-    )
-
-
-def never(machine: Machine, bounds: Bounds, goal: bmc.Goal, shows: Anomaly | str) -> Outcome:
+def never(machine: Machine, bounds: Bounds, goal: Invariant, shows: Anomaly | str) -> Outcome:
     """No run meets the goal. `shows` tells the story of one that does."""
     if bmc.excluded(machine, bounds, goal):
-        return _of_any_length(bounds)
+        return Outcome("exhausted", of_any_length(bounds), ONE_STEP)
     run = bmc.unroll(machine, bounds, goal)
     if run is None:
         return Outcome("exhausted", bounds, UNROLLED)
@@ -38,7 +32,7 @@ def never(machine: Machine, bounds: Bounds, goal: bmc.Goal, shows: Anomaly | str
 
 
 def sometimes(
-    machine: Machine, bounds: Bounds, goal: bmc.Goal, shows: Anomaly | str, hint: Run | None = None
+    machine: Machine, bounds: Bounds, goal: Invariant, shows: Anomaly | str, hint: Run | None = None
 ) -> Outcome:
     """Some run meets the goal. `hint` is a shortest such run of a machine that this one refines."""
     run = hint if hint is not None and meets(machine, hint, goal) else bmc.search(machine, bounds, goal)
@@ -63,7 +57,7 @@ def _an_agent_each(run: Run, bounds: Bounds) -> Run:
     )
 
 
-def either_way(machine: Machine, bounds: Bounds, goal: bmc.Goal, shows: Anomaly | str) -> Outcome:
+def either_way(machine: Machine, bounds: Bounds, goal: Invariant, shows: Anomaly | str) -> Outcome:
     """An open question: `witnessed` if some run meets the goal, and `exhausted` if none does."""
     found = never(machine, bounds, goal, shows)
     return replace(found, verdict="witnessed") if found.witness else found
@@ -77,7 +71,7 @@ def vacuous(anomaly: Anomaly, bounds: Bounds) -> Outcome:
     )
 
 
-def meets(machine: Machine, run: Run, goal: bmc.Goal) -> bool:
+def meets(machine: Machine, run: Run, goal: Invariant) -> bool:
     return witness.refusal(machine, run) is None and goal(machine.replay(run)[-1])
 
 
@@ -87,7 +81,7 @@ def refines(concrete: Machine, abstract: Machine, bounds: Bounds) -> Outcome:
         return Outcome("refuted", bounds, f"{concrete.name} does not start where {abstract.name} does.")
     view, bad = bmc.unmatched_step(concrete, abstract, bounds)
     if view.excludes_step(bad):
-        return _of_any_length(bounds)
+        return Outcome("exhausted", of_any_length(bounds), ONE_STEP)
     run = bmc.ending_with(view, bad, bounds["steps"])
     if run is None:
         return Outcome("exhausted", bounds, UNROLLED)
@@ -103,7 +97,7 @@ def is_stepwise_refinement(concrete: Machine, abstract: Machine, bounds: Bounds)
     return starts_alike(concrete, abstract) and view.excludes_step(bad)
 
 
-def every_action_happens(machine: Machine, bounds: Bounds, invariants: tuple[bmc.Goal, ...]) -> Outcome:
+def every_action_happens(machine: Machine, bounds: Bounds, invariants: tuple[Invariant, ...]) -> Outcome:
     """For each action there is a reachable state where it is enabled and the invariants hold."""
     for action in machine.actions:
         view = bmc.window(machine, bounds)

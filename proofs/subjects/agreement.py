@@ -7,7 +7,6 @@ from typing import Any
 
 from latticework.models.agreement import coordinator, king
 from latticework.models.agreement.free_form import Talk, free_form, has_dissolved, is_split
-from latticework.models.agreement.group import Consensus
 from latticework.models.machine import Invariant, Machine
 from latticework.proofs.claims.progress import MayNever, Terminates
 from latticework.proofs.claims.reachability import Sometimes
@@ -15,6 +14,7 @@ from latticework.proofs.claims.safety import Always, Never
 from latticework.proofs.goals import negated
 from latticework.proofs.lockstep.drivers.agreement import CoordinatorDriver, KingDriver
 from latticework.proofs.model import Claim, Code, Model, Mutant, Tla
+from latticework.proofs.obligation import Engine
 from latticework.proofs.scope import Scope
 from latticework.spec.immutable import Map
 from latticework.spec.sorts import VALUE, Bounds, Sort
@@ -26,6 +26,7 @@ def size(members: int, faulty: int, values: int) -> Bounds:
 
 
 SMALL = Scope(size(4, 1, 2), fixed=True)
+_ENDS = "It ends, whatever the faulty do."
 
 
 def _constants(values: Sort, bounds: Bounds) -> Mapping[str, Any]:
@@ -50,40 +51,30 @@ def _who_decides(s: Any) -> str:
     return f"In the end {decisions}." if decisions else ""
 
 
-def _group(machine: Machine, scope: Scope, **more: Any) -> Model:
+def _group(machine: Machine, scope: Scope, engine: Engine = "z3-bmc", **more: Any) -> Model:
     assumes = "There are {members} agents, up to {faulty} of them faulty.".format_map(scope.bounds)
-    return Model(machine, scope, assumes=assumes, ending=_who_decides, **more)
+    return Model(machine, scope, engines=[engine], assumes=assumes, ending=_who_decides, **more)
 
 
-def _keeps(protocol: Consensus, scope: Scope, *claims: Claim, **more: Any) -> Model:
-    """Agreement, validity and termination."""
-
-    def named(promise: str) -> dict[str, Any]:
-        name = "{}-n{members}-f{faulty}".format(promise, **scope.bounds)
-        return {"name": name, "tla": promise.capitalize() if "tla" in more else ""}
-
-    ends = Terminates(
-        protocol.rank,
-        protocol.is_waiting,
-        protocol.fair,
-        sentence="It ends, whatever the faulty do.",
-        **named("termination"),
-    )
-    promises = [
-        Always(protocol.agreement, **named("agreement")),
-        Always(protocol.validity, **named("validity")),
+def _promises(
+    scope: Scope, agreement: Invariant, validity: Invariant, ends: Terminates, in_tla: bool
+) -> list[Claim]:
+    return [
+        replace(
+            claim,
+            name="{}-n{members}-f{faulty}".format(claim.name, **scope.bounds),
+            tla=claim.name.capitalize() if in_tla else "",
+        )
+        for claim in (Always(agreement), Always(validity), ends)
     ]
-    return _group(
-        protocol.machine, scope, invariants=promises, claims=[ends, *claims], engines=["z3-bmc"], **more
-    )
 
 
-def _too_few(protocol: Consensus, promise: str, story: str) -> Model:
+def _too_few(machine: Machine, promise: Invariant, story: str) -> Model:
     told = f"Three agents are too few: {story}."
     broken = Sometimes(
-        negated(getattr(protocol, promise)), told, kind="admits", name=f"no-{promise}-n3-f1", sentence=told
+        negated(promise), told, kind="admits", name=f"no-{promise.__name__}-n3-f1", sentence=told
     )
-    return _group(protocol.machine, Scope(size(3, 1, 2), fixed=True), goals=[broken], engines=["z3-bmc"])
+    return _group(machine, Scope(size(3, 1, 2), fixed=True), goals=[broken])
 
 
 def _decides(goal: Invariant) -> Sometimes:
@@ -106,14 +97,14 @@ HONEST = _group(
         )
     ],
     tla=replace(_FREE_FORM, next="Oblige", fairness="WF_vars(Oblige)", counted=None),
-    engines=["explore"],
+    engine="explore",
 )
 SPOILED = _group(
     free_form(4, 1),
     SMALL,
+    "explore",
     goals=[Sometimes(is_split, kind="admits", name="split")],
     tla=_FREE_FORM,
-    engines=["explore"],
 )
 
 
@@ -125,36 +116,31 @@ def outvotes(s: coordinator.Board) -> bool:
     return any(d > s.proposals[agent] for d in s.decided for agent in s.faulty if agent in s.proposals)
 
 
-def _coordinator_mutants() -> Iterator[Mutant]:
-    def needing(**change: int) -> Machine:
-        return coordinator.coordinator(4, 1, replace(coordinator.thresholds(4, 1), **change)).machine
+def _coordinator(scope: Scope, **more: Any) -> Model:
+    n, f = scope.bounds["members"], scope.bounds["faulty"]
+    ends = Terminates(coordinator.rank, coordinator.is_waiting, coordinator.FAIR, sentence=_ENDS)
+    promises = _promises(scope, coordinator.agreement, coordinator.validity_among(n), ends, "tla" in more)
+    return _group(coordinator.coordinator(n, f), scope, claims=promises, **more)
 
-    sound = needing()
+
+def _coordinator_mutants() -> Iterator[Mutant]:
+    needing = partial(coordinator.coordinator, 4, 1)
+    patient = needing().extended("agreement-coordinator", without=["expire"])
+    fickle = needing().replacing(coordinator.is_undecided)
     for name, bug, machine, promise in (
         ("small-quorum", "n - f - 1 proposals are enough to decide", needing(quorum=2), "validity"),
         ("large-quorum", "deciding takes all n proposals", needing(quorum=4), "validity"),
         ("few-backers", "f backers are enough for a choice", needing(backers=1), "validity"),
         ("many-backers", "a choice needs f + 2 backers", needing(backers=3), "validity"),
-        (
-            "no-deadline",
-            "the wait has no deadline",
-            sound.extended(sound.name, without=["expire"]),
-            "termination",
-        ),
-        (
-            "decides-again",
-            "a decision does not close the topic",
-            sound.replacing(coordinator.is_undecided),
-            "agreement",
-        ),
+        ("no-deadline", "the wait has no deadline", patient, "termination"),
+        ("decides-again", "a decision does not close the topic", fickle, "agreement"),
     ):
         yield Mutant(f"agreement-{name}", bug, machine, f"*/{promise}-n4-f1/z3-bmc", size(4, 1, 3))
 
 
-COORDINATOR = _keeps(
-    coordinator.coordinator(4, 1),
+COORDINATOR = _coordinator(
     Scope(size(4, 1, 4)),
-    _decides(outvotes),
+    goals=[_decides(outvotes)],
     tla=_tla("Coordinator", coordinator.PROPOSAL),
     code=Code(
         CoordinatorDriver,
@@ -166,9 +152,11 @@ COORDINATOR = _keeps(
     ),
     mutants=list(_coordinator_mutants()),
 )
-COORDINATOR_OF_SEVEN = _keeps(coordinator.coordinator(7, 2), Scope(size(7, 2, 3), deep={"values": 5}))
+COORDINATOR_OF_SEVEN = _coordinator(Scope(size(7, 2, 3), deep={"values": 5}))
 COORDINATOR_OF_THREE = _too_few(
-    coordinator.coordinator(3, 1), "validity", "if one honest proposal is missing, a liar decides"
+    coordinator.coordinator(3, 1),
+    coordinator.validity_among(3),
+    "if one honest proposal is missing, a liar decides",
 )
 
 
@@ -185,6 +173,14 @@ def wrong_decisions(s: king.Court) -> bool:
     return not (king.agreement(s) and king.validity(s))
 
 
+def _king(scope: Scope, **more: Any) -> Model:
+    ends = Terminates(king.rank, king.is_waiting, king.FAIR, sentence=_ENDS)
+    promises = _promises(scope, king.agreement, king.validity, ends, "tla" in more)
+    return _group(
+        king.phase_king(scope.bounds["members"], scope.bounds["faulty"]), scope, claims=promises, **more
+    )
+
+
 def _king_mutants() -> Iterator[Mutant]:
     """Z3 takes seconds to unroll two phases, so it is given only the shortest unless the run is deep."""
     for name, bug, change, promise in (
@@ -196,18 +192,17 @@ def _king_mutants() -> Iterator[Mutant]:
         ("firm-too-late", "being firm takes all n backers", {"to_be_firm": 4}, "validity"),
         ("a-phase-short", "there are only f phases", {"phases": 1}, "agreement"),
     ):
-        machine = king.phase_king(4, 1, replace(king.thresholds(4, 1), **change)).machine
+        machine = king.phase_king(4, 1, **change)
         mutant = Mutant(f"agreement-{name}", bug, machine, "*/wrong-decisions/explore", SMALL)
         if two_phases := "phases" not in change:
             yield mutant
         yield replace(mutant, caught_by=f"*/{promise}-n4-f1/z3-bmc", deep_only=two_phases)
 
 
-KING = _keeps(
-    king.phase_king(4, 1),
+KING = _king(
     Scope(size(4, 1, 4), deep={"values": 6}),
-    _decides(unites),
-    Never(wrong_decisions, engines=["explore"], within=SMALL),
+    invariants=[Never(wrong_decisions, engines=["explore"], within=SMALL)],
+    goals=[_decides(unites)],
     tla=_tla("PhaseKing", VALUE),
     code=Code(
         KingDriver,
@@ -216,5 +211,5 @@ KING = _keeps(
     ),
     mutants=list(_king_mutants()),
 )
-KING_OF_SEVEN = _keeps(king.phase_king(7, 2), Scope(size(7, 2, 3), deep={"values": 5}))
-KING_OF_THREE = _too_few(king.phase_king(3, 1), "agreement", "one that is faulty splits the other two")
+KING_OF_SEVEN = _king(Scope(size(7, 2, 3), deep={"values": 5}))
+KING_OF_THREE = _too_few(king.phase_king(3, 1), king.agreement, "one that is faulty splits the other two")

@@ -13,6 +13,7 @@ from latticework.proofs.tlc.questions import Answer, ask
 from latticework.proofs.tlc.replay import witness_of
 from latticework.proofs.tlc.scopes import counted
 from latticework.spec.anomaly import Anomaly
+from latticework.spec.errors import UsageError
 from latticework.spec.immutable import Map
 
 
@@ -69,6 +70,8 @@ def seconds(plan: Plan) -> float:
 
 def holds(twin: Twin, scopes: Sequence[Map[str, int]], shows: Anomaly | str, **claim: str) -> Inquiry:
     """The claim, a part of a `Question`, holds in each scope. `shows` tells of a run that breaks it."""
+    if not any(claim.values()):
+        raise UsageError(f"{twin.machine.name}: a claim that is put to TLC needs its `tla`")
 
     def conclude(answers: Sequence[Answer]) -> Outcome:
         for scope, answer in zip(scopes, answers, strict=True):

@@ -37,7 +37,6 @@ class Config:
     constants: Mapping[str, Any] = EMPTY  # numbers, strings, booleans, model values, and sets of them
     invariants: Sequence[str] = ()
     properties: Sequence[str] = ()
-    constraints: Sequence[str] = ()
 
     def __str__(self) -> str:
         lines = [
@@ -45,7 +44,6 @@ class Config:
             *(f"CONSTANT {name} = {write(value)}" for name, value in self.constants.items()),
             *(f"INVARIANT {name}" for name in self.invariants),
             *(f"PROPERTY {name}" for name in self.properties),
-            *(f"CONSTRAINT {name}" for name in self.constraints),
         ]
         return "\n".join(lines) + "\n"
 

@@ -3,7 +3,9 @@
 from typing import Any
 
 from latticework.models.machine import Machine, Step
+from latticework.proofs.needs import smallest_bounds
 from latticework.proofs.plan import Plan, bounds
+from latticework.proofs.solver import bounded
 from latticework.proofs.witness import refusal
 from latticework.spec.anomaly import Anomaly
 from latticework.spec.immutable import Map
@@ -14,15 +16,11 @@ FREE_STEPS = 4
 
 def shortest(plan: Plan, anomaly: Anomaly) -> tuple[Step, ...] | None:
     """A shortest run of L0 with the anomaly."""
-    from latticework.proofs.solver import bounded
-
     return bounded.shortest(anomaly, plan.z3_bounds)
 
 
 def least_bounds(plan: Plan, anomaly: Anomaly) -> Map[str, int]:
     """Bounds that just hold that run, or small ones if there is none."""
-    from latticework.proofs.needs import smallest_bounds
-
     return smallest_bounds(anomaly, plan.z3_bounds) or bounds(agents=2, values=2, ops=2)
 
 

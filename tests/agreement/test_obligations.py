@@ -7,7 +7,7 @@ import pytest
 
 from latticework.extensions import load
 from latticework.models.agreement.free_form import free_form
-from latticework.models.agreement.king import phase_king, thresholds
+from latticework.models.agreement.king import phase_king
 from latticework.proofs.claims.progress import Terminates
 from latticework.proofs.lockstep.exhaust import exhaust
 from latticework.proofs.lockstep.pair import Divergence
@@ -48,7 +48,7 @@ def test_a_lasso_that_python_cannot_follow_is_no_witness():
 
 
 def test_tlc_refutes_a_module_with_too_few_phases():
-    machine = phase_king(4, 1, replace(thresholds(4, 1), phases=1)).machine
+    machine = phase_king(4, 1, phases=1)
     tla = edited(KING.tla, Edit("PhaseKing", "king < F + 1", "king < F"))
     (outcome,) = outcomes([replace(KING, machine=machine, tla=tla)], "lemma/*/agreement-n4-f1/tlc")
     assert (outcome.verdict, set(outcome.witness.frames[-1].state.value.values())) == ("refuted", {"x", "y"})

@@ -139,7 +139,7 @@ def test_a_peer_that_hears_nobody_decides_nothing():
 @pytest.mark.parametrize(("n", "f"), [(7, 2), (9, 2)])
 def test_larger_groups_keep_to_their_machines(n, f):
     random = Random(n)
-    court = Model(phase_king(n, f).machine, code=Code(partial(drivers.KingDriver, n=n, f=f), {}, ()))
+    court = Model(phase_king(n, f), code=Code(partial(drivers.KingDriver, n=n, f=f), {}, ()))
     for _ in range(30):
         faulty = random.sample(range(1, n + 1), f)
         with closing(Pair(court)) as pair:
@@ -152,7 +152,7 @@ def test_larger_groups_keep_to_their_machines(n, f):
             while (s := pair.state).round != Round.DECIDED:
                 lies = Map({a: random.choice("xxy") for a in faulty if s.round != Round.KING or a == s.king})
                 assert pair.take(step(pair.machine.actions[s.round].name, agent=s.turn, lies=lies))
-    board = Model(coordinator(n, f).machine, code=Code(partial(drivers.CoordinatorDriver, n=n, f=f), {}, ()))
+    board = Model(coordinator(n, f), code=Code(partial(drivers.CoordinatorDriver, n=n, f=f), {}, ()))
     for _ in range(60):
         with closing(Pair(board)) as pair:
             pair.take(step("convene", rule=random.choice([1, 2])))

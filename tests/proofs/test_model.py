@@ -9,7 +9,7 @@ from latticework.models.machine import Action, Machine
 from latticework.proofs.claims.progress import CanFinish
 from latticework.proofs.claims.safety import Always
 from latticework.proofs.lockstep.driver import Driver
-from latticework.proofs.model import Code, Model, Mutant, in_code
+from latticework.proofs.model import Code, Model, Mutant, Tla, in_code
 from latticework.proofs.obligations.models import obligations
 from latticework.proofs.plan import Plan
 from latticework.proofs.scope import Scope
@@ -158,3 +158,9 @@ def test_the_bounds_of_a_run_reach_a_claim_but_cannot_hide_a_mutant():
 def test_nothing_that_a_model_declares_is_passed_over(change, problem):
     with pytest.raises(UsageError, match=problem):
         outcomes(replace(LOCK, **change), only=("nothing",))
+
+
+def test_tlc_passes_no_claim_that_says_nothing_in_tla():
+    silent = Model(MACHINE, {"ops": 2}, [one_holder], tla=Tla("Lock"), engines=["tlc"])
+    with pytest.raises(UsageError, match="needs its `tla`"):
+        outcomes(silent, only=("lemma/*",))
