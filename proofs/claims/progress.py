@@ -5,15 +5,14 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from latticework.models.machine import Condition, Invariant, Refused
+from latticework.models.machine import Condition, Invariant
 from latticework.proofs import explore
 from latticework.proofs.model import Claim, Model, name_of
 from latticework.proofs.obligation import Outcome
 from latticework.proofs.solver import bounded, termination, unbounded
-from latticework.proofs.tlc.batch import Inquiry, holds
+from latticework.proofs.tlc.batch import Inquiry, fails, holds
+from latticework.proofs.tlc.harness import Search
 from latticework.proofs.tlc.machines import twin_of
-from latticework.proofs.tlc.questions import Answer
-from latticework.proofs.tlc.states import steps_of
 from latticework.spec.immutable import Map
 from latticework.spec.sentence import summary
 from latticework.spec.sorts import Bounds
@@ -106,16 +105,5 @@ class MayNever(Claim):
         self.by_default(kind="admits")
 
     def by_tlc(self, model: Model, scopes: Sequence[Map[str, int]]) -> Inquiry:
-        opposite = holds(twin_of(model), scopes, self.sentence, temporal=self.tla)
-
-        def conclude(answers: Sequence[Answer]) -> Outcome:
-            found = opposite.conclude(answers)
-            for scope, answer in zip(scopes, answers, strict=True):
-                try:  # a witness must be a run of the Python machine too
-                    if answer.trace and answer.loop is not None:
-                        steps_of(model.machine, (*answer.trace, answer.trace[answer.loop]), scope)
-                except Refused as error:
-                    return replace(found, detail=f"TLC's run does not replay in Python: {error}.")
-            return replace(found, verdict="witnessed" if found.witness else "refuted")
-
-        return Inquiry(opposite.questions, conclude)
+        (scope,) = scopes
+        return fails(Search(twin_of(model), scope), self.sentence, temporal=self.tla)

@@ -5,18 +5,18 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 
-from latticework.models.machine import Refused, Step
+from latticework.models.machine import Step
 from latticework.proofs import explore
 from latticework.proofs.lockstep.pair import Pair
 from latticework.proofs.model import Claim, Model
 from latticework.proofs.obligation import Outcome
-from latticework.proofs.tlc.batch import Inquiry
+from latticework.proofs.tlc.batch import Inquiry, fails
 from latticework.proofs.tlc.harness import Question, Search, as_record
 from latticework.proofs.tlc.machines import twin_of
 from latticework.proofs.tlc.questions import Answer, ask
 from latticework.proofs.tlc.replay import witness_of
 from latticework.proofs.tlc.scopes import counted
-from latticework.proofs.tlc.states import encode, state_of, steps_of
+from latticework.proofs.tlc.states import encode, state_of
 from latticework.proofs.tlc.values import write
 from latticework.proofs.witness import Frame, Witness, of_run, tell
 from latticework.spec.immutable import Map
@@ -84,19 +84,16 @@ class Replays(Claim):
 
     def by_tlc(self, model: Model, scopes: Sequence[Map[str, int]]) -> Inquiry:
         (scope,) = scopes
+        found = fails(Search(twin_of(model), scope, label="replay"), self.story, always=self.tla)
 
         def conclude(answers: Sequence[Answer]) -> Outcome:
-            (answer,) = answers
-            if not answer.trace:
+            outcome = found.conclude(answers)
+            if outcome.witness is None:
                 return Outcome("unknown", scope, "Within these bounds TLC has no counterexample to replay.")
-            try:
-                steps = steps_of(model.machine, answer.trace, scope)
-            except Refused as error:
-                found = witness_of(model.machine, answer.trace, scope, f"{error}.")
-                return Outcome("refuted", scope, f"{error}.", found)
-            return Outcome("sampled", scope, f"In {len(steps)} steps, both {self.story}.")
+            detail = f"In {len(outcome.witness.steps)} steps, both {self.story}."
+            return Outcome("sampled", scope, detail) if outcome.ok else outcome
 
-        return Inquiry([Question(Search(twin_of(model), scope, label="replay"), always=self.tla)], conclude)
+        return Inquiry(found.questions, conclude)
 
 
 @dataclass(frozen=True, eq=False)

@@ -90,9 +90,9 @@ def _steps(action: Action, bounds: Bounds) -> list[Step]:
     return [Step(action.name, Map(zip(action.arguments, each, strict=True))) for each in values]
 
 
-def perform(model: Model, steps: Iterable[Step], url: str | None = None) -> History:
+def perform(model: Model, steps: Iterable[Step]) -> History:
     """Replays a run of the machine on the real thing, and returns the real history in the machine's names."""
-    with closing(Pair(model, url)) as pair:
+    with closing(Pair(model)) as pair:
         steps = tuple(steps)
         pair.machine.replay(steps)
         for step in steps:

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from functools import cache
 
 from latticework.models.base import BASE
-from latticework.models.machine import Refused
 from latticework.proofs import explore
 from latticework.proofs.goals import exhibits
 from latticework.proofs.model import Claim, Model
 from latticework.proofs.obligation import Outcome
 from latticework.proofs.plan import Plan
 from latticework.proofs.tlc import batch, reach
-from latticework.proofs.tlc.batch import Inquiry
+from latticework.proofs.tlc.batch import Inquiry, fails
 from latticework.proofs.tlc.harness import Question, Search
 from latticework.proofs.tlc.layout import beside
 from latticework.proofs.tlc.machines import Twin, twin_of
@@ -20,7 +19,6 @@ from latticework.proofs.tlc.questions import Answer
 from latticework.proofs.tlc.replay import witness_of
 from latticework.proofs.tlc.scopes import for_witness
 from latticework.proofs.tlc.source import applied, generated, operator, written
-from latticework.proofs.tlc.states import steps_of
 from latticework.spec.anomaly import Anomaly
 from latticework.spec.immutable import Map
 
@@ -106,26 +104,10 @@ class InhabitedInTla(Claim):
         self.by_default(kind="inhabited", name=name, sentence=sentence, engines=["tlc"])
 
     def by_tlc(self, model: Model, scopes: Sequence[Map[str, int]]) -> Inquiry:
-        anomaly, machine = self.anomaly, model.machine
-        scope, path = reach.least_bounds(self.plan, anomaly), reach.lead_up(self.plan, anomaly, machine)
-
-        def conclude(answers: Sequence[Answer]) -> Outcome:
-            (answer,) = answers
-            if not answer.trace:
-                return Outcome("refuted", scope, f"None of {answer.states:,} states has {anomaly.name}.")
-            witness = witness_of(machine, answer.trace, scope, anomaly)
-            try:
-                steps = steps_of(machine, answer.trace, scope)
-            except Refused as error:
-                return Outcome("refuted", scope, f"TLC's run does not replay in Python: {error}.", witness)
-            if witness.anomaly is None:
-                return Outcome("refuted", scope, witness.sentence, witness)
-            led = f" It was given the first {len(path)}, from Z3." if path else ""
-            detail = f"TLC finds it in {len(steps)} steps, which Python replays state for state.{led}"
-            return Outcome("witnessed", scope, detail, witness)
-
-        search = Search(twin_of(model), scope, path, label=anomaly.name)
-        return Inquiry([Question(search, always=_negated(applied(generated(anomaly), "History")))], conclude)
+        plan, anomaly = self.plan, self.anomaly
+        scope, path = reach.least_bounds(plan, anomaly), reach.lead_up(plan, anomaly, model.machine)
+        never = _negated(applied(generated(anomaly), "History"))
+        return fails(Search(twin_of(model), scope, path, label=anomaly.name), anomaly, always=never)
 
 
 @dataclass(frozen=True, eq=False)

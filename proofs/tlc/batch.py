@@ -5,13 +5,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 
+from latticework.models.machine import Refused
 from latticework.proofs.obligation import Kind, Outcome
 from latticework.proofs.plan import Plan, Row
 from latticework.proofs.tlc.harness import Question, Search
 from latticework.proofs.tlc.machines import Twin
 from latticework.proofs.tlc.questions import Answer, ask
-from latticework.proofs.tlc.replay import witness_of
+from latticework.proofs.tlc.replay import unrolled, witness_of
 from latticework.proofs.tlc.scopes import counted
+from latticework.proofs.tlc.states import steps_of
 from latticework.spec.anomaly import Anomaly
 from latticework.spec.errors import UsageError
 from latticework.spec.immutable import Map
@@ -70,8 +72,6 @@ def seconds(plan: Plan) -> float:
 
 def holds(twin: Twin, scopes: Sequence[Map[str, int]], shows: Anomaly | str, **claim: str) -> Inquiry:
     """The claim, a part of a `Question`, holds in each scope. `shows` tells of a run that breaks it."""
-    if not any(claim.values()):
-        raise UsageError(f"{twin.machine.name}: a claim that is put to TLC needs its `tla`")
 
     def conclude(answers: Sequence[Answer]) -> Outcome:
         for scope, answer in zip(scopes, answers, strict=True):
@@ -81,4 +81,33 @@ def holds(twin: Twin, scopes: Sequence[Map[str, int]], shows: Anomaly | str, **c
         states = counted(scopes, (answer.states for answer in answers))
         return Outcome("exhausted", scopes[0], f"It holds over {states}.")
 
-    return Inquiry([Question(Search(twin, scope), **claim) for scope in scopes], conclude)
+    return Inquiry([_question(Search(twin, scope), claim) for scope in scopes], conclude)
+
+
+def fails(search: Search, shows: Anomaly | str, **claim: str) -> Inquiry:
+    """The claim is false on purpose. It is `witnessed` if TLC's run is one of the Python machine too."""
+    machine, scope = search.twin.machine, search.bounds
+
+    def conclude(answers: Sequence[Answer]) -> Outcome:
+        (answer,) = answers
+        if not answer.trace:
+            return Outcome("refuted", scope, f"TLC finds no such run among {answer.states:,} states.")
+        try:
+            steps = steps_of(machine, unrolled(answer.trace, answer.loop), scope)
+        except Refused as error:
+            found = witness_of(machine, answer.trace, scope, f"{error}.", answer.loop)
+            return Outcome("refuted", scope, f"TLC's run does not replay in Python: {error}.", found)
+        found = witness_of(machine, answer.trace, scope, shows, answer.loop)
+        if isinstance(shows, Anomaly) and found.anomaly is None:
+            return Outcome("refuted", scope, found.sentence, found)
+        led = f" It was given the first {len(search.path)}, from Z3." if search.path else ""
+        detail = f"TLC finds it in {len(steps)} steps, which Python replays state for state.{led}"
+        return Outcome("witnessed", scope, detail, found)
+
+    return Inquiry([_question(search, claim)], conclude)
+
+
+def _question(search: Search, claim: dict[str, str]) -> Question:
+    if not any(claim.values()):  # or TLC would be asked nothing, and find nothing wrong
+        raise UsageError(f"{search.twin.machine.name}: a claim that is put to TLC needs its `tla`")
+    return Question(search, **claim)

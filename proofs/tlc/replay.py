@@ -12,6 +12,11 @@ from latticework.spec.anomaly import Anomaly
 from latticework.spec.sorts import Bounds
 
 
+def unrolled(trace: Sequence[TraceState], loop: int | None) -> Sequence[TraceState]:
+    """A run that never ends, with the step that goes back to the state `loop`."""
+    return trace if loop is None else (*trace, trace[loop])
+
+
 def witness_of(
     machine: Machine,
     trace: Sequence[TraceState],
@@ -19,12 +24,9 @@ def witness_of(
     shows: Anomaly | str,
     loop: int | None = None,
 ) -> Witness:
-    """A trace that the machine cannot take comes from wrong TLA+, and is told as well as it can be.
-
-    A run that never ends goes back to the state `loop`, and its witness ends with that step.
-    """
+    """A trace that the machine cannot take comes from wrong TLA+, and is told as well as it can be."""
     if loop is not None:
-        found = witness_of(machine, (*trace, trace[loop]), bounds, shows)
+        found = witness_of(machine, unrolled(trace, loop), bounds, shows)
         return replace(found, loop=[frame.state for frame in found.frames].index(found.frames[-1].state))
     last = machine.history(state_of(machine, trace[-1].variables)) if machine.history else ()
     if isinstance(shows, Anomaly) and not shows.fires(last):
