@@ -16,7 +16,7 @@ from latticework.proofs.goals import exhibits
 from latticework.proofs.model import Model
 from latticework.proofs.plan import bounds
 from latticework.proofs.solver import bmc
-from latticework.proofs.tlc.driver import Config, Options, check
+from latticework.proofs.tlc.launch import Config, Options, check
 from latticework.proofs.tlc.layout import module
 from latticework.proofs.tlc.machines import constants
 from latticework.spec.anomalies.a1_stale_generation import stale_generation

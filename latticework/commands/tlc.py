@@ -15,7 +15,7 @@ from latticework.output.destinations import reserve
 from latticework.output.traces import as_trace
 from latticework.proofs import itf
 from latticework.proofs.tlc import logs, story
-from latticework.proofs.tlc.driver import Options, check_file
+from latticework.proofs.tlc.launch import Options, check_file
 from latticework.proofs.tlc.output import Run
 from latticework.proofs.tlc.tools import Unavailable
 from latticework.proofs.witness import Witness

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from latticework.proofs.tlc.driver import Config
+from latticework.proofs.tlc.launch import Config
 from latticework.proofs.tlc.layout import beside, bullets, define, module
 from latticework.proofs.tlc.machines import Twin
 from latticework.proofs.tlc.states import encode

@@ -7,7 +7,7 @@ from typing import Any
 from latticework.models.machine import Machine
 from latticework.proofs.model import Edit, Model, Tla
 from latticework.proofs.plan import bounds
-from latticework.proofs.tlc.driver import source
+from latticework.proofs.tlc.launch import source
 from latticework.proofs.tlc.layout import bullets, comment, define, module
 from latticework.proofs.tlc.source import applied, generated_guard
 from latticework.spec.immutable import Map

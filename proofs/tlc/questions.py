@@ -7,8 +7,8 @@ from typing import Any
 
 from latticework.proofs.obligation import Outcome
 from latticework.proofs.tlc import harness
-from latticework.proofs.tlc.driver import Options, check, inconclusive
 from latticework.proofs.tlc.harness import Question
+from latticework.proofs.tlc.launch import Options, check, inconclusive
 from latticework.proofs.tlc.output import Run, TraceState, Violation
 from latticework.proofs.tlc.tools import Unavailable
 from latticework.proofs.tlc.values import parse

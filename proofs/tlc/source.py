@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from latticework.proofs.symbolic.definitions import anomaly_formula, guard_formula
-from latticework.proofs.tlc.driver import source
+from latticework.proofs.tlc.launch import source
 from latticework.proofs.tlc.layout import beside, comment, define
 from latticework.proofs.tlc.printer import tla
 from latticework.spec.anomaly import Anomaly

@@ -7,7 +7,7 @@ from latticework import anomaly, extensions
 from latticework.models.base import BASE
 from latticework.models.state import history
 from latticework.proofs.plan import bounds
-from latticework.proofs.tlc.driver import Config, check
+from latticework.proofs.tlc.launch import Config, check
 from latticework.proofs.tlc.layout import define, module
 from latticework.proofs.tlc.source import applied, generated, written
 from latticework.proofs.tlc.states import encode

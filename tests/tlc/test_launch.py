@@ -1,9 +1,9 @@
-"""The driver, on the real TLC."""
+"""Starting the real TLC, and reading what it says."""
 
 import pytest
 
 from latticework.proofs.tlc import tools
-from latticework.proofs.tlc.driver import Config, Options, check, inconclusive
+from latticework.proofs.tlc.launch import Config, Options, check, inconclusive
 from latticework.spec.immutable import Map
 
 COUNTER = r"""---- MODULE Counter ----
