@@ -1,6 +1,7 @@
 """One attempt at an operation, as the store sees it. Each step is atomic, and none waits for another."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from typing import Any
 
 from latticework.runtimes import log, promise, reducers
@@ -91,6 +92,9 @@ class Attempt(Draft):
         self._writes[cell] = text
         if cell in self._contributions:
             del self._contributions[cell]
+        if self._irrevocable and self._mechanisms.guards_reads and cell not in self._reads:
+            with suppress(Conflict), self._store.atomic():  # then its next effect or its commit waits for it
+                self._require_lease().take([cell])
 
     def _fetch(self, unread: Collection[str]) -> None:
         if self._mechanisms.locks or (self._irrevocable and self._mechanisms.guards_reads):
@@ -134,21 +138,31 @@ class Attempt(Draft):
             lease.require()
         return lease
 
+    def _require_lease(self) -> Lease:
+        lease = self._held()
+        assert lease is not None, "an irrevocable operation has one"
+        return lease
+
     def _pass_the_point_of_no_return(self) -> None:
         """Before each effect: takes the cells that it has touched, validates, and puts itself on record."""
         with self._lock:
             self._require_open()
             io, co = self._on_record()
-            with self._store.atomic():
-                lease = self._held() or self._new_lease()
-                lease.take(self._to_take())
-                head, current = self._store.look(self._reads)
-                promise.write_with(self._store, head, self._mechanisms)
-                if conflict := validation.refuse_read(self._mechanisms, self._reads, current):
-                    raise conflict
-                self._validate(head, current)
-                read_time = self._read_at.clock
-                lease.save(replace(lease.require(), stage="irrevocable", read_time=read_time, io=io, co=co))
+            lease = self._new_lease()
+            try:
+                with self._store.atomic():
+                    lease = self._held() or lease
+                    head, current = self._store.look(self._reads)
+                    promise.write_with(self._store, head, self._mechanisms)
+                    if conflict := validation.refuse_read(self._mechanisms, self._reads, current):
+                        raise conflict
+                    self._validate(head, current)
+                    lease.take(self._to_take())
+                    claim = replace(lease.require(), read_time=self._read_at.clock, io=io, co=co)
+                    lease.save(replace(claim, stage="irrevocable"))
+            except OutcomeUnknown:
+                self._lease = lease  # so that its abandon lets go of whatever it has taken
+                raise
             self._lease, self._irrevocable = lease, True
 
     def _to_take(self) -> set[str]:

@@ -69,9 +69,9 @@ class ToolChanged(Conflict):
 class Locked(Conflict):
     """Another operation holds the cell, or is ahead in its queue."""
 
-    def __init__(self, cell: str, holder: str) -> None:
-        super().__init__(cell, holder)
-        self.cell, self.holder = cell, holder
+    def __init__(self, cell: str, holder: str, automatic: bool = False) -> None:
+        super().__init__(cell, holder, automatic)
+        self.cell, self.holder, self.automatic = cell, holder, automatic  # the holder did not ask for it
 
     def __str__(self) -> str:
         return f"{_quote(self.cell)} is held by {self.holder}. Try again when that operation has finished."
@@ -97,7 +97,8 @@ class Unrepeatable(Exception):
 
     def __str__(self) -> str:
         what = f"Operation {self.operation} stands" if self.operation else "The attempt did not commit"
-        cause = f" What failed: {type(self.__cause__).__name__}: {self.__cause__}" if self.__cause__ else ""
+        told = [str(self.__cause__), *getattr(self.__cause__, "__notes__", ())]
+        cause = f" What failed: {type(self.__cause__).__name__}: {' '.join(told)}" if self.__cause__ else ""
         return f"{what}, and is not run again, as it has already called {', '.join(self.effects)}.{cause}"
 
 

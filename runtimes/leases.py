@@ -171,7 +171,7 @@ class Lease:
             first = self._claims.in_line(token)
             if not (own and lines.passes(own, first)):
                 if not (waiter and owners.holds_up(waiter, token) and lines.gives_way(first)):
-                    raise Locked(cell, first.agent)
+                    raise Locked(cell, first.agent, first.automatic)
 
     def join(self, cells: Collection[str], stage: Stage = "waiting") -> None:
         """Joins each cell's line, all in one step. `stage` is for an operation that has no claim yet."""

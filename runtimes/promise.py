@@ -1,23 +1,19 @@
 """A store remembers the strongest runtime that has written to it, and refuses a weaker one."""
 
-from latticework.runtimes.core.protocols import RUNTIMES, Mechanisms, keeps_the_promise
+from latticework.runtimes.core.protocols import GATED, RUNTIMES, Mechanisms, keeps_the_promise
 from latticework.runtimes.errors import StoreError
-from latticework.runtimes.records import Head
+from latticework.runtimes.records import EPOCHS, Head
 from latticework.runtimes.stores.base import Store
 from latticework.spec.immutable import replace
 
 
 def open_with(store: Store, mechanisms: Mechanisms) -> None:
     """A stronger runtime is remembered only once it writes, so that looking at a store stops nobody."""
-    if remembered := store.head().runtime:
-        _require_kept(remembered, mechanisms)
-        return
-    with store.atomic():
-        head = store.head()
-        if head.runtime:
-            _require_kept(head.runtime, mechanisms)
-        else:
-            remember(store, mechanisms)
+    if not store.head().runtime:
+        with store.atomic():
+            if not store.head().runtime:  # it is new, or of version 1, which only an outbox tells about
+                remember(store, GATED if store.scan(EPOCHS, limit=1) else mechanisms)
+    _require_kept(store.head().runtime, mechanisms)
 
 
 def write_with(store: Store, head: Head, mechanisms: Mechanisms) -> None:

@@ -1,8 +1,9 @@
 """Waiting for one's turn at some cells. A wait that could never end is an error."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from functools import partial
 
+from latticework.runtimes import nesting
 from latticework.runtimes.core import lines
 from latticework.runtimes.engine import Engine
 from latticework.runtimes.errors import Locked
@@ -11,9 +12,10 @@ from latticework.runtimes.waiting import NotYet, owners, wait_until
 from latticework.runtimes.waiting.modes import Mode
 
 WATCH = 0.25  # seconds between looks for a deadlock, where others can close one meanwhile
+GRACE = 5.0  # seconds for an enclosing operation to end. Nobody can see whether it is waiting for this one.
 
 _HELD_UP = (
-    "Waiting would never end: the holder is in this same thread or task. "
+    "Waiting would never end: the holder is in this same thread or task, or started it. "
     "In async code, use `await tx.aread`, `tx.acall` and `runtime.arun`."
 )
 _DEADLOCK = (
@@ -23,13 +25,29 @@ _DEADLOCK = (
 
 
 async def await_turn(
-    engine: Engine, mode: Mode, lease: Lease, cells: Collection[str], holding: bool = False
+    engine: Engine,
+    mode: Mode,
+    lease: Lease,
+    cells: Collection[str],
+    holding: Callable[[], None] | None = None,
 ) -> None:
-    """Joins the lines, and returns once it is first in all of them. `holding`: it has other cells already."""
-    watches, joined = holding or owners.holds_up_any(mode.waiter, but=lease.token), False
+    """Joins the lines, and returns once it is first in all of them.
+
+    An operation that has other cells already gives `holding`, which is called whenever its lease is renewed.
+    """
+    enclosing = {tx.token for tx in nesting.around() if tx.status == "open"} - {lease.token}
+    may_be_stuck = bool(holding) or owners.holds_up_any(mode.waiter, but=lease.token)
+    joined, graced_until = False, engine.clock() + min(GRACE, lease.seconds / 4)
+
+    def is_held_up(token: str) -> bool:
+        if token in enclosing and (claim := engine.claims.of(token)):
+            if lines.gives_way(claim) or (claim.stage == "irrevocable" and engine.clock() >= graced_until):
+                return True
+        return owners.holds_up(mode.waiter, token)
 
     def look() -> NotYet | None:
         nonlocal joined
+        watches = may_be_stuck or any(map(engine.claims.of, enclosing))
         joins = not joined or (lease.automatic and lease.find() is None)  # it may have had to give way
         if joins or watches:
             with engine.store.atomic():  # so that of a cycle, only the one who would close it is refused
@@ -38,12 +56,14 @@ async def await_turn(
                 if joins:
                     lease.join(cells)
                 if watches:
-                    _require_an_end(engine, mode, lease)
+                    _require_an_end(engine, lease, is_held_up)
             joined = True
         while True:
             with engine.store.snapshot():
                 if ahead := lease.ahead():
                     return _when_to_look(engine, mode, lease, ahead, WATCH if watches else lease.seconds)
+            if holding:
+                holding()
             if lease.try_turn():
                 return None
 
@@ -58,11 +78,11 @@ def _when_to_look(engine: Engine, mode: Mode, lease: Lease, ahead: lines.Line, a
     return NotYet(at_most, ahead=len(ahead))
 
 
-def _require_an_end(engine: Engine, mode: Mode, lease: Lease) -> None:
+def _require_an_end(engine: Engine, lease: Lease, is_held_up: Callable[[str], bool]) -> None:
     """Whoever is in the way gives way if it can."""
     claims = engine.claims
     claims.without_expired(lease.require().cells, lease.token)
-    while found := _endless(engine, mode, lease.token):
+    while found := _endless(engine, lease.token, is_held_up):
         cell, nearest, stuck = found
         obstacle = nearest if stuck == lease.token else stuck
         claim = claims.of(obstacle)
@@ -73,13 +93,13 @@ def _require_an_end(engine: Engine, mode: Mode, lease: Lease) -> None:
         claims.evict(obstacle)
 
 
-def _endless(engine: Engine, mode: Mode, token: str) -> tuple[str, str, str] | None:
+def _endless(engine: Engine, token: str, is_held_up: Callable[[str], bool]) -> tuple[str, str, str] | None:
     """A cell, who is right ahead there, and one whom that leads to and who cannot go on meanwhile."""
     seen = set()
     for cell, nearest in engine.claims.ahead_of(token).items():
         reached = [nearest]
         for other in reached:
-            if other == token or owners.holds_up(mode.waiter, other):
+            if other == token or is_held_up(other):
                 return cell, nearest, other
             if other not in seen:
                 seen.add(other)

@@ -32,33 +32,34 @@ async def retry(
     require_count("attempts", attempts)
     await mode.checkpoint()
     cells, took, lost, conflict, nest = queue, 0.0, None, None, Nest()
-    for attempt in range(1, attempts + 1):
-        # Work that is slower than a lease would otherwise lose its turn every time.
-        lease = engine.new_lease(new_token(), agent, not queue, at_least=2 * took) if cells else None
-        scope = Scope(engine, begin, agent, cells, lease)
-        try:
-            tx = await scope.open(mode, mode.waiter)
-            tx.attempt, tx.conflict, began = attempt, conflict, engine.clock()
+    try:
+        for attempt in range(1, attempts + 1):
+            # Work that is slower than a lease would otherwise lose its turn every time.
+            lease = engine.new_lease(new_token(), agent, not queue, at_least=2 * took) if cells else None
+            scope = Scope(engine, begin, agent, cells, lease)
             try:
-                if lost:
-                    await tx.follow(mode, lost)
-                with nest:
+                tx = await scope.open(mode, mode.waiter, nest)
+                tx.attempt, tx.conflict, began = attempt, conflict, engine.clock()
+                try:
+                    if lost:
+                        await tx.follow(mode, lost)
                     result = await work(scope, tx)
-            except BaseException as error:
-                await scope.close(mode, error)
-                raise
-            await scope.close(mode, None)
-            return result
-        except (Conflict, ExceptionGroup) as error:
-            conflict = _curable(error, scope)
-        engine.count(gave_up=attempt == attempts)
-        nest.lose_attempt()
-        if scope.tx:
-            lost, took = scope.tx, max(took, engine.clock() - began)
-        if isinstance(conflict, StaleRead | Locked):
-            cells = sorted({*cells, conflict.cell, *(lost.touched() if lost else ())})
-        elif attempt < attempts and not isinstance(conflict, LeaseExpired):
-            await mode.pause(backoff_pause(engine.backoff, attempt))
+                except BaseException as error:
+                    await scope.close(mode, error)
+                    raise
+                await scope.close(mode, None)
+                return result
+            except (Conflict, ExceptionGroup) as error:
+                conflict = _curable(error, scope)
+            engine.count(gave_up=attempt == attempts)
+            if scope.tx:
+                lost, took = scope.tx, max(took, engine.clock() - began)
+            if isinstance(conflict, StaleRead | Locked):
+                cells = sorted({*cells, conflict.cell, *(lost.touched() if lost else ())})
+            elif attempt < attempts and not isinstance(conflict, LeaseExpired):
+                await mode.pause(backoff_pause(engine.backoff, attempt))
+    finally:
+        nest.is_running = False
     assert conflict is not None
     conflict.attempts = attempts
     conflict.add_note(f"Gave up after {attempts} attempt(s). Allow more `attempts`.")

@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable, Collection
 from functools import partial
 
+from latticework.runtimes import nesting
 from latticework.runtimes.engine import Engine
 from latticework.runtimes.errors import (
     Conflict,
@@ -14,7 +15,6 @@ from latticework.runtimes.errors import (
     note,
 )
 from latticework.runtimes.leases import Lease
-from latticework.runtimes.nesting import Nest, enclosing
 from latticework.runtimes.queueing import await_turn
 from latticework.runtimes.transaction import Transaction
 from latticework.runtimes.waiting import owners
@@ -30,7 +30,6 @@ class Scope:
         self, engine: Engine, begin: Begin, agent: str, queue: Collection[str], lease: Lease | None
     ) -> None:
         self._engine, self._begin, self._agent, self._queue, self._lease = engine, begin, agent, queue, lease
-        self._nest: Nest | None = enclosing()
         self._token = ""
         self.tx: Transaction | None = None
 
@@ -51,7 +50,7 @@ class Scope:
         if error is None:
             await mode.checkpoint()
 
-    async def open(self, mode: Mode, owner: owners.Owner) -> Transaction:
+    async def open(self, mode: Mode, owner: owners.Owner, nest: nesting.Nest | None = None) -> Transaction:
         if self._token:
             raise Finished("a `transaction()` is entered once; call it again for a new one")
         lease = self._lease
@@ -69,9 +68,8 @@ class Scope:
             raise
         if not lease:
             self._own(tx.token, owner)
-        tx.by_hand = False
-        if self._nest:
-            tx.spent = self._nest.spent()
+        tx.by_hand, tx.nest = False, nest
+        nesting.enter(tx)
         return tx
 
     async def close(self, mode: Mode, error: BaseException | None) -> None:
@@ -89,8 +87,6 @@ class Scope:
                     raise
         finally:
             owners.leave(self._token, self._owner)
-            if self._nest:
-                self._nest.add(tx.went_out())
 
     def _own(self, token: str, owner: owners.Owner) -> None:
         self._token, self._owner = token, owner

@@ -4,13 +4,15 @@ from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterable
 from functools import partial
 from typing import Any, TypeVar
 
+from latticework.runtimes import nesting
 from latticework.runtimes.attempt import Attempt
 from latticework.runtimes.core import pins
 from latticework.runtimes.draft import cell_names
 from latticework.runtimes.effects import Effect, Effects, Procedure
-from latticework.runtimes.errors import Conflict, Locked, Unrepeatable
+from latticework.runtimes.errors import Conflict, Locked
 from latticework.runtimes.queueing import await_turn
 from latticework.runtimes.values import require_name
+from latticework.runtimes.waiting import owners
 from latticework.runtimes.waiting.modes import Awaiting, Blocking, Mode, complete
 
 T = TypeVar("T")
@@ -22,7 +24,8 @@ class Transaction(Attempt):
     attempt = 1  # which of `run`'s attempts this is
     conflict: Conflict | None = None  # what ended the attempt before
     by_hand = True  # no scope attends to it, so none of its steps waits for a cell
-    spent: Collection[str] = ()  # the effects that an enclosing `run` has made in an attempt that it lost
+    nest: nesting.Nest | None = None  # of its `run`
+    _queued_for: Collection[str] = ()  # while it waits and holds nothing
 
     def read(self, cell: str) -> Any:
         """The cell's value, with this operation's own writes; None if it is unwritten."""
@@ -83,10 +86,16 @@ class Transaction(Attempt):
         """Commits. A cancellation stops a commit that is not yet written, and is put off by one that is."""
         commit = partial(self._commit, mode.waiter)
         try:
-            if not self._irrevocable:
+            try:
                 return await mode.last_step(commit, self._cancel)
+            except Locked as locked:
+                # One that has not read the cell would gain nothing by running again.
+                is_blind = locked.automatic and locked.cell not in self._reads and self._holds_nothing_else()
+                if not (self._irrevocable or is_blind):
+                    raise
+            await mode.checkpoint()
             step = partial(mode.last_step, on_cancel=self._cancel)
-            return await self._patiently(mode, [*self._writes, *self._contributions], step, commit)
+            return await self._patiently(mode, [*self._writes, *self._contributions], step, commit, True)
         except Exception:
             if self.status == "open":
                 await mode.checkpoint()
@@ -119,8 +128,7 @@ class Transaction(Attempt):
         return await mode.awaited(await mode.call_tool(function, self.token), _ASYNC_EFFECT)
 
     def _issue(self, name: str, procedure: Procedure) -> Effect:
-        if name in self.spent:
-            raise Unrepeatable(None, [name])
+        nesting.admit(self, name)
         with self._lock:
             self._require_open()
             return self._own_effects().issue(name, procedure)
@@ -137,10 +145,19 @@ class Transaction(Attempt):
         return await mode.awaited(result, _ASYNC_EFFECT)
 
     async def _become_irrevocable(self, mode: Mode, may_queue: bool) -> None:
+        if self.by_hand:
+            nesting.enter(self)
         step = self._pass_the_point_of_no_return
         await self._patiently(mode, self._to_take(), mode.step, step, may_queue)
 
     # Waiting for cells
+
+    def _holds_nothing_else(self) -> bool:
+        """For subclasses: nobody can be waiting for it, other than at a cell."""
+        return True
+
+    def _keep_alive(self) -> None:
+        """For subclasses: runs whenever its lease is renewed in a wait."""
 
     def _waiting_to_read(self, cells: Collection[str], step: Callable[[], T]) -> T:
         mode = Blocking(self._engine)
@@ -162,15 +179,24 @@ class Transaction(Attempt):
                 return await take(step)
             except Locked as locked:
                 with self._lock:
-                    queues = self._irrevocable or (may_queue and self._lease is None)
-                    if self.by_hand or not queues or self.status != "open":
+                    if self.by_hand or self.status != "open":
+                        raise
+                    if self._irrevocable:
+                        cells = {*cells, locked.cell}
+                    elif self._queued_for:  # for another of its effects, side by side with this one
+                        cells = self._queued_for
+                    elif may_queue and not self._lease and not owners.holds_up_any(mode.waiter, self.token):
+                        cells = self._queued_for = {*cells, locked.cell}
+                    else:
                         raise
                     lease = self._lease = self._lease or self._new_lease()
-                cells = {*cells, locked.cell}
             try:
-                await await_turn(self._engine, mode, lease, cells, holding=self._irrevocable)
+                holding = self._keep_alive if self._irrevocable else None
+                await await_turn(self._engine, mode, lease, cells, holding)
             except BaseException:
                 await mode.step(partial(lease.give_up, cells) if self._irrevocable else lease.release)
                 raise
+            finally:
+                self._queued_for = ()
             if self.status != "open":  # it was abandoned meanwhile, and may have joined the lines after that
                 await mode.step(lease.release)

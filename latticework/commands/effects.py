@@ -2,6 +2,8 @@
 
 import argparse
 import json
+import time
+from contextlib import closing
 from pathlib import Path
 from typing import Any, get_args
 
@@ -9,8 +11,10 @@ import msgspec
 
 from latticework.drawing.text import printable
 from latticework.runtimes.errors import StoreError
-from latticework.runtimes.gated import GatedRuntime, Unfinished
+from latticework.runtimes.gated import Unfinished
 from latticework.runtimes.gated.ledger import Finding
+from latticework.runtimes.gated.outbox import Outbox
+from latticework.runtimes.stores import open_store
 from latticework.spec.errors import UsageError
 
 JSON_VERSION = 1
@@ -37,11 +41,13 @@ def run(args: argparse.Namespace) -> int:
     result = _result(args)
     _require_existing(args.url)
     try:
-        with GatedRuntime(url=args.url) as runtime:
+        # With no runtime, which the store would remember.
+        with closing(open_store(args.url)) as store:
+            outbox = Outbox(store, time.time)
             if args.resolve:
                 key, finding = args.resolve
-                runtime.resolve_effect(key, finding, result=result)
-            effects = runtime.unfinished_effects()
+                outbox.record_finding(key, finding, result)
+            effects = outbox.all_unfinished()
     except StoreError as error:
         raise UsageError(str(error)) from None
     if args.json:

@@ -1,6 +1,6 @@
 """The point of no return: before an effect, an operation takes the cells that it has touched and validates.
 
-From there on it takes each cell that it reads, and nobody can make it stale while its lease holds.
+From there on it takes each cell that it touches, and nobody can make it stale while its lease holds.
 Every write here changes its cell.
 """
 
@@ -35,13 +35,18 @@ def read(s: Irrevocable, op: OpId, cell: Cell) -> Irrevocable:
     return replace(s, reads=s.reads | {op: s.reads[op] | {cell}})
 
 
-def takes_what_it_reads(s: Irrevocable, op: OpId, cell: Cell) -> Irrevocable:
+def takes_it(s: Irrevocable, op: OpId, cell: Cell) -> Irrevocable:
     return replace(s, held=s.held | {op: s.held[op] | {cell}}) if op in s.held else s
 
 
 def write(s: Irrevocable, op: OpId, cell: Cell) -> Irrevocable:
     """Operation {op} will write {cell}."""
     return replace(s, writes=s.writes | {op: s.writes[op] | {cell}})
+
+
+def takes_it_if_free(s: Irrevocable, op: OpId, cell: Cell) -> Irrevocable:
+    """A write cannot wait. If the cell is held, the next call or the commit does."""
+    return takes_it(s, op, cell) if can_take_it(s, op, cell) else s
 
 
 def call(s: Irrevocable, op: OpId) -> Irrevocable:
@@ -205,9 +210,9 @@ IRREVOCABLE = Machine(
         Action(
             read,
             (is_running, is_untouched, is_not_evicted, can_take_it, is_fresh),
-            then=(takes_what_it_reads,),
+            then=(takes_it,),
         ),
-        Action(write, (is_running, is_unwritten)),
+        Action(write, (is_running, is_unwritten), then=(takes_it_if_free,)),
         Action(call, (is_running, is_not_evicted, can_take_its_cells, is_fresh)),
         Action(commit, (is_running, is_not_evicted, can_write, is_fresh)),
         Action(abandon, (is_running,)),

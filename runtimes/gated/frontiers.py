@@ -36,11 +36,15 @@ class Frontiers:
     def last_committed(self, resource: str) -> int | None:
         return self._store.get(FRONTIERS, resource, int)  # type: ignore[no-any-return]
 
+    def would_be_late(self, ledger: Ledger, resources: Iterable[str]) -> list[str]:
+        """Those of the resources on which a later epoch has committed."""
+        return [each for each in resources if core.is_overtaken(ledger.epoch, self.last_committed(each))]
+
     def join(self, ledger: Ledger, resources: Iterable[str]) -> Ledger:
-        new = [resource for resource in resources if resource not in ledger.resources]
+        new = [resource for resource in dict.fromkeys(resources) if resource not in ledger.resources]
+        if late := self.would_be_late(ledger, new):
+            raise Overtaken(f"Work that began after yours has already changed {late[0]!r}. Start again.")
         for resource in new:
-            if core.is_overtaken(ledger.epoch, self.last_committed(resource)):
-                raise Overtaken(f"Work that began after yours has already changed {resource!r}. Start again.")
             self._store.put(LINES, _place(resource, ledger.epoch), (ledger.epoch, ledger.token))
         return replace(ledger, resources=(*ledger.resources, *new))
 

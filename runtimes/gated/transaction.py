@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 from latticework.runtimes import promise
 from latticework.runtimes.effects import Effect, Procedure
-from latticework.runtimes.errors import Finished, note
+from latticework.runtimes.errors import Finished, StoreError, note
 from latticework.runtimes.gated import core, recovery, retraction
 from latticework.runtimes.gated.engine import GatedEngine
 from latticework.runtimes.gated.errors import Behind, InDoubt, Overtaken, Sealed, Unsettled
@@ -77,9 +77,7 @@ class GatedTransaction(Transaction):
 
     def renew(self) -> None:
         super().renew()
-        if self._worker:
-            with self._store.atomic():
-                self._worker.save(self._worker.require())
+        self._keep_alive()
 
     def seal(self) -> None:
         """Fixes its effects and resources. Of several branches, the first to be sealed wins."""
@@ -113,7 +111,7 @@ class GatedTransaction(Transaction):
         race.branches += branches
         for branch in branches:
             branch._race, branch.attempt, branch.conflict = race, self.attempt, self.conflict
-            branch.by_hand, branch.spent = self.by_hand, self.spent
+            branch.by_hand, branch.nest = self.by_hand, self.nest
         return race, branches
 
     def hand_lease_to(self, winner: "GatedTransaction") -> None:
@@ -153,9 +151,16 @@ class GatedTransaction(Transaction):
                     "Call the pivot first."
                 )
             await recovery.wait_in_line(self._engine, self._worker, mode, self.renew)
-        # Those who hold its cells may be waiting for its epoch.
-        await self._become_irrevocable(mode, may_queue=self._worker is None)
+        await self._become_irrevocable(mode, may_queue=self._holds_nothing_else())
         self._pivots += (item.label,)
+
+    def _holds_nothing_else(self) -> bool:
+        return self._worker is None  # or those who hold its cells may be waiting for its epoch
+
+    def _keep_alive(self) -> None:
+        if self._worker:
+            with self._store.atomic():
+                self._worker.save(self._worker.require())
 
     def _on_record(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
         return (), ()  # its effects are on its ledger
@@ -204,6 +209,11 @@ class GatedTransaction(Transaction):
                         self.token, self.agent, self._read_at.clock, frontiers.next_epoch(), "", 0
                     )
                 _require_sure(ledger)
+                if lease := self._held():
+                    lease.renew()
+                if self._irrevocable and frontiers.would_be_late(ledger, resources):  # it must not lose
+                    resources = [*ledger.resources, *resources]
+                    ledger = replace(frontiers.leave(ledger), epoch=frontiers.next_epoch())
                 ledger = frontiers.join(replace(ledger, read_time=self._read_at.clock), resources)
                 if item and not core.item_at(ledger, item.position):
                     ledger = replace(ledger, items=(*ledger.items, item))
@@ -276,13 +286,21 @@ class GatedTransaction(Transaction):
         """Drops the effects that are held, and undoes the others, last first."""
         cause = sys.exception()
         try:
+            await self._abort(mode, None if cause is None or isinstance(cause, Exception) else cause)
+        except StoreError as failure:
+            if self._worker and (left := self._worker.last_known(None)):
+                raise Unsettled(None, left) from failure
+            raise
+
+    async def _abort(self, mode: Mode, interruption: BaseException | None) -> None:
+        try:
             await super().abort(mode)
         except BaseException as error:
             if self._worker and not isinstance(error, Finished):
                 await self._worker.let_go(mode)
             raise
         # An error of ours in place of a cancellation would be taken for the work's own.
-        await self._undo(mode, note_on=None if cause is None or isinstance(cause, Exception) else cause)
+        await self._undo(mode, note_on=interruption)
 
     def _abandon(self) -> None:
         """The outbox logs an abort, once its effects are undone."""
@@ -299,8 +317,8 @@ class GatedTransaction(Transaction):
             if not self._busy.done():  # a new worker, so that the one in the call is fenced off
                 adopting = partial(recovery.adopt, self._engine, self.token, force=True)
                 self._worker = await mode.step(adopting) or Worker(self._engine, self.token)
-        if note_on is None:
-            await mode.step(self._worker.take_back)
+        # Ending a doubt means repeating the very call that was too slow.
+        await mode.step(partial(self._worker.take_back, even_in_doubt=note_on is None))
         await self._work_off(self._worker, mode, note_on)
 
     async def _work_off(self, worker: Worker, mode: Mode, note_on: BaseException | None = None) -> None:

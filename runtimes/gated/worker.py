@@ -52,10 +52,10 @@ class Worker:
     def adopt(self, ledger: Ledger) -> None:
         self.save(replace(core.stopped(ledger), adopted=True))
 
-    def take_back(self) -> None:
+    def take_back(self, even_in_doubt: bool = True) -> None:
         """Takes up its ledger again, if an interruption has parked it."""
         ledger = self._outbox.load(self.token)
-        if ledger and not ledger.owner:
+        if ledger and not ledger.owner and (even_in_doubt or not core.doubtful(ledger)):
             with self._store.atomic():
                 if self._outbox.load(self.token) == ledger:
                     self.save(ledger)
@@ -172,10 +172,12 @@ class Worker:
         trouble.__cause__, trouble.__suppress_context__ = self.error, False
         return trouble
 
-    def last_known(self, id: int) -> list[Unfinished]:
-        """What was left to do for that committed operation, when the store last answered."""
-        assert self.durable is not None
-        return list(core.unfinished(replace(self.durable, phase="committed", id=id), attended=False))
+    def last_known(self, id: int | None) -> list[Unfinished]:
+        """What was left to do when the store last answered. `id` is None if the transaction is aborting."""
+        if self.durable is None:
+            return []
+        ledger = replace(self.durable, phase="committed" if id else "aborting", id=id)
+        return list(core.unfinished(ledger, attended=False))
 
     def _go_on(self, call: Call, result: Any) -> Call | None:
         with self._store.atomic():  # one write to disk for both

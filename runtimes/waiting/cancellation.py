@@ -32,11 +32,10 @@ async def deliver() -> None:
 def _put_off(message: object = None) -> None:
     task = asyncio.current_task()
     assert task is not None
-    requests = task.cancelling()
 
     def cancel_again() -> None:
         # `asyncio.timeout` withdraws its request if its block has ended by now.
-        if not task.done() and task.cancelling() >= requests:
+        if not task.done() and task.cancelling():
             task.cancel(message)
             task.uncancel()  # it is still one request
 

@@ -223,3 +223,50 @@ def test_of_many_short_time_outs_just_those_that_return_have_committed(store, le
     assert 0 < len(returned) < 100 and returned == set(runtime.state().values())
     if level == "gated":
         assert (sent, runtime.unfinished_effects()) == (returned, [])
+
+
+def test_a_cancellation_is_not_withdrawn_along_with_a_time_out():
+    runtime, limits, sent = Runtime("gated"), [], []
+
+    async def mail():
+        limit, task = limits[-1]
+        limit.reschedule(0)
+        await asyncio.sleep(0.001)
+        task.cancel()
+        await asyncio.sleep(0.001)
+        sent.append(1)
+
+    async def worker():
+        for _ in range(3):
+            async with asyncio.timeout(None) as limit:
+                limits.append((limit, asyncio.current_task()))
+                await runtime.arun("agent", lambda tx: tx.acall("mail"))
+
+    runtime.declare("mail", mail, "irreversible")
+    with pytest.raises(asyncio.CancelledError):
+        asyncio.run(worker())
+    assert sent == [1]
+
+
+def test_a_failure_of_the_store_before_the_commit_names_what_is_not_undone(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite, "PATIENCE", 0.01)
+    world = World(new_url("sqlite", tmp_path))
+    with closing(sqlite3.connect(tmp_path / "agents.db", isolation_level=None)) as other:
+        world.faults = {"book": [lambda: other.execute("BEGIN IMMEDIATE")]}
+        with pytest.raises(Unsettled) as raised:
+            world.run("book hotel")
+    assert states(raised.value) == (None, [("book", "in doubt")])
+
+
+def test_a_time_out_before_the_commit_undoes_what_has_happened(tmp_path):
+    world = World(new_url("sqlite", tmp_path))
+
+    async def work(tx):
+        loop, task = asyncio.get_running_loop(), asyncio.current_task()
+        world.faults = {"lock": [lambda: loop.call_soon_threadsafe(task.cancel)]}
+        await tx.acall("book", "hotel")
+        await tx.acall("lock", "room")
+
+    with pytest.raises(asyncio.CancelledError):
+        asyncio.run(world.runtime.arun("agent", work))
+    assert (world.log[2:], world.unfinished()) == (["unlock room", "cancel hotel"], [])

@@ -12,6 +12,7 @@ import pytest
 from effects_world import Refused, World, give_up
 
 from latticework import Runtime, check
+from latticework.runtimes.errors import Locked
 from latticework.runtimes.gated import Unsettled
 from latticework.spec.errors import UsageError
 
@@ -178,3 +179,37 @@ def test_the_truth_of_a_held_call_says_what_to_do(world):
     with pytest.raises(UsageError, match='declare the tool as "pivot"'):
         world.run(then=lambda tx: tx.call("pay", "rent") and tx.write("booked", True))
     assert (world.log, world.runtime.state()) == ([], {})
+
+
+def test_after_it_a_resource_that_a_later_epoch_has_used_is_no_conflict(stored_world):
+    world = stored_world
+    tx = world.begin("book hotel", "charge card")
+    world.run("mail bob")
+    tx.call("mail", "bob")
+    assert (tx.epoch, tx.commit(block=False), world.unfinished()) == (2, 2, [])
+    assert (world.log[2:], world.runtime.store.scan("lines")) == (["mail bob", "mail bob"], [])
+
+
+def test_each_call_after_it_renews_the_hold_on_its_cells(world):
+    tx, rival = world.begin(), world.begin()
+    tx.read("n")
+    tx.call("charge", "card")
+    for _ in range(3):
+        world.clock.now += 40
+        tx.call("book", "hotel")
+    rival.write("n", 1)
+    with pytest.raises(Locked):
+        rival.commit()
+    assert tx.commit() == 1
+
+
+def test_a_wait_for_a_cell_after_it_keeps_its_ledger_alive():
+    def sleep(seconds):
+        world.clock.now += 10
+        holder.renew() if world.clock.now < 200 else holder.release()
+        world.runtime.recover()
+
+    world = World(sleep=sleep)
+    holder = world.runtime.enqueue("holder", ["n"])
+    assert holder.ready()
+    assert world.run("charge card", then=lambda tx: tx.read("n")).status == "committed"

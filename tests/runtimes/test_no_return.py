@@ -10,11 +10,13 @@ import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
 
 from latticework import Conflict, Runtime, StoreError, Unrepeatable, check
+from latticework.runtimes import queueing
 from latticework.runtimes.errors import LeaseExpired, Locked, StaleRead, ToolChanged
 from latticework.spec.errors import UsageError
 
@@ -102,14 +104,17 @@ def processes(runtime, url, world):
 
 
 def tasks(runtime, url, world, call="acall"):
+    async def use(tx, tool):
+        return await tx.acall(tool, tx.agent) if call == "acall" else tx.call(tool, tx.agent)
+
     async def book(tx):
         seats = tx.read("seats")
         await asyncio.sleep(random.Random(tx.agent).uniform(0.002, 0.006))
         if seats:
-            await tx.acall("charge", tx.agent) if call == "acall" else tx.call("charge", tx.agent)
+            await use(tx, "charge")
             tx.write("seats", seats - 1)
             tx.write(f"booking/{tx.agent}", seats)
-            await tx.acall("mail", tx.agent)
+            await use(tx, "mail")
 
     async def main():
         await asyncio.gather(*(runtime.arun(str(number), book) for number in range(20)))
@@ -127,6 +132,7 @@ def tasks_that_call_as_threads_do(runtime, url, world):
         *((store, each, "L4") for store in ("sqlite", "postgres") for each in (threads, tasks, processes)),
         *(("memory", each, level) for each in (threads, tasks) for level in (*GUARDED, "gated")),
         *((store, tasks_that_call_as_threads_do, "L4") for store in ("memory", "sqlite")),
+        ("memory", tasks_that_call_as_threads_do, "gated"),
     ],
 )
 def test_twenty_agents_and_ten_seats(make, agents, level, tmp_path):
@@ -388,18 +394,121 @@ def test_a_retraction_waits_for_an_operation_that_has_made_its_call(make):
 
 
 @pytest.mark.parametrize("inner", ["L4", "gated"])
-def test_the_effect_of_a_run_inside_the_work_is_not_repeated_either(inner):
-    runtime, other = Runtime(), Runtime(inner)
+@pytest.mark.parametrize("how", ["run", "by hand", "in a task"])
+def test_the_effect_of_an_operation_inside_the_work_is_not_repeated_either(inner, how):
+    runtime, other, helpers = Runtime(), Runtime(inner), []
     charges = shop(other)
 
-    def work(tx):
+    async def help_slowly(helper):
+        helper.call("charge")
+        await asyncio.sleep(0.01)
+
+    async def work(tx):
         tx.read("n")
-        other.run("helper", lambda helper: helper.call("charge"))
+        if how == "run":
+            other.run("helper", lambda helper: helper.call("charge"))
+        elif how == "by hand":
+            (helper := other.begin("helper")).call("charge")
+            helper.commit()
+        else:
+            helpers.append(asyncio.create_task(other.arun("helper", help_slowly)))
+            await asyncio.sleep(0) if tx.attempt == 1 else await asyncio.gather(*helpers)
         put(runtime, "n", 1)
 
-    with pytest.raises(Unrepeatable, match="already called charge"):
-        runtime.run("a", work)
+    async def main():
+        with pytest.raises(Unrepeatable, match="already called charge"):
+            await runtime.arun("a", work)
+        await asyncio.gather(*helpers[:1])
+
+    asyncio.run(main())
     assert charges == ["card"]
+
+
+@pytest.mark.parametrize("awaited", [False, True])
+def test_a_task_that_the_work_starts_waits_for_its_cell_only_a_little(awaited, monkeypatch):
+    monkeypatch.setattr(queueing, "GRACE", 0 if awaited else 60)
+    runtime, helpers = Runtime(lease=10_000), []
+    shop(runtime)
+
+    async def work(tx):
+        tx.append("log", "parent")
+        await tx.acall("charge")
+        helpers.append(asyncio.create_task(runtime.arun("helper", lambda tx: tx.append("log", "helper"))))
+        await (helpers[0] if awaited else asyncio.sleep(0))
+
+    async def main():
+        await runtime.arun("parent", work)
+        await helpers[0]
+
+    with pytest.raises(Unrepeatable, match="would never end") if awaited else nullcontext():
+        asyncio.run(main())
+    assert runtime.get("log") == (None if awaited else ["parent", "helper"])
+
+
+def test_a_run_does_not_wait_out_the_lease_of_a_call_made_by_hand_in_its_thread(monkeypatch):
+    monkeypatch.setattr(queueing, "GRACE", 0)
+    runtime = Runtime(lease=10_000)
+    shop(runtime)
+    tx = runtime.begin("a")
+    tx.read("n")
+    tx.call("charge")
+    with pytest.raises(Locked):
+        put(runtime, "n", 1)
+    assert tx.commit() == 1
+
+
+def test_a_plain_read_that_would_block_the_holders_loop_says_what_to_use():
+    def outcomes(read):
+        runtime = Runtime()
+        shop(runtime)
+
+        async def work(tx):
+            await tx.acall("charge")
+            tx.write("revenue", (await read(tx) or 0) + 1)
+            await asyncio.sleep(0.05)
+
+        async def main():
+            return await asyncio.gather(*(runtime.arun("a", work) for _ in range(5)), return_exceptions=True)
+
+        return [str(error) for error in asyncio.run(main()) if error], runtime.get("revenue")
+
+    async def plainly(tx):
+        return tx.read("revenue")
+
+    errors, revenue = outcomes(plainly)
+    assert len(errors) == 5 - revenue and all("await tx.aread" in error for error in errors)
+    assert outcomes(lambda tx: tx.aread("revenue")) == ([], 5)
+
+
+def test_a_cell_written_after_the_effect_is_taken_at_once():
+    runtime = Runtime()
+    charges, first, second = shop(runtime), runtime.begin("first"), runtime.begin("second")
+    first.call("charge", "first")
+    first.write("c", 1)
+    second.read("c")
+    with pytest.raises(Locked):
+        second.call("charge", "second")
+    assert (first.commit(), charges) == (1, ["first"])
+
+
+@pytest.mark.parametrize("waiter", ["two calls side by side", "a contribution"])
+def test_what_has_not_gone_stale_waits_for_the_holder_and_is_not_refused(waiter):
+    runtime = Runtime("L1")
+    charges = shop(runtime)
+    holder = runtime.begin("holder")
+    holder.read("n")
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(holder.call, "charge", "holder").result()
+
+    async def main():
+        asyncio.get_running_loop().call_later(0.01, holder.commit)
+        async with runtime.transaction("a") as tx:
+            tx.add("n", 1)
+            if waiter != "a contribution":
+                await asyncio.gather(tx.acall("charge"), tx.acall("charge"))
+
+    asyncio.run(main())
+    assert (runtime.get("n"), len(charges)) == (1, 1 if waiter == "a contribution" else 3)
 
 
 @pytest.mark.parametrize("level", ["L4", "gated"])

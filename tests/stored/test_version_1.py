@@ -13,6 +13,7 @@ import pytest
 from effects_world import World, new_url
 
 from latticework import Runtime, StoreError, check
+from latticework.cli import main
 from latticework.runtimes.gated.frontiers import Frontiers
 from latticework.runtimes.stores.postgres import PostgresStore
 from latticework.runtimes.stores.sqlite import SqliteStore
@@ -52,9 +53,19 @@ def test_the_cells_and_the_history_are_whole(world):
     assert check(TRACE).found == ("partial-batch",)  # two effects have not gone out
 
 
-def test_it_is_migrated_and_remembers_the_first_runtime_to_open_it(url):
+def test_it_is_migrated_and_its_outbox_tells_that_it_is_gated(url):
+    with pytest.raises(StoreError, match='used at "gated"'):
+        Runtime("L4", url)
+    with Runtime("gated", url) as runtime:
+        assert runtime.store._query("SELECT schema_version FROM latticework_head") == [(2,)]
+
+
+def test_with_no_outbox_it_remembers_the_first_runtime_to_open_it(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "a.db")) as database:
+        database.executescript(f"{DUMP} DELETE FROM latticework_records WHERE kind IN ('epochs', 'outbox');")
+    url = f"sqlite:///{tmp_path}/a.db"
+    assert main(["effects", url]) == 0  # which is no runtime
     with Runtime("L2", url) as runtime:
-        assert runtime.store._query("SELECT schema_version, runtime FROM latticework_head") == [(2, "causal")]
         assert tuple(runtime.history()) == read_trace(TRACE).history
     with pytest.raises(StoreError, match='used at "L2"'):
         Runtime("L0", url)
