@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from statistics import median
 from typing import Any
 
 from langchain_core.messages import AIMessage
@@ -14,7 +15,7 @@ from langsmith import configure
 
 from latticework.langgraph import GuardedStore, Recorder, ToolGuard, guarded
 
-ROUNDS, RUNS = 5, 100
+ROUNDS, RUNS = 50, 10  # short turns, so that a change in the machine's load hits all columns alike
 CALLS = [{"name": "step", "args": {"n": n}, "id": str(n)} for n in range(3)]
 
 
@@ -58,7 +59,7 @@ def main() -> None:
         rounds = [
             [milliseconds(app) for app in (plain(), safe(), Recorder().watch(plain()))] for _ in range(ROUNDS)
         ]
-        print(f"| {name} | {' | '.join(f'{min(times):.2f} ms' for times in zip(*rounds, strict=True))} |")
+        print(f"| {name} | {' | '.join(f'{median(times):.2f} ms' for times in zip(*rounds, strict=True))} |")
 
 
 if __name__ == "__main__":

@@ -1,35 +1,37 @@
 """One tool call in its batch: whether it may be made, and what is noted on its answer."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_core.tools import BaseTool
 from langgraph.prebuilt.tool_node import ToolCallRequest
 
+from latticework.runtimes.adapters.guard import RUNNING
+from latticework.runtimes.adapters.mirror import Mirror
+from latticework.runtimes.adapters.premises import Premises, StalePremise
+from latticework.runtimes.adapters.transaction import MirrorTransaction
 from latticework.runtimes.core import pins
 from latticework.runtimes.errors import ToolChanged
 from latticework.runtimes.langgraph import transcript
-from latticework.runtimes.langgraph.attempt import ATTEMPT
 from latticework.runtimes.langgraph.gate import gate_for, waves
 from latticework.runtimes.langgraph.internals import Task
 from latticework.runtimes.langgraph.journal import Journal
-from latticework.runtimes.langgraph.premises import PREMISES, Premises, StalePremise
-from latticework.runtimes.langgraph.store import GuardedStore, Steps
+from latticework.runtimes.langgraph.store import GuardedStore, either
 from latticework.runtimes.langgraph.transcript import Tools, is_read_only, note_on
 from latticework.runtimes.recording.values import digest
 from latticework.runtimes.records import Version, Versions
+from latticework.runtimes.waiting.modes import Mode
 from latticework.spec.errors import UsageError
+
+Handler = Callable[[ToolCallRequest], Any]
 
 
 class Call:
     def __init__(self, request: ToolCallRequest, tools: Tools | None, messages_key: str) -> None:
         self.id, self.name = str(request.tool_call["id"]), request.tool_call["name"]
         self._request, self._tools = request, tools
-        self.task = _task_of(request)
-        self.store = self.task.store if isinstance(self.task.store, GuardedStore) else None
-        self._premises: Premises | None = None
+        self._task = _task_of(request)
 
         messages = transcript.messages_in(request.state, messages_key)
         place = _place_of_plan(self.id, messages, messages_key)
@@ -42,13 +44,39 @@ class Call:
         # Some models number their calls from 0 every time, so the ids alone do not name a batch.
         batch = digest([place, self._plan.id, self._plan.tool_calls])
         pending = [(id, id in self._reading) for id in self._names if id not in self._given]
-        self.gate = gate_for(self.task, batch, waves(pending))
-        self.journal = Journal(self.task.checkpointer if len(pending) > 1 else None, self.task, batch)
+        self._gate = gate_for(self._task, batch, waves(pending))
+        self._journal = Journal(self._task.checkpointer if len(pending) > 1 else None, self._task, batch)
 
-    def earlier_answer(self) -> Any:
-        return self._result_of(self.id)
+    async def answer(self, mode: Mode, handler: Handler, patience: float) -> Any:
+        """Makes the call in its turn, unless it has been answered already."""
+        gate, task = self._gate, self._task
+        gate.enter(task, [] if gate.recalled else await self._journal.read(mode))
+        if (result := self._result_of(self.id)) is not None:
+            return result
+        await gate.await_turn(mode, self.id, task, patience)
+        try:
+            entry = await self._journal.write(mode, self.id, await self._make(mode, handler))
+        except BaseException as error:
+            gate.stop(self.id, task, error)
+            raise
+        gate.finish(entry)
+        return entry["result"]
 
-    def admit(self) -> ToolCallRequest | ToolMessage:
+    async def _make(self, mode: Mode, handler: Handler) -> Any:
+        request, store, result = self._admit(), self._task.store, None
+        if isinstance(request, ToolMessage):
+            return request
+        if not isinstance(store, GuardedStore):
+            return await either(mode, handler, handler, request)
+        try:
+            premises = await self._premises(mode, store.mirror)
+        except StalePremise as stale:
+            return self._refusal(str(stale))
+        with premises.checking_puts():
+            result = await either(mode, handler, handler, request)
+        return self._conclude(result, premises)
+
+    def _admit(self) -> ToolCallRequest | ToolMessage:
         """The request with the tool as it is now, or the refusal that the model gets instead."""
         offered = self._offered()
         tool = offered.get(self.name)
@@ -67,48 +95,28 @@ class Call:
                 )
         return self._request.override(tool=tool) if tool else self._request
 
-    def check_premises(self, store: GuardedStore) -> Steps[ToolMessage | None]:
-        """Before the tool runs, since its effects outside the store cannot be taken back."""
-        if self.id in self._reading:
-            self._premises = Premises(store)
-            return None
-        known, sources = _knowledge(self._before)
-        current = yield from store.versions(known.keys())
+    async def _premises(self, mode: Mode, mirror: Mirror) -> Premises:
+        """They are checked before the tool runs, since its effects outside the store cannot be taken back."""
+        known, sources = ({}, {}) if self.id in self._reading else _knowledge(self._before)
+        if not known:
+            return Premises(mirror)
+        current = await MirrorTransaction(mirror, self.name).versions(mode, known)
         siblings = {
             cell: seen for _, each in self._earlier() for cell, seen in _noted(each, "writes").items()
         }
         premises = Premises(
-            store, _versions(known, store, current), sources, _versions(siblings, store, current)
+            mirror, _versions(known, mirror, current), sources, _versions(siblings, mirror, current)
         )
-        try:
-            premises.require_fresh(premises.relied_on((), ()), (), current)
-        except StalePremise as stale:
-            return self._refusal(str(stale))
-        self._premises = premises
-        return None
+        premises.require_fresh(premises.relied_on((), ()), (), current)
+        return premises
 
-    @contextmanager
-    def relying(self) -> Iterator[None]:
-        """Puts made in here are checked against the premises. A refused one is reported by `conclude`."""
-        token = PREMISES.set(self._premises)
-        try:
-            yield
-        except StalePremise:
-            if not (self._premises and self._premises.refusal):
-                raise
-        finally:
-            PREMISES.reset(token)
-
-    def conclude(self, result: Any) -> Any:
-        premises, answer = self._premises, transcript.answer_to(self.id, result)
-        if premises is None or self.store is None:
-            return result
+    def _conclude(self, result: Any, premises: Premises) -> Any:
+        answer, mirror = transcript.answer_to(self.id, result), premises.mirror
         if premises.refusal and (result is None or (answer and answer.status == "error")):
             result = answer = self._refusal(str(premises.refusal), "Stopped at a write to the store.")
         learnt = premises.reads if self.id in self._reading and answer and answer.status != "error" else {}
         if answer and (learnt or premises.writes):
-            reads, writes = _note(learnt, self.store), _note(premises.writes, self.store)
-            transcript.add_note(answer, reads=reads, writes=writes)
+            transcript.add_note(answer, reads=_note(learnt, mirror), writes=_note(premises.writes, mirror))
         return result
 
     def _offered(self) -> dict[str, BaseTool]:
@@ -119,7 +127,7 @@ class Call:
 
     def _result_of(self, id: str) -> Any:
         """From the transcript, or from this step, perhaps before it was interrupted or tried again."""
-        entry = self.gate.answered.get(id)
+        entry = self._gate.answered.get(id)
         return entry["result"] if entry else self._given.get(id)
 
     def _earlier(self) -> Iterator[tuple[str, ToolMessage]]:
@@ -136,10 +144,10 @@ class Call:
 
 
 def _task_of(request: ToolCallRequest) -> Task:
-    task, attempt = Task.of(request.runtime.config), ATTEMPT.get()
+    task, attempt = Task.of(request.runtime.config), RUNNING.get()
     if task is None:
         raise UsageError("a ToolGuard works only in a running graph")
-    if attempt and attempt.task == task.info.task_id:
+    if attempt and attempt.place == task.info.task_id:
         raise UsageError(
             "a ToolGuard makes each call once, so a guarded node cannot run its ToolNode again; "
             "put @guarded on the tools instead"
@@ -163,8 +171,8 @@ def _place_of_plan(id: str, messages: Sequence[Any], key: str) -> int:
 Noted = dict[str, list[Any]]  # for each cell: a digest of its value, its count of changes, and who counted
 
 
-def _note(versions: Versions, store: GuardedStore) -> Noted:
-    return {cell: [version.value, version.changes, store.epoch] for cell, version in versions.items()}
+def _note(versions: Versions, mirror: Mirror) -> Noted:
+    return {cell: [version.value, version.changes, mirror.epoch] for cell, version in versions.items()}
 
 
 def _noted(answer: ToolMessage, kind: str) -> Noted:
@@ -183,12 +191,12 @@ def _knowledge(messages: Sequence[Any]) -> tuple[Noted, dict[str, str]]:
     return known, sources
 
 
-def _versions(noted: Noted, store: GuardedStore, current: Mapping[str, Version]) -> dict[str, Version]:
+def _versions(noted: Noted, mirror: Mirror, current: Mapping[str, Version]) -> dict[str, Version]:
     """After a restart the counts are lost, and only the values can be compared."""
     versions = {}
     for cell in sorted(noted.keys() & current.keys()):
         value, changes, epoch = noted[cell]
-        if epoch != store.epoch:
+        if epoch != mirror.epoch:
             changes = current[cell].changes - (value != current[cell].value)
         versions[cell] = Version(value, changes=changes)
     return versions

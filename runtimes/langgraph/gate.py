@@ -11,7 +11,8 @@ from latticework.runtimes.core import turns
 from latticework.runtimes.errors import OutOfTurn
 from latticework.runtimes.langgraph.internals import Task
 from latticework.runtimes.langgraph.journal import Entry
-from latticework.runtimes.langgraph.signals import Signal
+from latticework.runtimes.waiting import NotYet, wait_until
+from latticework.runtimes.waiting.modes import Mode, new_signal
 
 
 def waves(calls: Sequence[tuple[str, bool]]) -> dict[str, int]:
@@ -31,7 +32,8 @@ class Gate:
         self.answered: dict[str, Entry] = {}
         self.recalled = False  # the journal has been read
         self._channels = task.channels  # its id is in the gate's key, so no other object may get that id
-        self._signal = Signal()
+        self._lock = threading.Lock()
+        self._changed = new_signal()
         self._running: set[str] = set()
         self._entered: set[tuple[str, int]] = set()
         self._stops: list[tuple[int, Task, BaseException]] = []
@@ -43,7 +45,7 @@ class Gate:
         its numbers, or it would take the other's approval, or the other's subgraph, for its own. Calls that
         share a turn are counted in no fixed order, so they stand or are made again together: they only read.
         """
-        with self._signal.lock:
+        with self._lock:
             if not self.recalled:
                 self.recalled, self.answered = True, {entry["call"]: entry for entry in journal}
             run = (task.info.task_id, task.info.node_attempt)
@@ -58,9 +60,20 @@ class Gate:
                     for name, count in entry["counts"].items():
                         task.counter(name).count = max(count, task.counter(name).count)
 
-    def start(self, call: str, task: Task, may_wait: bool) -> Future[None] | None:
+    async def await_turn(self, mode: Mode, call: str, task: Task, patience: float) -> None:
+        """An earlier call that is running is waited for without limit; one that is not, with patience."""
+        changed = None
+
+        async def look() -> NotYet | None:
+            nonlocal changed
+            changed = self._start(call, task, may_wait=changed is None or changed.done())
+            return NotYet(patience, changed) if changed else None
+
+        await wait_until(mode, look)
+
+    def _start(self, call: str, task: Task, may_wait: bool) -> Future[None] | None:
         """Takes the call's turn, or returns something that is done when it is worth asking again."""
-        with self._signal.lock:
+        with self._lock:
             own = self.turn_of[call]
             self._require_not_stopped(own, task)
             tried = max((self.turn_of[each] for each in (*self.answered, *self._running)), default=-1)
@@ -76,20 +89,24 @@ class Gate:
                     f"tool call {call} was not made: it follows {ahead[0]}, which never reached the "
                     "ToolGuard. Send all calls of a batch through the guard, and make it the first middleware"
                 )
-            return self._signal.expect()
+            return self._changed
 
     def finish(self, entry: Entry) -> None:
-        with self._signal.lock:
+        with self._lock:
             self.answered[entry["call"]] = entry
             self._running.discard(entry["call"])
-            self._signal.notify()
+            self._wake()
 
     def stop(self, call: str, task: Task, error: BaseException) -> None:
         """The call raised or paused. Its turn does not pass: those after it leave, to come again with it."""
-        with self._signal.lock:
+        with self._lock:
             self._running.discard(call)
             self._stops.append((self.turn_of[call], task, error))
-            self._signal.notify()
+            self._wake()
+
+    def _wake(self) -> None:
+        changed, self._changed = self._changed, new_signal()
+        changed.set_result(None)
 
     def _require_not_stopped(self, own: int, task: Task) -> None:
         for turn, stopped, error in self._stops:

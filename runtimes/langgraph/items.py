@@ -1,9 +1,12 @@
 """A store's items as cells."""
 
+import re
 from collections.abc import Iterable
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from langgraph.store.base import GetOp
+
+_ESCAPED = re.compile("[%/\ud800-\udfff]")  # a lone surrogate cannot be part of a cell's name
 
 
 def cell_of(namespace: Iterable[str], key: str) -> str:
@@ -11,10 +14,14 @@ def cell_of(namespace: Iterable[str], key: str) -> str:
 
 
 def prefix_of(labels: Iterable[str]) -> str:
-    return "".join(label.replace("%", "%25").replace("/", "%2F") + "/" for label in labels)
+    return "".join(_ESCAPED.sub(_escape, label) + "/" for label in labels)
 
 
 def lookup(cell: str) -> GetOp:
     """A look that the application did not ask for, so it must not prolong the item's life."""
-    *namespace, key = map(unquote, cell.split("/"))
+    *namespace, key = (unquote(label, errors="surrogatepass") for label in cell.split("/"))
     return GetOp(tuple(namespace), key, refresh_ttl=False)
+
+
+def _escape(match: re.Match[str]) -> str:
+    return quote(match[0], safe="", errors="surrogatepass")

@@ -8,9 +8,11 @@ import uuid
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
-from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
+from langgraph.checkpoint.base import BaseCheckpointSaver
 
 from latticework.runtimes.langgraph.internals import COUNTERS, Task
+from latticework.runtimes.langgraph.store import either
+from latticework.runtimes.waiting.modes import Mode
 
 CHANNEL = "latticework:answer:1"  # ends in the version of the entries
 
@@ -29,32 +31,18 @@ class Journal:
     task: Task
     batch: str
 
-    def read(self) -> list[Entry]:
-        return self._entries(self.saver.get_tuple(self.task.checkpoint) if self.saver else None)
-
-    async def aread(self) -> list[Entry]:
-        return self._entries(await self.saver.aget_tuple(self.task.checkpoint) if self.saver else None)
-
-    def write(self, call: str, result: Any) -> Entry:
-        entry = self._entry(call, result)
-        if self.saver:
-            self.saver.put_writes(self.task.checkpoint, [(CHANNEL, entry)], self._id(call))
-        return entry
-
-    async def awrite(self, call: str, result: Any) -> Entry:
-        entry = self._entry(call, result)
-        if self.saver:
-            await self.saver.aput_writes(self.task.checkpoint, [(CHANNEL, entry)], self._id(call))
-        return entry
-
-    def _entry(self, call: str, result: Any) -> Entry:
-        task = self.task
-        counts = {name: task.counter(name).count for name in COUNTERS}
-        return Entry(batch=self.batch, call=call, task=task.info.task_id, result=result, counts=counts)
-
-    def _entries(self, saved: CheckpointTuple | None) -> list[Entry]:
+    async def read(self, mode: Mode) -> list[Entry]:
+        if self.saver is None:
+            return []
+        saved = await either(mode, self.saver.get_tuple, self.saver.aget_tuple, self.task.checkpoint)
         writes = (saved and saved.pending_writes) or ()
         return [entry for _, channel, entry in writes if channel == CHANNEL and entry["batch"] == self.batch]
 
-    def _id(self, call: str) -> str:
-        return str(uuid.uuid5(uuid.NAMESPACE_OID, f"{self.batch} {call}"))
+    async def write(self, mode: Mode, call: str, result: Any) -> Entry:
+        task, saver = self.task, self.saver
+        counts = {name: task.counter(name).count for name in COUNTERS}
+        entry = Entry(batch=self.batch, call=call, task=task.info.task_id, result=result, counts=counts)
+        if saver:
+            id = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{self.batch} {call}"))
+            await either(mode, saver.put_writes, saver.aput_writes, task.checkpoint, [(CHANNEL, entry)], id)
+        return entry

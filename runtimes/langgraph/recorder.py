@@ -59,8 +59,8 @@ class Recorder:
         if not isinstance(store, GuardedStore):
             store = self._wrappers.setdefault(id(store), GuardedStore(store))
         self._wrappers.setdefault(id(store.inner), store)
-        self._callbacks.recording.add_store(store)
-        store.observers.add(self._callbacks.recording)
+        self._callbacks.recording.add_store(store.mirror.epoch)
+        store.mirror.recordings.add(self._callbacks.recording)
         return store
 
     def _with_writers(self, graph: Graph) -> Graph:

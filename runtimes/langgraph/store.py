@@ -1,36 +1,24 @@
-"""A wrapper that sees every get and put of a LangGraph store, and commits guarded work to it.
-
-Each piece of work is written once, as a generator of requests: a latch to hold, or a batch for the inner
-store. `run` and `arun` serve the requests.
-"""
+"""`GuardedStore`: each item is a cell, a get or a search reads the items that it gives, and a put writes."""
 
 import copy
-import threading
-import uuid
-from collections.abc import Collection, Generator, Iterable, Mapping
-from contextlib import AsyncExitStack, ExitStack
+from collections.abc import Awaitable, Callable, Collection, Iterable
+from datetime import UTC, datetime
+from functools import partial
 from typing import Any, TypeVar
-from weakref import WeakSet
 
-from langgraph.store.base import BaseStore, GetOp, Item, Op, PutOp, Result, SearchOp, TTLConfig
+from langgraph.store.base import BaseStore, GetOp, Item, Op, PutOp, Result, SearchItem, SearchOp, TTLConfig
 
-from latticework.runtimes.core import cells, validation
-from latticework.runtimes.errors import StaleRead
-from latticework.runtimes.langgraph.attempt import Attempt, attempt_on
-from latticework.runtimes.langgraph.internals import current_config
+from latticework.runtimes.adapters.guard import GuardedTransaction, running_on
+from latticework.runtimes.adapters.mirror import Items, Mirror
+from latticework.runtimes.adapters.transaction import get_now, put_now
+from latticework.runtimes.langgraph.internals import Task, current_config
 from latticework.runtimes.langgraph.items import cell_of, lookup, prefix_of
-from latticework.runtimes.langgraph.latches import Latch, Latches
-from latticework.runtimes.langgraph.premises import premises_on
-from latticework.runtimes.recording.recording import Recording
-from latticework.runtimes.recording.timeline import OUTSIDE, UNSEEN
-from latticework.runtimes.recording.values import as_json, copied, digest
-from latticework.runtimes.records import UNWRITTEN, Version
-from latticework.runtimes.values import NULL, encode
+from latticework.runtimes.recording.timeline import OUTSIDE
+from latticework.runtimes.recording.values import copied
+from latticework.runtimes.waiting.modes import Awaiting, Blocking, Mode, complete
 from latticework.spec.errors import UsageError
 
 T = TypeVar("T")
-Steps = Generator[Latch | list[Op], Any, T]
-Items = dict[str, Item | None]
 
 
 class GuardedStore(BaseStore):
@@ -40,11 +28,8 @@ class GuardedStore(BaseStore):
         if not isinstance(inner, BaseStore) or isinstance(inner, GuardedStore):
             raise UsageError(f"GuardedStore wraps a LangGraph store, once; this is {type(inner).__name__}")
         self.inner = inner
-        self.epoch = uuid.uuid4().hex  # counts of changes mean nothing to another wrapper
-        self.observers: WeakSet[Recording] = WeakSet()
-        self._latches = Latches()
-        self._lock = threading.Lock()
-        self._versions: dict[str, Version] = {}  # each holds a digest in place of the value
+        self._foreign = _Foreign(inner)
+        self.mirror = Mirror(self._foreign)
 
     @property
     def supports_ttl(self) -> bool:  # type: ignore[override]
@@ -55,166 +40,113 @@ class GuardedStore(BaseStore):
         return self.inner.ttl_config
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
-        return self.run(self._perform(list(ops)))
+        return complete(self._perform(Blocking(self.mirror), list(ops)))
 
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
-        return await self.arun(self._perform(list(ops)))
+        return await self._perform(Awaiting(self.mirror), list(ops))
 
-    def run(self, steps: Steps[T]) -> T:
-        with ExitStack() as held:
-            answer = None
-            while True:
-                try:
-                    request = steps.send(answer)
-                except StopIteration as end:
-                    return end.value  # type: ignore[no-any-return]
-                if isinstance(request, Latch):
-                    held.close()
-                    held.enter_context(self._latches.hold(request))
-                else:
-                    answer = self.inner.batch(request)
-
-    async def arun(self, steps: Steps[T]) -> T:
-        async with AsyncExitStack() as held:
-            answer = None
-            while True:
-                try:
-                    request = steps.send(answer)
-                except StopIteration as end:
-                    return end.value  # type: ignore[no-any-return]
-                if isinstance(request, Latch):
-                    await held.aclose()
-                    await held.enter_async_context(self._latches.ahold(request))
-                else:
-                    answer = await self.inner.abatch(request)
-
-    def versions(self, names: Collection[str]) -> Steps[dict[str, Version]]:
-        yield Latch(reads=names)
-        return self._note((yield from _fetch(names)))
-
-    def commit(self, puts: Mapping[str, PutOp], attempt: Attempt | None = None) -> Steps[None]:
-        """Makes the puts, in one batch, unless something that they were based on has changed."""
-        reads = attempt.reads if attempt else {}
-        premises = premises_on(self) if puts else None
-        relied = premises.relied_on(puts, reads) if premises else {}
-        yield Latch(reads={*reads, *relied}, writes=puts)
-        # Asking the store again, rather than trusting the versions, shows writers that bypass the wrapper.
-        items = yield from _fetch({*reads, *relied})
-        current = self._note(items)
-        if premises:
-            premises.require_fresh(relied, puts, current)
-        if attempt and (stale := validation.refuse_commit(attempt.mechanisms, reads, puts, current)):
-            raise _with_values(stale, attempt, items)
-        if puts:
-            yield list(puts.values())
-        written = self._assign({cell: put.value for cell, put in puts.items()}, _writer())
-        if call := premises_on(self):
-            call.reads.update(reads)
-            call.writes.update(written)
-        for observer in list(self.observers):
-            observer.wrote(self, {cell: put.value for cell, put in puts.items()})
-
-    def abandon(self, attempt: Attempt) -> None:
-        for observer in list(self.observers):
-            observer.abandoned(self, attempt.reads)
-
-    def _perform(self, ops: list[Op]) -> Steps[list[Result]]:
+    async def _perform(self, mode: Mode, ops: list[Op]) -> list[Result]:
         """As in LangGraph's own stores, the reads of a batch come before its puts."""
-        attempt = attempt_on(self)
-        answers = iter((yield from self._read([op for op in ops if not isinstance(op, PutOp)], attempt)))
-        puts = {cell_of(op.namespace, op.key): _own_copy(op) for op in ops if isinstance(op, PutOp)}
-        if attempt:
-            attempt.hold(puts)
-        elif puts:
-            yield from self.commit(puts)
-        return [None if isinstance(op, PutOp) else next(answers) for op in ops]
+        tx = running_on(self.mirror)
+        reads: list[Op] = [op for op in ops if not isinstance(op, PutOp)]
+        answers = iter(await self._read(mode, reads, tx) if reads else ())
+        if puts := {cell_of(op.namespace, op.key): _own_put(op) for op in ops if isinstance(op, PutOp)}:
+            if tx:
+                _require_repeatable(tx)
+            if not (tx and tx.put(puts)):
+                await put_now(self.mirror, mode, agent_here(), puts)
+        return [None if isinstance(op, PutOp) else _own(next(answers)) for op in ops]
 
-    def _read(self, ops: list[Op], attempt: Attempt | None) -> Steps[list[Result]]:
-        if not ops:
-            return []
-        yield Latch(
-            reads={cell_of(op.namespace, op.key) for op in ops if isinstance(op, GetOp)},
-            prefixes=tuple(prefix_of(op.namespace_prefix) for op in ops if isinstance(op, SearchOp)),
+    async def _read(self, mode: Mode, ops: list[Op], tx: GuardedTransaction | None) -> list[Any]:
+        query = partial(self._foreign.query, mode, ops)
+        prefixes = tuple(prefix_of(op.namespace_prefix) for op in ops if isinstance(op, SearchOp))
+        if tx is None:
+            return await get_now(self.mirror, mode, agent_here(), query, prefixes)
+        answers = await tx.get(mode, query, prefixes)
+        return [_as_seen_by(tx, op, answer) for op, answer in zip(ops, answers, strict=True)]
+
+
+class _Foreign:
+    def __init__(self, inner: BaseStore) -> None:
+        self._inner = inner
+
+    async def query(self, mode: Mode, ops: list[Op]) -> tuple[list[Any], Items]:
+        answers, items = await self._batch(mode, ops), {}
+        for op, answer in zip(ops, answers, strict=True):
+            if isinstance(op, GetOp):
+                items[cell_of(op.namespace, op.key)] = answer
+            elif isinstance(op, SearchOp):
+                items.update({cell_of(hit.namespace, hit.key): hit for hit in answer})
+        return answers, items
+
+    async def fetch(self, mode: Mode, cells: Collection[str]) -> Items:
+        return (await self.query(mode, [lookup(cell) for cell in sorted(cells)]))[1]
+
+    async def write(self, mode: Mode, puts: Items) -> None:
+        await self._batch(mode, list(puts.values()))
+
+    async def _batch(self, mode: Mode, ops: list[Op], tries: int = 100) -> list[Any]:
+        try:
+            return await either(mode, self._inner.batch, self._inner.abatch, ops)
+        except RuntimeError as error:
+            # A search of `InMemoryStore` fails if another thread adds or deletes an item meanwhile.
+            if tries == 1 or isinstance(ops[0], PutOp) or "during iteration" not in str(error):
+                raise
+        return await self._batch(mode, ops, tries - 1)
+
+
+async def either(
+    mode: Mode, sync: Callable[..., T], asynchronous: Callable[..., Awaitable[T]], *args: Any
+) -> T:
+    """LangGraph has each method twice."""
+    return await asynchronous(*args) if isinstance(mode, Awaiting) else sync(*args)
+
+
+def agent_here() -> str:
+    return str((current_config() or {}).get("metadata", {}).get("langgraph_node", OUTSIDE))
+
+
+def _require_repeatable(tx: GuardedTransaction) -> None:
+    task = Task.of(current_config())
+    if task and task.info.task_id != tx.place and task.checkpointer:
+        raise UsageError(
+            "a guarded function has started a checkpointed subgraph or task that writes to the store. "
+            "A resume would skip that work, and its puts would be lost; guard the inner node instead"
         )
-        answers = yield ops
-        items = _items_in(ops, answers)
-        versions = self._note(items)
-        if attempt:
-            items = {cell: item for cell, item in items.items() if not attempt.knows(cell)}
-            attempt.items.update({cell: _own_item(item) for cell, item in items.items()})
-            attempt.reads.update({cell: versions[cell] for cell in items})
-            answers = [_as_seen_by(attempt, op, answer) for op, answer in zip(ops, answers, strict=True)]
-        elif premises := premises_on(self):
-            premises.reads.update(versions)
-        for observer in list(self.observers):
-            observer.saw(self, _values(items))
-        if attempt and (stale := validation.refuse_read(attempt.mechanisms, attempt.reads, self._versions)):
-            yield Latch(reads={stale.cell})
-            raise _with_values(stale, attempt, (yield from _fetch([stale.cell])))
-        return [_own_answer(answer) for answer in answers]
-
-    def _note(self, items: Items) -> dict[str, Version]:
-        return self._assign(_values(items), UNSEEN)
-
-    def _assign(self, values: Mapping[str, Any], agent: str) -> dict[str, Version]:
-        digests = {cell: NULL if value is None else encode(digest(value)) for cell, value in values.items()}
-        with self._lock:
-            for cell, text in digests.items():
-                self._versions[cell] = cells.assigned(
-                    self._versions.get(cell, UNWRITTEN), text, 0, agent, False
-                )
-            return {cell: self._versions[cell] for cell in values}
 
 
-def _fetch(names: Collection[str]) -> Steps[Items]:
-    ordered = sorted(names)
-    found = (yield list(map(lookup, ordered))) if ordered else []
-    return dict(zip(ordered, found, strict=True))
-
-
-def _items_in(ops: list[Op], answers: list[Any]) -> Items:
-    items: Items = {}
-    for op, answer in zip(ops, answers, strict=True):
-        if isinstance(op, GetOp):
-            items[cell_of(op.namespace, op.key)] = answer
-        elif isinstance(op, SearchOp):
-            items.update({cell_of(hit.namespace, hit.key): hit for hit in answer})
-    return items
-
-
-def _values(items: Items) -> dict[str, Any]:
-    return {cell: item.value if item else None for cell, item in items.items()}
-
-
-def _as_seen_by(attempt: Attempt, op: Op, answer: Any) -> Any:
+def _as_seen_by(tx: GuardedTransaction, op: Op, answer: Any) -> Any:
     if isinstance(op, GetOp):
-        return attempt.item(cell_of(op.namespace, op.key))
-    return attempt.overlaid(answer) if isinstance(op, SearchOp) else answer
+        return _item(tx, cell_of(op.namespace, op.key))
+    if not isinstance(op, SearchOp):
+        return answer
+    hits = [(_item(tx, cell_of(hit.namespace, hit.key)), hit.score) for hit in answer]
+    return [
+        SearchItem(item.namespace, item.key, item.value, item.created_at, item.updated_at, score)
+        for item, score in hits
+        if item
+    ]
 
 
-def _own_copy(put: PutOp) -> PutOp:
+def _item(tx: GuardedTransaction, cell: str) -> Item | None:
+    """As the attempt first read it, or with its own put."""
+    put, old = tx.puts.get(cell), tx.items.get(cell)
+    if put is None or put.value is None:
+        return None if put else old
+    now = datetime.now(UTC)
+    born = old.created_at if old else now
+    return Item(value=put.value, key=put.key, namespace=put.namespace, created_at=born, updated_at=now)
+
+
+def _own_put(put: PutOp) -> PutOp:
     return put if put.value is None else put._replace(value=copied(dict(put.value)))
 
 
-def _own_item(item: Item | None) -> Item | None:
+def _own(answer: Any) -> Any:
     """`InMemoryStore` hands out the objects that it holds, so a change to one would be a hidden write."""
-    twin = copy.copy(item)
-    if twin:
-        twin.value = copied(twin.value)
-    return twin
-
-
-def _own_answer(answer: Any) -> Any:
     if isinstance(answer, list):
-        return list(map(_own_answer, answer))
-    return _own_item(answer) if isinstance(answer, Item) else answer
-
-
-def _with_values(stale: StaleRead, attempt: Attempt, now: Items) -> StaleRead:
-    """The core compared digests. People want to see values."""
-    seen, current = _values(attempt.items)[stale.cell], _values(now)[stale.cell]
-    return StaleRead(stale.cell, as_json(seen), as_json(current), stale.writer)
-
-
-def _writer() -> str:
-    return str((current_config() or {}).get("metadata", {}).get("langgraph_node", OUTSIDE))
+        return list(map(_own, answer))
+    if isinstance(answer, Item):
+        answer = copy.copy(answer)
+        answer.value = copied(answer.value)
+    return answer

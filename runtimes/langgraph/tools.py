@@ -5,16 +5,17 @@ from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
 from langchain_core.language_models import BaseChatModel, LanguageModelInput
-from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
 from langchain_core.tools import BaseTool
 from langgraph.prebuilt import ToolNode
 from langgraph.prebuilt.tool_node import ToolCallRequest
 
+from latticework.runtimes.engine import Engine
 from latticework.runtimes.langgraph import transcript
-from latticework.runtimes.langgraph.calls import Call
-from latticework.runtimes.langgraph.signals import anotified, notified
+from latticework.runtimes.langgraph.calls import Call, Handler
 from latticework.runtimes.langgraph.transcript import Tool, Tools
+from latticework.runtimes.waiting.modes import Awaiting, Blocking, Mode, complete
 from latticework.spec.errors import UsageError
 
 LONGEST_PATIENCE = 86_400  # seconds
@@ -34,6 +35,7 @@ class ToolGuard(AgentMiddleware[Any, Any]):
         if not 0 < patience <= LONGEST_PATIENCE:
             raise UsageError(f"`patience` is above 0 and at most {LONGEST_PATIENCE} seconds, not {patience}")
         self._offered, self._patience, self._messages_key = tools, patience, messages_key
+        self._engine = Engine()  # keeps the time for its waits
 
     def tool_node(self, tools: Iterable[Tool] = (), **options: Any) -> ToolNode:
         """A `ToolNode` with both hooks. Given only the sync one, the async node would block its loop."""
@@ -86,69 +88,20 @@ class ToolGuard(AgentMiddleware[Any, Any]):
         _pin(response.result, shown)
         return response
 
-    def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]) -> Any:
-        call = Call(request, self._offered, self._messages_key)
-        gate, task = call.gate, call.task
-        gate.enter(task, [] if gate.recalled else call.journal.read())
-        if (result := call.earlier_answer()) is not None:
-            return result
-        may_wait = True
-        while changed := gate.start(call.id, task, may_wait):
-            may_wait = notified(changed, self._patience)
-        try:
-            entry = call.journal.write(call.id, _make(call, handler))
-        except BaseException as error:
-            gate.stop(call.id, task, error)
-            raise
-        gate.finish(entry)
-        return entry["result"]
+    def wrap_tool_call(self, request: ToolCallRequest, handler: Handler) -> Any:
+        return complete(self._call(Blocking(self._engine), request, handler))
 
-    async def awrap_tool_call(
-        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Any]]
-    ) -> Any:
-        call = Call(request, self._offered, self._messages_key)
-        gate, task = call.gate, call.task
-        gate.enter(task, [] if gate.recalled else await call.journal.aread())
-        if (result := call.earlier_answer()) is not None:
-            return result
-        may_wait = True
-        while changed := gate.start(call.id, task, may_wait):
-            may_wait = await anotified(changed, self._patience)
-        try:
-            entry = await call.journal.awrite(call.id, await _amake(call, handler))
-        except BaseException as error:
-            gate.stop(call.id, task, error)
-            raise
-        gate.finish(entry)
-        return entry["result"]
+    async def awrap_tool_call(self, request: ToolCallRequest, handler: Handler) -> Any:
+        return await self._call(Awaiting(self._engine), request, handler)
+
+    async def _call(self, mode: Mode, request: ToolCallRequest, handler: Handler) -> Any:
+        return await Call(request, self._offered, self._messages_key).answer(mode, handler, self._patience)
 
     def _with_tools_on_offer(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
         if self._offered is None:
             return request
         providers = [tool for tool in request.tools if isinstance(tool, dict)]  # the provider runs these
         return request.override(tools=[*transcript.by_name(self._offered()).values(), *providers])
-
-
-def _make(call: Call, handler: Callable[[ToolCallRequest], Any]) -> Any:
-    request, result = call.admit(), None
-    if isinstance(request, ToolMessage):
-        return request
-    if call.store and (refusal := call.store.run(call.check_premises(call.store))):
-        return refusal
-    with call.relying():
-        result = handler(request)
-    return call.conclude(result)
-
-
-async def _amake(call: Call, handler: Callable[[ToolCallRequest], Awaitable[Any]]) -> Any:
-    request, result = call.admit(), None
-    if isinstance(request, ToolMessage):
-        return request
-    if call.store and (refusal := await call.store.arun(call.check_premises(call.store))):
-        return refusal
-    with call.relying():
-        result = await handler(request)
-    return call.conclude(result)
 
 
 def _signatures(tools: Iterable[object]) -> dict[str, str]:

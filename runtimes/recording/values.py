@@ -13,6 +13,8 @@ T = TypeVar("T")
 
 LONGEST_VALUE = 10_000  # characters of JSON; a trace holds the digest of anything longer
 
+_text = json.JSONEncoder(sort_keys=True).encode
+
 
 def copied(value: T) -> T:
     """A deep copy. What cannot be copied, such as a lock or a client, is shared."""
@@ -62,7 +64,3 @@ def traced(value: Any) -> Any:
     held = as_json(value)
     length = len(_text(held))
     return held if length <= LONGEST_VALUE else f"{length:,} characters with digest {digest(held)}"
-
-
-def _text(value: Any) -> str:
-    return json.dumps(value, sort_keys=True)

@@ -1,11 +1,11 @@
 """What a tool call relies on: all that the model read, through read-only tools, before it issued the call."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
-from langgraph.store.base import BaseStore
-
+from latticework.runtimes.adapters.mirror import Mirror
 from latticework.runtimes.core import validation
 from latticework.runtimes.core.protocols import PINNED
 from latticework.runtimes.errors import Conflict
@@ -20,7 +20,7 @@ class StalePremise(Conflict):
 
 @dataclass
 class Premises:
-    store: BaseStore
+    mirror: Mirror
     known: Versions = field(default_factory=dict)  # as the model saw them
     sources: Mapping[str, str] = field(default_factory=dict)  # the tool that read each
     siblings: Versions = field(default_factory=dict)  # as earlier calls of the batch left them
@@ -44,10 +44,22 @@ class Premises:
             self.refusal = StalePremise(f'The stored item "{stale.cell}" changed after it was read. {cure}')
             raise self.refusal
 
+    @contextmanager
+    def checking_puts(self) -> Iterator[None]:
+        """A put in here that is refused ends the block, and is left in `refusal`."""
+        token = _PREMISES.set(self)
+        try:
+            yield
+        except StalePremise:
+            if not self.refusal:
+                raise
+        finally:
+            _PREMISES.reset(token)
 
-PREMISES: ContextVar[Premises | None] = ContextVar("premises", default=None)
+
+_PREMISES: ContextVar[Premises | None] = ContextVar("premises", default=None)
 
 
-def premises_on(store: BaseStore) -> Premises | None:
-    premises = PREMISES.get()
-    return premises if premises and premises.store is store else None
+def premises_on(mirror: Mirror) -> Premises | None:
+    premises = _PREMISES.get()
+    return premises if premises and premises.mirror.store is mirror.store else None
