@@ -1,0 +1,132 @@
+"""The commit that every adapter runs, against its machine. The foreign store is a dict."""
+
+import itertools
+from collections.abc import Collection, Coroutine, Generator
+from concurrent.futures import Future
+from types import SimpleNamespace, coroutine
+from typing import Any
+
+from latticework.models.machine import Step
+from latticework.models.mirror import Mirrored
+from latticework.proofs.lockstep.driver import Driver
+from latticework.runtimes.adapters.guard import Guard, GuardedTransaction
+from latticework.runtimes.adapters.mirror import Items, Mirror
+from latticework.runtimes.errors import StaleRead
+from latticework.runtimes.waiting.modes import Blocking, Mode, complete
+from latticework.spec.immutable import Map
+from latticework.spec.sorts import Cell, OpId
+
+_GUARD = Guard("L1", attempts=1, backoff=0)
+
+
+class WouldWait(Exception):
+    """The step cannot be taken yet."""
+
+
+class Impatient(Blocking):
+    async def listen(self, signal: Future[None], seconds: float) -> None:
+        raise WouldWait
+
+
+@coroutine
+def _until_the_next_step() -> Generator[None, None, None]:
+    yield
+
+
+class MirrorDriver(Driver):
+    """It runs the real `finish`, which its store suspends before a write lands, and again after."""
+
+    refusals = (WouldWait,)
+
+    def __init__(self, url: str | None) -> None:
+        self.mirror = Mirror(self)
+        self.mode = Impatient(self.mirror)
+        self.items: dict[str, Any] = {}
+        self.values = itertools.count()
+        self.txs: dict[OpId, GuardedTransaction] = {}
+        self.finishing: dict[OpId, Coroutine[None, None, int]] = {}
+        self.stored: set[OpId] = set()
+
+    async def fetch(self, mode: Mode, cells: Collection[str]) -> Items:
+        return {cell: self.items.get(cell) for cell in cells}
+
+    async def write(self, mode: Mode, puts: Items) -> None:
+        await _until_the_next_step()
+        self.items.update(puts)
+        self.stored.update(put.op for put in puts.values())
+        await _until_the_next_step()
+
+    def close(self) -> None:
+        for finishing in self.finishing.values():
+            finishing.close()
+
+    def can_try(self, step: Step, guard: str) -> bool:
+        """A stale operation is tried by `lose`, as being refused ends it."""
+        return guard in ("is_settled", "is_unopposed") and step.args["op"] not in self._stale()
+
+    def begin(self, op: OpId) -> None:
+        tx = self.txs[op] = GuardedTransaction(_GUARD, None, self.mirror, str(op), None)
+        tx.by_hand = False
+
+    def get(self, op: OpId, cell: Cell) -> None:
+        async def query() -> tuple[None, Items]:
+            return None, await self.fetch(self.mode, [cell])
+
+        complete(self.txs[op].get(self.mode, query))
+
+    def put(self, op: OpId, cell: Cell) -> None:
+        self.txs[op].put({cell: SimpleNamespace(value=next(self.values), op=op)})
+
+    def take(self, op: OpId) -> None:
+        self._go_on(op)
+
+    def store(self, op: OpId) -> None:
+        self._go_on(op)
+
+    def commit(self, op: OpId) -> None:
+        self._go_on(op)
+
+    def lose(self, op: OpId) -> None:
+        try:
+            self._go_on(op)
+        except StaleRead:
+            self.abandon(op)
+
+    def abandon(self, op: OpId) -> None:
+        if op in self.finishing:
+            self.finishing.pop(op).close()
+        self.txs[op].abandon()
+
+    def bypass(self, cell: Cell) -> None:
+        self.items[cell] = SimpleNamespace(value=next(self.values))
+
+    def abstract(self) -> Mirrored:
+        txs, store = self.txs, self.mirror.store
+        firsts = {cell: each.line[0] for cell, each in store.look(store.names())[1].items() if each.line}
+        held = {op: frozenset(cell for cell in firsts if firsts[cell] == tx.token) for op, tx in txs.items()}
+        return Mirrored(
+            reads=Map({op: frozenset(tx.items) for op, tx in txs.items()}),
+            writes=Map({op: frozenset(tx.puts) for op, tx in txs.items()}),
+            running=frozenset(op for op, tx in txs.items() if tx.status == "open"),
+            stale=self._stale(),
+            held=Map({op: cells for op, cells in held.items() if cells}),
+            stored=frozenset(self.stored),
+            committed=frozenset(op for op, tx in txs.items() if tx.status == "committed"),
+        )
+
+    def _go_on(self, op: OpId) -> None:
+        finishing = self.finishing.pop(op, None) or self.txs[op].finish(self.mode)
+        try:
+            finishing.send(None)
+        except StopIteration:
+            return
+        self.finishing[op] = finishing
+
+    def _stale(self) -> frozenset[OpId]:
+        """By what the store holds, whatever the mirror believes."""
+        return frozenset(
+            op
+            for op, tx in self.txs.items()
+            for cell, seen in tx.items.items()
+            if tx.status == "open" and self.items.get(cell) not in (seen, tx.puts.get(cell, seen))
+        )

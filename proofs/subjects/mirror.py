@@ -1,0 +1,65 @@
+"""What an adapter's commit to a foreign store promises, and what goes wrong without each part."""
+
+from collections.abc import Collection
+
+from latticework.models import mirror
+from latticework.proofs.lockstep.drivers.mirror import MirrorDriver
+from latticework.proofs.model import Code, Model, Mutant, in_code
+from latticework.proofs.scope import Scope
+from latticework.runtimes.adapters.mirror import Items, Mirror
+from latticework.runtimes.adapters.transaction import MirrorTransaction
+
+MACHINE = mirror.MIRROR
+SCOPES = (
+    {"cells": 1, "ops": 2},
+    Scope({"cells": 2, "ops": 2}, without=("abandon", "bypass")),
+    Scope({"cells": 2, "ops": 2}, deep_only=True),
+    Scope({"cells": 1, "ops": 3}, deep_only=True),
+)
+_SAFETY = "lemma/mirror/never-stores-on-a-stale-read/explore"
+
+
+@in_code(MirrorTransaction, "_to_take")
+def holds_only_its_puts(tx: MirrorTransaction) -> set[str]:
+    """the items that were only read are not held while the store is written"""
+    return set(tx.puts)
+
+
+@in_code(MirrorTransaction, "_seal")
+def ignores_what_it_fetched(tx: MirrorTransaction, held_for: Collection[str], refetched: Items) -> None:
+    """a commit does not validate against what the store holds"""
+    tx.sealed = True
+
+
+@in_code(Mirror, "contested")
+def reads_under_a_write(*_: object, by: str) -> set[str]:
+    """a get does not wait for a write of its item that is on its way"""
+    return set()
+
+
+MIRROR = Model(
+    MACHINE,
+    bounds=SCOPES,
+    invariants=[mirror.never_stores_on_a_stale_read],
+    goals=[mirror.rivals_both_commit, mirror.strangers_commit_side_by_side],
+    engines=("explore", "z3-induction"),
+    assumes="Nobody writes past the guard to an item while it is held.",
+    code=Code(MirrorDriver, sampled={"cells": 3, "ops": 6}, explored=SCOPES),
+    mutants=[
+        Mutant(
+            "takes-while-stale",
+            "an operation writes to the store without validating",
+            MACHINE.replacing(mirror.is_fresh, of="take"),
+            caught_by=_SAFETY,
+        ),
+        Mutant(
+            "takes-a-held-cell",
+            "an operation takes a cell that another holds",
+            MACHINE.replacing(mirror.is_unopposed, of="take"),
+            caught_by=_SAFETY,
+        ),
+        holds_only_its_puts,
+        ignores_what_it_fetched,
+        reads_under_a_write,
+    ],
+)
