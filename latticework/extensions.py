@@ -9,6 +9,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar
 
+from latticework.proofs.symbolic.definitions import anomaly_formula, guard_formula, lemma_formula
 from latticework.runtimes import detectors
 from latticework.scripts import faults_in, running
 from latticework.spec import anomalies
@@ -32,7 +33,7 @@ def load(files: Iterable[str | Path] = ()) -> Catalogue:
             loaded[file.resolve()] = _run(file)
     modules = list(loaded.values())
     shipped = declared(detectors, Detector)
-    known = _anomalies(_once(modules, Anomaly), already_tested={each.anomaly for each in shipped})
+    known = _anomalies(_once(modules, Anomaly))
     levels = _levels(_once(modules, Level), _once(modules, Guard), known)
     return Catalogue(known, _detectors([*shipped, *_once(modules, Detector)], known), levels)
 
@@ -89,7 +90,7 @@ def _refuse_shadowing(file: Path, tree: ast.Module) -> None:
                 )
 
 
-def _anomalies(found: list[Anomaly], already_tested: set[str]) -> dict[str, Anomaly]:
+def _anomalies(found: list[Anomaly]) -> dict[str, Anomaly]:
     known: dict[str, Anomaly] = {}
     for each in found:
         if not NAME.fullmatch(each.name):
@@ -98,10 +99,7 @@ def _anomalies(found: list[Anomaly], already_tested: set[str]) -> dict[str, Anom
         if twin := next((other for other in known.values() if other.name.lower() == each.name.lower()), None):
             hint = f"choose another name; the first is in {twin.definition.__code__.co_filename}"
             raise error_at(each.definition, f"there is already an anomaly named `{twin.name}`", hint)
-        if each.name not in already_tested:
-            from latticework.proofs.symbolic.definitions import anomaly_formula
-
-            anomaly_formula(each, explained=True)
+        anomaly_formula(each, explained=True)
         known[each.name] = each
     return known
 
@@ -137,7 +135,6 @@ def _levels(found: list[Level], guards: list[Guard], known: dict[str, Anomaly]) 
 def _check_level(level: Level, levels: dict[str, Level], known: dict[str, Anomaly]) -> None:
     from latticework.models import protocols
     from latticework.models.protocol import Protocol
-    from latticework.proofs.symbolic.definitions import guard_formula, lemma_formula
 
     def require(holds: Any, problem: str, hint: str) -> None:
         if not holds:

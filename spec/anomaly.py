@@ -28,6 +28,11 @@ class Anomaly:
     def __call__(self, h: History) -> Findings:
         return as_findings(self.definition(h))
 
+    @property
+    def ships(self) -> bool:
+        """Its file is in spec/anomalies. Tests hold what `check` assumes of those, so it needs no solver."""
+        return str(self.definition.__module__).startswith("latticework.spec.anomalies.")
+
     def fires(self, h: History) -> bool:
         return next(self(h), None) is not None
 

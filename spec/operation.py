@@ -1,9 +1,11 @@
-"""The operation record, and its form as one line of a trace file."""
+"""The operation record. Trace files, their schema and the detectors' table are derived from this class."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Annotated, Any, get_args, get_type_hints
 
 from latticework.spec.immutable import EMPTY, Map, Record
+from latticework.spec.shapes import MapOf, SequenceOf, SetOf, Shape, shape_of
 from latticework.spec.sorts import Agent, Cell, Effect, OpId, Replica, Time, Tool, Value
 from latticework.spec.values import thaw
 
@@ -11,24 +13,39 @@ TRACE_VERSION = 1
 UNWRITTEN = "NULL"  # the paper's word for null, and so ours unless a record is `verbatim`
 
 
+@dataclass(frozen=True)
+class Field:
+    """What a field means, and how a trace file may give it."""
+
+    meaning: str
+    alias: str | None = None  # another name for it
+    keys: str | None = None  # the name of a list that says which of its cells count
+    like: str | None = None  # the field that it equals if it is left out
+    recurs: bool = False  # few operations differ in it, so it is held whole and not item by item
+
+
 class Operation(Record, frozen=True):
     """One read, generate and commit by one agent. Values and effects are frozen JSON."""
 
-    id: OpId
-    agent: Agent
-    read_time: Time
-    write_time: Time
-    read_values: Map[Cell, Value | None] = EMPTY
-    write_values: Map[Cell, Value] = EMPTY
-    planned_tool: Tool | None = None
-    read_registry: frozenset[Tool] = frozenset()
-    write_registry: frozenset[Tool] = frozenset()
-    io: tuple[Effect, ...] = ()  # effects as issued
-    co: tuple[Effect, ...] = ()  # effects as they reached the world
-    compensated: tuple[Effect, ...] = ()
-    aborted: bool = False
-    preds: frozenset[OpId] = frozenset()
-    replica: Replica | None = None
+    id: Annotated[OpId, Field("Names the operation. Default: its position, from 0.", alias="txn")]
+    agent: Annotated[Agent, Field("Who ran it.", alias="agent_id")]
+    read_time: Annotated[Time, Field("When it read.")]
+    write_time: Annotated[Time, Field("When it committed; not before read_time.")]
+    read_values: Annotated[Map[Cell, Value | None], Field("What it read, by cell.", keys="read_set")] = EMPTY
+    write_values: Annotated[Map[Cell, Value], Field("What it wrote, by cell.", keys="write_set")] = EMPTY
+    planned_tool: Annotated[Tool | None, Field("The tool that it chose.")] = None
+    read_registry: Annotated[
+        frozenset[Tool], Field("The tools on offer at the read.", alias="tools_visible_at_read", recurs=True)
+    ] = frozenset()
+    write_registry: Annotated[
+        frozenset[Tool], Field("The tools on offer at the commit.", like="read_registry", recurs=True)
+    ] = frozenset()
+    io: Annotated[tuple[Effect, ...], Field("Its effects, in the order of issue.")] = ()
+    co: Annotated[tuple[Effect, ...], Field("Its effects, as they reached the world.", like="io")] = ()
+    compensated: Annotated[tuple[Effect, ...], Field("The effects of co that were undone.")] = ()
+    aborted: Annotated[bool, Field("Whether it was retracted.")] = False
+    preds: Annotated[frozenset[OpId], Field("The ids of the operations whose writes it saw.")] = frozenset()
+    replica: Annotated[Replica | None, Field("The copy that served its reads.")] = None
 
     @property
     def read_set(self) -> frozenset[Cell]:
@@ -41,30 +58,33 @@ class Operation(Record, frozen=True):
 
 History = Sequence[Operation]
 
+_HINTS = get_type_hints(Operation, include_extras=True)
+FIELDS: dict[str, Field] = {name: get_args(hint)[-1] for name, hint in _HINTS.items()}
+SHAPES: dict[str, Shape] = {name: shape_of(hint) for name, hint in _HINTS.items()}
+# The optional fields, each with what it holds if a trace lacks it.
+DEFAULTS = dict(
+    zip([*FIELDS][-len(Operation.__struct_defaults__) :], Operation.__struct_defaults__, strict=True)
+)
+MAPS = tuple(name for name, shape in SHAPES.items() if isinstance(shape, MapOf))
+
 
 def to_json(op: Operation) -> dict[str, Any]:
     """The operation with every field spelt out, so that no anomaly is unchecked for want of one."""
-    record = {
-        "id": op.id,
-        "agent": op.agent,
-        "read_time": op.read_time,
-        "write_time": op.write_time,
-        "read_values": {cell: thaw(op.read_values[cell]) for cell in sorted(op.read_values)},
-        "write_values": {cell: thaw(op.write_values[cell]) for cell in sorted(op.write_values)},
-        "planned_tool": op.planned_tool,
-        "read_registry": sorted(op.read_registry),
-        "write_registry": sorted(op.write_registry),
-        "io": [thaw(effect) for effect in op.io],
-        "co": [thaw(effect) for effect in op.co],
-        "compensated": [thaw(effect) for effect in op.compensated],
-        "aborted": op.aborted,
-        "preds": sorted(op.preds, key=lambda pred: (isinstance(pred, str), pred)),
-        "replica": op.replica,
-    }
-    return stamped(record)
+    return stamped({name: _written(shape, getattr(op, name)) for name, shape in SHAPES.items()})
 
 
 def stamped(record: dict[str, Any]) -> dict[str, Any]:
     """The record as we write it: with its version, and with a mark if a cell holds the string "NULL"."""
-    held = any(UNWRITTEN in (record.get(side) or {}).values() for side in ("read_values", "write_values"))
+    held = any(UNWRITTEN in (record.get(name) or {}).values() for name in MAPS)
     return record | {"trace_version": TRACE_VERSION} | ({"verbatim": True} if held else {})
+
+
+def _written(shape: Shape, held: Any) -> Any:
+    match shape:
+        case MapOf():
+            return {key: thaw(held[key]) for key in sorted(held)}
+        case SetOf():
+            return sorted(held, key=lambda item: (isinstance(item, str), item))
+        case SequenceOf():
+            return list(map(thaw, held))
+    return held

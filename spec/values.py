@@ -23,10 +23,15 @@ def freeze(value: Any) -> Hashable:
     """The hashable form of a JSON value. Two values are equal as JSON when their frozen forms are."""
     if not isinstance(value, bool | list | tuple | dict) and value == value:  # NaN has to equal itself
         return value  # type: ignore[no-any-return]
-    return as_json(value)
+    return _as_json(value)
 
 
-def as_json(value: Any) -> Json:
+def freeze_canonical(value: Any) -> Hashable:
+    """As `freeze`, but quicker. Its strings are valid, and its floats are finite and came from `number`."""
+    return Json(_encode(value).decode()) if isinstance(value, (bool, list, dict)) else value
+
+
+def _as_json(value: Any) -> Json:
     canonical = _canonical(value)
     try:
         return Json(_encode(canonical).decode())

@@ -7,10 +7,10 @@ from pathlib import Path
 from latticework import extensions
 from latticework.spec.catalogue import Catalogue
 from latticework.spec.errors import UsageError, suggest
-from latticework.traces.errors import TraceError, faults_of
+from latticework.traces.errors import TraceError
 from latticework.traces.folders import SUFFIXES, candidates, is_something_else
 from latticework.traces.judge import judge
-from latticework.traces.reader import Progress, Source, collector_paused, read_table, silent
+from latticework.traces.reader import Progress, Source, opened, silent
 from latticework.traces.report import Survey, TraceReport
 from latticework.traces.words import tell_failure
 
@@ -99,7 +99,5 @@ def _about(file: str, progress: Progress) -> Progress:
 def _check(
     source: Source, catalogue: Catalogue, level: str | None, shown: int, progress: Progress
 ) -> TraceReport:
-    with collector_paused():
-        about, table = read_table(source, progress)
-        with faults_of(about.path):  # a detector may read from the shelf
-            return judge(about, table, catalogue, level, shown, progress)
+    with opened(source, progress) as trace:
+        return judge(trace, catalogue, level, shown, progress)

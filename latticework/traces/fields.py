@@ -1,62 +1,75 @@
-"""The fields of a record in a trace file, and what each may hold."""
+"""The keys of a record in a trace file, and what each may hold: the fields of `Operation`, and a few more."""
 
 import difflib
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Annotated, Any
 
-from latticework.spec.operation import TRACE_VERSION
+import msgspec
+
+from latticework.spec.operation import DEFAULTS, FIELDS, SHAPES, TRACE_VERSION
+from latticework.spec.shapes import Flag, MapOf, OptionalOf, SequenceOf, SetOf, Shape
+from latticework.spec.sorts import AGENT, EFFECT, OP, TIME, VALUE
 
 
 @dataclass(frozen=True)
-class Field:
-    type: Any  # for msgspec. A field may also be null, which is as if it were left out
+class Key:
+    type: Any  # for msgspec. A key may also be null, which is as if it were left out
     expected: str  # the same in words
+    meaning: str = ""
 
 
-_ID = Field(int | str, "an integer or a string")
-_AGENT = Field(str | int, "a string or an integer")
-_TIME = Field(int | float | str, "a number or an ISO 8601 timestamp")
-_VALUES = Field(dict[str, Any], "an object from cells to values")
-_CELLS = Field(list[str], "a list of cells, each a string")
-_TOOLS = Field(frozenset[str], "a list of tools, each a string")
-_EFFECTS = Field(tuple[Any, ...], "a list of effects")
-
-FIELDS = {
-    "id": _ID,
-    "txn": _ID,
-    "agent": _AGENT,
-    "agent_id": _AGENT,
-    "read_time": _TIME,
-    "write_time": _TIME,
-    "read_values": _VALUES,
-    "write_values": _VALUES,
-    "read_set": _CELLS,
-    "write_set": _CELLS,
-    "planned_tool": Field(str, "a string or null"),
-    "read_registry": _TOOLS,
-    "tools_visible_at_read": _TOOLS,
-    "write_registry": _TOOLS,
-    "io": _EFFECTS,
-    "co": _EFFECTS,
-    "compensated": _EFFECTS,
-    "aborted": Field(bool, "true or false"),
-    "preds": Field(tuple[int | str, ...], "a list of ids, each an integer or a string"),
-    "replica": Field(str, "a string or null"),
-    "verbatim": Field(bool, "true or false"),
-    "trace_version": Field(int, f"the integer {TRACE_VERSION}"),
+_VERSION = Annotated[int, msgspec.Meta(ge=TRACE_VERSION, le=TRACE_VERSION)]
+_ATOMS: dict[Shape, Key] = {
+    OP: Key(int | str, "an integer or a string"),
+    AGENT: Key(str | int, "a string or an integer"),
+    TIME: Key(float | int | str, "a number or an ISO 8601 timestamp"),
+    VALUE: Key(Any, ""),
+    EFFECT: Key(Any, ""),
+    Flag(): Key(bool, "true or false"),
 }
 
-ALIASES = {"txn": "id", "agent_id": "agent", "tools_visible_at_read": "read_registry"}
-REGISTRIES = tuple(name for name, field in FIELDS.items() if field is _TOOLS)
-REQUIRED = ("agent", "read_time", "write_time")
-NULL_MEANS_NONE = ("planned_tool", "replica")  # a record that says null here does carry the field
+
+def _key(shape: Shape) -> Key:
+    match shape:
+        case OptionalOf(inner):
+            return replace(key := _key(inner), expected=f"{key.expected} or null")
+        case MapOf():
+            return Key(dict[str, Any], "an object from cells to values")
+        case SetOf(sort) | SequenceOf(sort):
+            item, things = _key(sort), "ids" if sort is OP else f"{sort.name.lower()}s"
+            each = item.expected and f", each {item.expected}"
+            return Key(list[item.type], f"a list of {things}{each}")  # type: ignore[name-defined]
+    return _ATOMS.get(shape, Key(str, "a string"))
+
+
+def _keys() -> Iterator[tuple[str, Key]]:
+    for name, field in FIELDS.items():
+        key = _key(shape := SHAPES[name])
+        yield name, replace(key, meaning=field.meaning + (f" Default: {field.like}." if field.like else ""))
+        if field.alias:
+            yield field.alias, replace(key, meaning=f"Another name for {name}.")
+        if field.keys and isinstance(shape, MapOf):
+            meaning = f"The cells of {name} that count. Default: all."
+            yield field.keys, replace(_key(SetOf(shape.key)), meaning=meaning)
+    yield (
+        "verbatim",
+        replace(_key(Flag()), meaning='Whether "NULL" in its cells is that string, and not null.'),
+    )
+    yield "trace_version", Key(_VERSION, f"the integer {TRACE_VERSION}", "The version of this format.")
+
+
+KEYS = dict(_keys())
+REQUIRED = tuple(name for name in FIELDS if name not in (*DEFAULTS, "id"))
+# A record that says null here does carry the field.
+NULL_MEANS_NONE = tuple(name for name, shape in SHAPES.items() if isinstance(shape, OptionalOf))
 
 _OTHER_WORDS = {"reads": "read_values", "writes": "write_values", "predecessors": "preds"}
-_SPELLINGS = {name.replace("_", ""): name for name in FIELDS} | _OTHER_WORDS
+_SPELLINGS = {name.replace("_", ""): name for name in KEYS} | _OTHER_WORDS
 
 
 def meant_by(unknown: str) -> str | None:
-    """The field of which this name looks like a misspelling."""
+    """The key of which this name looks like a misspelling."""
     word = "".join(filter(str.isalnum, unknown[:40].lower()))
     swapped = [each for each in _SPELLINGS if len(each) > 3 and sorted(each) == sorted(word)]
     close = swapped or difflib.get_close_matches(word, _SPELLINGS, n=1, cutoff=0.82)

@@ -5,20 +5,22 @@ from typing import Any
 
 from latticework.runtimes.detectors.arrays import Ints, ints
 from latticework.runtimes.detectors.blame import Blame
+from latticework.runtimes.detectors.table import Table
 from latticework.spec.anomaly import Anomaly, Definition, Finding, as_findings
 from latticework.spec.errors import blaming
 from latticework.spec.operation import History, Operation
 from latticework.spec.sentence import placeholders
 from latticework.spec.sorts import OpId
 from latticework.spec.source import error_at
-from latticework.traces.table import TraceTable
+from latticework.traces.ties import untied
 
 SAMPLE = 1000  # findings from which it is told which of their items are cells
 NO_CELL = -1
 
 
-def blame_of(anomaly: Anomaly, function: Definition, table: TraceTable, history: History) -> Blame:
-    """`history` is the table's, or the same with its ties ordered."""
+def blame_of(anomaly: Anomaly, function: Definition, table: Table, order: Ints | None) -> Blame:
+    """In the table's history, or in that order of it."""
+    history = table.history if order is None else untied(table.history, order)
     kept = _one_each(anomaly, function, history)
     findings = [kept[op.id] for op in history if op.id in kept]
     if len(findings) < len(kept):
@@ -28,8 +30,12 @@ def blame_of(anomaly: Anomaly, function: Definition, table: TraceTable, history:
     ops = ints(each[0] for each in named), ints(each[min(1, len(each) - 1)] for each in named)
 
     def finding(culprit: Operation, *_: Any) -> Finding:
-        items = kept[culprit.id]
-        return tuple(table.history[places[item.id]] if _is_among(item, places) else item for item in items)
+        return tuple(map(as_logged, kept[culprit.id]))
+
+    def as_logged(item: Any) -> Any:
+        return (
+            table.history[order[places[item.id]]] if order is not None and _is_among(item, places) else item
+        )
 
     return Blame(ops, tuple(_cells(findings, table)), finding)
 
@@ -63,7 +69,7 @@ def _precedes(one: Finding, other: Finding) -> bool:
     return False
 
 
-def _cells(findings: list[Finding], table: TraceTable) -> Iterator[Ints]:
+def _cells(findings: list[Finding], table: Table) -> Iterator[Ints]:
     """What stands at each place of the findings that, all through the sample, holds a cell of the culprit."""
     for place in range(1, min(map(len, findings), default=0)):
         if all(_is_cell(each[place], each[0]) for each in findings[:SAMPLE]):

@@ -1,15 +1,16 @@
 """Runs the catalogue over one trace."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from heapq import nsmallest
 
 import numpy as np
 
-from latticework.proofs.symbolic.usage import compares_commits
-from latticework.runtimes.detectors.arrays import Ints, Things, where
+from latticework.proofs.symbolic.usage import compares_commits, fields_used
+from latticework.runtimes.detectors.arrays import Ints, where
 from latticework.runtimes.detectors.blame import Blame, TableDetector
+from latticework.runtimes.detectors.table import Table
 from latticework.spec import immutable
 from latticework.spec.anomaly import Anomaly, Detector, Finding
 from latticework.spec.catalogue import Catalogue
@@ -18,11 +19,12 @@ from latticework.spec.sentence import explain
 from latticework.spec.values import Excerpt, shared_start, told_apart
 from latticework.traces import levels
 from latticework.traces.findings import NO_CELL, blame_of
-from latticework.traces.needs import fields_to_log, follows_preds, is_declared
-from latticework.traces.reader import About, Progress
-from latticework.traces.report import AnomalyReport, Example, TraceReport
-from latticework.traces.table import TraceTable
-from latticework.traces.ties import Sightings, Ties, untied
+from latticework.traces.needs import lacking
+from latticework.traces.reader import Opened, Progress
+from latticework.traces.report import TraceReport
+from latticework.traces.ties import Sightings, Ties
+from latticework.traces.verdicts import AnomalyReport, Example
+from latticework.traces.words import listed
 
 MOST_ALIKE = 4  # effects
 MOST_INVOLVED = 5  # agents, cells, or lines of one tie
@@ -32,55 +34,52 @@ EITHER_WAY = " Commits tie here, and the other order has this anomaly too."
 
 
 def judge(
-    trace: About, table: TraceTable, catalogue: Catalogue, level: str | None, shown: int, progress: Progress
+    trace: Opened, catalogue: Catalogue, level: str | None, shown: int, progress: Progress
 ) -> TraceReport:
+    about, table = trace.about, trace.table
     reports, ties = {}, Ties(table)
     for name, anomaly in catalogue.anomalies.items():
         slowly = "" if name in catalogue.detectors else ", by its definition (a detector would be faster)"
         progress(f"looking for {name} in {len(table):,} operations{slowly}")
-        # What an anomaly of a user needs is only inferred, and a finding outweighs that.
-        cannot_fire = is_declared(anomaly) and fields_to_log(anomaly, trace.missing)
-        seen = Sightings() if cannot_fire else _sought(anomaly, catalogue.detectors.get(name), table, ties)
-        reports[name] = _report(anomaly, seen, trace, table, shown)
+        reports[name] = _report(
+            anomaly, _sought(anomaly, catalogue.detectors.get(name), table, ties), trace, shown
+        )
     progress("deciding which level it meets")
     statuses = {name: each.status for name, each in reports.items()}
     serious = tuple(name for name, each in reports.items() if not each.advisory)
     return TraceReport(
-        path=trace.path,
+        path=about.path,
         operations=len(table),
         level=levels.highest(catalogue, statuses),
         anomalies=reports,
         required=level,
         forbidden=levels.forbidden(catalogue, level, statuses) if level else serious,
         to_check=catalogue.excluded(level) if level else (),
-        warnings=trace.warnings,
-        timestamps=trace.timestamps,
+        warnings=about.warnings,
+        timestamps=about.timestamps,
     )
 
 
-def listed(words: Iterable[str]) -> str:
-    *others, last = words
-    return f"{', '.join(others)} and {last}" if others else last
-
-
-def _sought(anomaly: Anomaly, detector: Detector | None, table: TraceTable, ties: Ties) -> Sightings:
-    def find(ordered: TraceTable) -> Blame:
+def _sought(anomaly: Anomaly, detector: Detector | None, table: Table, ties: Ties) -> Sightings:
+    def find(ordered: Table, order: Ints | None) -> Blame:
         if isinstance(detector, TableDetector):
             return detector.blame(ordered)
-        history = table.history if ordered is table else untied(ordered)
-        return blame_of(anomaly, detector.find if detector else anomaly.definition, ordered, history)
+        return blame_of(anomaly, detector.find if detector else anomaly.definition, table, order)
 
-    return ties.sightings(find) if ties and compares_commits(anomaly) else Sightings(find(table) or None)
+    return (
+        ties.sightings(find) if ties and compares_commits(anomaly) else Sightings(find(table, None) or None)
+    )
 
 
-def _report(anomaly: Anomaly, seen: Sightings, trace: About, table: TraceTable, shown: int) -> AnomalyReport:
-    absent = AnomalyReport(anomaly.name, anomaly.title, anomaly.advisory, "absent")
+def _report(anomaly: Anomaly, seen: Sightings, trace: Opened, shown: int) -> AnomalyReport:
+    table = trace.table
+    absent = AnomalyReport(anomaly.name, anomaly.title, anomaly.advisory, "absent", fields_used(anomaly))
     unchecked = partial(replace, absent, status="unchecked")
     if parts := [(blame, remark) for blame, remark in ((seen.plain, ""), (seen.tied, EITHER_WAY)) if blame]:
         culprits = np.concatenate([blame.ops[0] for blame, _ in parts])
         cells = [column[column != NO_CELL] for blame, _ in parts for column in blame.cells]
         examples = [
-            _example(anomaly, finding, remark, table)
+            _example(anomaly, finding, remark, trace)
             for blame, remark in parts
             for finding in blame[:shown].findings(table)
         ]
@@ -89,46 +88,45 @@ def _report(anomaly: Anomaly, seen: Sightings, trace: About, table: TraceTable, 
             status="found",
             count=len(culprits),
             witnesses=tuple(examples[:shown]),
-            agents=_most(table.codes("agent")[culprits], table.agents),
+            agents=_most(table.column("agent")[culprits], table.meanings("agent")),
             cells=_most(np.concatenate(cells), table.cells) if cells else (),
         )
     if seen.possible:
-        ties = _tied_lines(seen.possible[:MOST_TIES], table)
+        ties = _tied_lines(seen.possible[:MOST_TIES], trace)
         lines = "; ".join(listed(map(str, each)) for each in ties)
         more = ", among others" if len(seen.possible) > MOST_TIES else ""
         return unchecked(ties=ties, remedy=f"log finer times, as commits tie{more} on lines {lines}")
-    if needs := fields_to_log(anomaly, trace.missing):
+    if needs := lacking(anomaly, trace.about.missing):
         return unchecked(needs=needs, remedy=f"log {listed(f'`{each}`' for each in needs)}")
-    if trace.unknown_preds and follows_preds(anomaly):
+    if trace.about.unknown_preds and "preds" in absent.fields:
         return unchecked(remedy="include every operation that `preds` names")
     return absent
 
 
-def _tied_lines(blame: Blame, table: TraceTable) -> tuple[tuple[int, ...], ...]:
+def _tied_lines(blame: Blame, trace: Opened) -> tuple[tuple[int, ...], ...]:
     """For each finding, its two operations if they tie, and else a few of the ties that either is in."""
-    tie, found = table.earlier, []
+    tie, found = trace.table.earlier, []
     for i, j in zip(blame.ops[0].tolist(), blame.ops[-1].tolist(), strict=True):
         crowded = [first for first in (tie[i], tie[j]) if np.count_nonzero(tie == first) > 1]
         places = where(np.isin(tie, crowded))[:MOST_INVOLVED].tolist()
         if (i != j and tie[i] == tie[j]) or not places:
             places = [i, j]
-        found.append(tuple(np.unique(table.lines[places]).tolist()))
+        found.append(tuple(sorted({trace.records.lines[row] for row in trace.table.rows[places]})))
     return tuple(dict.fromkeys(found))
 
 
-def _most(codes: Ints, names: Sequence[str] | Things) -> tuple[tuple[str, int], ...]:
+def _most(codes: Ints, names: Sequence[str]) -> tuple[tuple[str, int], ...]:
     """The names that occur most, each with how often."""
     counts = np.bincount(codes)
     leading = where(counts >= max(1, np.sort(counts)[-MOST_INVOLVED:][0]))
-    counted = [(str(names[code]), int(counts[code])) for code in leading.tolist()]
+    counted = [(names[code], int(counts[code])) for code in leading.tolist()]
     return tuple(nsmallest(MOST_INVOLVED, counted, key=lambda each: (-each[1], each[0])))
 
 
-def _example(anomaly: Anomaly, finding: Finding, remark: str, table: TraceTable) -> Example:
+def _example(anomaly: Anomaly, finding: Finding, remark: str, trace: Opened) -> Example:
     named = tuple({item.id: item for item in finding if isinstance(item, Operation)}.values())
-    return Example(
-        explain(anomaly, _abridged(finding)) + remark, tuple(map(table.line, named)), named, finding
-    )
+    lines = tuple(trace.records.line_of[op.id] for op in named)
+    return Example(explain(anomaly, _abridged(finding)) + remark, lines, named, finding)
 
 
 def _abridged(finding: Finding) -> Finding:

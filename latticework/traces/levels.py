@@ -3,12 +3,11 @@
 from collections.abc import Mapping
 from functools import cache
 
-from latticework.spec import anomalies
 from latticework.spec.anomaly import Anomaly
 from latticework.spec.catalogue import Catalogue
 from latticework.spec.immutable import Map
 from latticework.spec.levels import CHAIN, Level
-from latticework.traces.report import Status
+from latticework.traces.verdicts import Status
 
 Statuses = Mapping[str, Status]  # by anomaly
 
@@ -32,7 +31,7 @@ def highest(catalogue: Catalogue, statuses: Statuses) -> str:
 @cache
 def _prevents(level: str, anomaly: Anomaly, levels: Map[str, Level]) -> bool:
     """Decides a cell of the matrix about which nobody has made a claim."""
-    if levels[level] in CHAIN and anomaly.definition.__module__.startswith(f"{anomalies.__name__}."):
+    if levels[level] in CHAIN and anomaly.ships:
         return False  # each such cell has a witness, so a `check` without the user's files needs no solver
     from latticework.models.levels import level_machine
     from latticework.proofs.goals import free_of

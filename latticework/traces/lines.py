@@ -92,7 +92,7 @@ def _of_lines(blocks: Iterable[bytes]) -> Iterator[Batch]:
             texts = [bytes(rest)]
         else:
             newline = newline or (b"\n" if b"\n" in block else b"\r" if b"\r" in block[:-1] else b"")
-            *texts, tail = split(block, newline or b"\n")
+            *texts, tail = _split(block, newline or b"\n")
             if texts:
                 texts[0] = bytes(rest) + texts[0]
                 rest.clear()
@@ -109,7 +109,7 @@ def _of_lines(blocks: Iterable[bytes]) -> Iterator[Batch]:
         yield Batch(held.texts, held.lines, last=True)
 
 
-def split(text: bytes, newline: bytes = b"\n") -> list[bytes]:
+def _split(text: bytes, newline: bytes = b"\n") -> list[bytes]:
     """`bytes.split` looks at a byte at a time. For long lines, `find` is many times quicker."""
     if text.count(newline, 0, 2048) > 4:
         return text.split(newline)
@@ -148,14 +148,12 @@ def _items(data: bytes) -> list[msgspec.Raw]:
     for _ in range(2):
         try:
             items = msgspec.json.decode(masked, type=list[msgspec.Raw])
-        except RecursionError:
-            raise Fault(_line_too_deep(data), None, TOO_DEEP) from None
-        except msgspec.DecodeError:
+        except (msgspec.DecodeError, RecursionError):
             masked = data.replace(b"NaN", b"100").replace(b"Infinity", b"10000000")
             masked = masked.replace(b"\\ud", b"\\u0").replace(b"\\uD", b"\\u0")
         else:
             return items if masked is data else list(_unmasked(items, masked, data))
-    raise broken(data, 1, last=True)
+    raise Fault(line, None, TOO_DEEP) if (line := _line_too_deep(data)) else broken(data, 1, last=True)
 
 
 def _unmasked(items: list[msgspec.Raw], masked: bytes, data: bytes) -> Iterator[msgspec.Raw]:
@@ -168,7 +166,6 @@ def _unmasked(items: list[msgspec.Raw], masked: bytes, data: bytes) -> Iterator[
 
 def _within_limits(batch: Batch) -> Batch:
     # Two quick bounds on the depth clear nearly every record: half the length, and the opening brackets.
-    # NumPy is avoided, as its wide instructions lower a Xeon's clock for the rest of the batch.
     if max(map(len, batch.texts)) > 2 * MAX_DEPTH:
         for text, line in zip(batch.texts, batch.lines, strict=True):
             if len(text) > MAX_LINE:
@@ -186,11 +183,13 @@ def _depths(text: bytes, initial: int = 0) -> Iterator[int]:
 
 
 def _line_too_deep(array: bytes) -> int | None:
-    depth = -1
+    """Where the first such record begins."""
+    depth, begins = -1, None
     for line, text in enumerate(io.BytesIO(array), start=1):
-        for depth in _depths(text, depth):  # noqa: B020
+        for deeper in _depths(text, depth):
+            depth, begins = deeper, line if depth <= 0 else begins
             if depth > MAX_DEPTH:
-                return line
+                return begins
     return None
 
 

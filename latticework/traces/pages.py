@@ -3,16 +3,20 @@
 import re
 from collections.abc import Iterator
 
-from latticework.drawing.markup import Content, Markup, join, table, tag
+from latticework.drawing.markup import Content, Markup, join, table, tag, with_code
 from latticework.drawing.page import page
 from latticework.drawing.text import count
 from latticework.drawing.timeline import timeline
 from latticework.proofs.witness import Witness
 from latticework.spec.immutable import replace
-from latticework.spec.operation import Operation
+from latticework.spec.operation import SHAPES, Operation
+from latticework.spec.shapes import SequenceOf
+from latticework.spec.sorts import EFFECT
 from latticework.traces import words
-from latticework.traces.needs import ignores_effects
-from latticework.traces.report import AnomalyReport, Example, Survey, TraceReport
+from latticework.traces.report import Survey, TraceReport
+from latticework.traces.verdicts import AnomalyReport, Example
+
+EFFECTS = {field for field, shape in SHAPES.items() if shape == SequenceOf(EFFECT)}
 
 
 def as_files(survey: Survey) -> dict[str, str]:
@@ -32,8 +36,8 @@ def as_files(survey: Survey) -> dict[str, str]:
 
 
 def _overview(survey: Survey) -> Iterator[Markup]:
-    yield tag("p", words.survey_headline(survey))
-    yield table(words.RATE_HEADINGS, words.rates(survey))
+    yield tag("p", words.survey_headline(survey.traces))
+    yield table(words.RATE_HEADINGS, words.rates(survey.traces))
     rows = [
         (
             tag("a", each.path, href=f"#trace-{number}") if each.found or each.status else each.path,
@@ -65,7 +69,7 @@ def _trace(report: TraceReport, name: str, timelines: dict[str, str], brief: boo
         yield join(tag("p.quiet", f"Most involved {each}") for each in words.involved(anomaly))
         for number, example in enumerate(anomaly.witnesses, start=1):
             file = f"{section}-{number}.svg"
-            timelines[file] = timeline(_witness(anomaly.name, example, report.timestamps))
+            timelines[file] = timeline(_witness(anomaly, example, report.timestamps))
             caption = tag("figcaption", tag("code", words.place(report, example)))
             yield tag("figure", caption, tag("a", tag("img", src=file, alt=example.text), href=file))
 
@@ -85,19 +89,16 @@ def _status(anomaly: AnomalyReport, sections: dict[str, str]) -> tuple[Content, 
         return tag("span.bad", "found"), link
     if anomaly.status == "absent":
         return tag("span.good", "absent"), None
-    parts = anomaly.remedy.split("`")
-    return tag("span.quiet", "unchecked"), [
-        tag("code", part) if n % 2 else part for n, part in enumerate(parts)
-    ]
+    return tag("span.quiet", "unchecked"), with_code(anomaly.remedy)
 
 
-def _witness(anomaly: str, example: Example, timestamps: bool) -> Witness:
+def _witness(anomaly: AnomalyReport, example: Example, timestamps: bool) -> Witness:
     """Only the operations of the finding are drawn, and their effects only if those matter."""
     ops = sorted(example.operations, key=lambda op: op.write_time)
-    if ignores_effects(anomaly):
-        ops = [replace(op, io=(), co=(), compensated=()) for op in ops]
+    if not anomaly.fields & EFFECTS:
+        ops = [replace(op, **dict.fromkeys(EFFECTS, ())) for op in ops]
     if timestamps:  # nanoseconds, which a reader would rather see as seconds
         ops = [replace(op, read_time=op.read_time / 1e9, write_time=op.write_time / 1e9) for op in ops]
     drawn = {op.id: op for op in ops}
     finding = tuple(drawn[item.id] if isinstance(item, Operation) else item for item in example.finding)
-    return Witness(example.text, tuple(ops), anomaly, finding)
+    return Witness(example.text, tuple(ops), anomaly.name, finding)

@@ -5,33 +5,27 @@ import io
 import json
 import os
 import sys
-from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import asdict, dataclass
 from datetime import datetime
-from itertools import count
-from operator import attrgetter
 from pathlib import Path
+from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 
-import numpy as np
-
 from latticework.drawing.text import printable
-from latticework.runtimes.detectors.arrays import Ints, where
-from latticework.spec.operation import Operation, to_json
-from latticework.spec.values import show
-from latticework.traces.errors import Fault, TraceError, faults_of
-from latticework.traces.fields import FIELDS, meant_by
+from latticework.runtimes.detectors.table import Table
+from latticework.spec.operation import DEFAULTS, Operation, to_json
+from latticework.traces.errors import Fault, faults_of
+from latticework.traces.fields import KEYS, meant_by
 from latticework.traces.lines import TOO_DEEP, batches
 from latticework.traces.records import Records
-from latticework.traces.table import TraceTable
 from latticework.traces.times import NUMBER
 
 Source = str | os.PathLike[str] | Iterable[Operation | Mapping[str, Any]]
 Progress = Callable[[str], None]  # told, often, what is being done
 
-OPTIONAL = frozenset(Operation.__struct_fields__[4:])
+MOST_HELD = 64_000_000  # bytes of a trace's text, past which it goes to a temporary file
 
 
 @dataclass(frozen=True, repr=False)
@@ -40,7 +34,7 @@ class About:
 
     path: str
     missing: frozenset[str]  # the fields that no record carries
-    unknown_preds: int  # how many ids are named as predecessors and are not in the trace
+    unknown_preds: bool  # an id is named as a predecessor and is not in the trace
     timestamps: bool  # the times are nanoseconds since 1970
     warnings: tuple[str, ...]
 
@@ -50,9 +44,12 @@ class Trace(About):
     history: tuple[Operation, ...]  # in order of commit
     lines: Sequence[int]  # where each of those stands in the file
 
-    def line(self, op: Operation) -> int:
-        start = bisect_left(self.history, op.write_time, key=attrgetter("write_time"))
-        return self.lines[next(place for place in count(start) if self.history[place].id == op.id)]
+
+@dataclass(frozen=True)
+class Opened:
+    about: About
+    table: Table
+    records: Records
 
 
 def silent(doing: str) -> None:
@@ -61,14 +58,35 @@ def silent(doing: str) -> None:
 
 def read_trace(source: Source, progress: Progress = silent) -> Trace:
     """Read a file, standard input if the path is `-`, or records in memory. Raises TraceError."""
-    with collector_paused():
-        about, table = read_table(source, progress)
-        with faults_of(about.path):
-            return Trace(**asdict(about), history=table.history, lines=table.lines.tolist())
+    with opened(source, progress) as trace:
+        lines = [trace.records.lines[row] for row in trace.table.rows.tolist()]
+        return Trace(**asdict(trace.about), history=trace.table.history, lines=lines)
 
 
 @contextmanager
-def collector_paused() -> Iterator[None]:
+def opened(source: Source, progress: Progress = silent) -> Iterator[Opened]:
+    """The table can make operations until the block ends."""
+    in_memory = not isinstance(source, str | os.PathLike)
+    path = "<history>" if in_memory else "<stdin>" if source == "-" else str(source)
+    with _collector_paused(), faults_of(path), SpooledTemporaryFile(MOST_HELD) as texts:
+        records = Records(texts)
+        try:
+            with _file(source) as file:
+                for batch in batches(file):
+                    records.add(batch)
+                    progress(f"read {len(records):,} operations")
+        except IsADirectoryError:
+            raise Fault(None, None, "is a folder; `check_all` searches one") from None
+        except OSError as error:
+            raise Fault(None, None, f"cannot be read: {error.strerror or error}") from None
+        if not len(records):
+            raise Fault(None, None, "the trace is empty")
+        table = records.table()
+        yield Opened(_about(path, records), table, records)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
     """Reading makes millions of objects and no cycles. The collector would walk them for nothing."""
     enabled = gc.isenabled()
     gc.disable()
@@ -79,21 +97,10 @@ def collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def read_table(source: Source, progress: Progress) -> tuple[About, TraceTable]:
-    in_memory = not isinstance(source, str | os.PathLike)
-    path = "<history>" if in_memory else "<stdin>" if source == "-" else str(source)
-    try:
-        with faults_of(path):
-            if not isinstance(source, str | os.PathLike):
-                return _read(path, io.BytesIO(b"\n".join(_encoded(source))), progress)
-            if source == "-":
-                return _read(path, sys.stdin.buffer, progress)
-            with Path(source).open("rb") as file:
-                return _read(path, file, progress)
-    except IsADirectoryError:
-        raise TraceError(path, None, None, "is a folder; `check_all` searches one") from None
-    except OSError as error:
-        raise TraceError(path, None, None, f"cannot be read: {error.strerror or error}") from None
+def _file(source: Source) -> AbstractContextManager[IO[bytes]]:
+    if not isinstance(source, str | os.PathLike):
+        return io.BytesIO(b"\n".join(_encoded(source)))
+    return nullcontext(sys.stdin.buffer) if source == "-" else Path(source).open("rb")
 
 
 def _encoded(records: Iterable[Operation | Mapping[str, Any]]) -> Iterator[bytes]:
@@ -121,39 +128,12 @@ def _as_json(value: Any) -> Any:
     raise TypeError(f"it holds a {type(value).__name__}")
 
 
-def _read(path: str, file: IO[bytes], progress: Progress) -> tuple[About, TraceTable]:
-    records = Records()
-    for batch in batches(file):
-        records.add(batch)
-        progress(f"read {len(records):,} operations")
-    if not len(records):
-        raise Fault(None, None, "the trace is empty")
-    _refuse_duplicates(records)
+def _about(path: str, records: Records) -> About:
     warnings = [
         f"{path}:{line}: the unknown field `{name}` is ignored; did you mean `{meant}`?"
-        for name, line in records.decoder.met.items()
-        if name not in FIELDS and (meant := meant_by(name))
+        for name, line in records.met.items()
+        if name not in KEYS and (meant := meant_by(name))
     ]
-    strays = where(records.preds.rows >= len(records))
-    if unknown := int(np.count_nonzero(np.bincount(records.preds.rows[strays]))):
-        warnings.append(f"{path}:{_not_in_the_trace(records, strays, unknown)}")
-    timestamps, missing = records.windows.kind != NUMBER, OPTIONAL - records.carried
-    return About(path, missing, unknown, timestamps, tuple(map(printable, warnings))), TraceTable(records)
-
-
-def _refuse_duplicates(records: Records) -> None:
-    first = records.preds.first[: len(records)]
-    if len(again := where(first < np.arange(len(records)))[:1]):
-        [twice], [line], [earlier] = (
-            records.ids.at(again),
-            records.lines.at(again),
-            records.lines.at(first[again]),
-        )
-        raise Fault(line, "id", f"{show(twice)} is a duplicate: the operation on line {earlier} has it too")
-
-
-def _not_in_the_trace(records: Records, strays: Ints, unknown: int) -> str:
-    rows = np.arange(len(records)).repeat(records.preds.sizes.all)[strays]
-    first = show(min(records.preds.named.at(strays[rows == rows[0]]), key=str))
-    more = f", nor are {unknown - 1:,} more" if unknown > 1 else ""
-    return f"{records.lines.all[rows[0]]}: the predecessor {first} is not in the trace{more}"
+    warnings += [f"{path}:{records.strays}"] * bool(records.strays)
+    missing, timestamps = frozenset(DEFAULTS.keys() - records.carried), records.clock.kind != NUMBER
+    return About(path, missing, bool(records.strays), timestamps, tuple(map(printable, warnings)))

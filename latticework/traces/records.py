@@ -1,165 +1,157 @@
-"""Puts decoded fields into the columns of a trace. A field at a time, which keeps most of the work in C."""
+"""The records of one trace. They go into columns as they are read, and their text is set aside.
 
-from collections.abc import Iterable, Sequence
-from functools import cached_property
-from itertools import chain, repeat
-from typing import Any
+Objects for all the operations would take several times the memory, and a report needs only a few.
+"""
+
+import re
+from array import array
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import accumulate
+from typing import IO, Any
 
 import numpy as np
 
-from latticework.runtimes.detectors.arrays import Ints
-from latticework.runtimes.detectors.table import EARLIER
-from latticework.spec.operation import TRACE_VERSION, UNWRITTEN
+from latticework.runtimes.detectors.arrays import Ints, ranks, tied, where
+from latticework.runtimes.detectors.columns import Columns
+from latticework.runtimes.detectors.table import Table
+from latticework.spec.immutable import EMPTY, Map
+from latticework.spec.operation import DEFAULTS, SHAPES, Operation
+from latticework.spec.shapes import MapOf, SequenceOf, SetOf
+from latticework.spec.sorts import AGENT, CELL, EFFECT, OP, VALUE, OpId
 from latticework.spec.values import show
-from latticework.traces.columns import NOTHING, Coded, Column, Dictionary, Later, Numbers, Sparse
-from latticework.traces.decoder import Decoded, Decoder, check_version
-from latticework.traces.effects import Effects
-from latticework.traces.equal import first_equal
+from latticework.traces.decoder import decoded
 from latticework.traces.errors import Fault
-from latticework.traces.fields import ALIASES, NULL_MEANS_NONE, REQUIRED, meant_by
 from latticework.traces.lines import Batch
-from latticework.traces.nested import Maps, Preds
-from latticework.traces.texts import comparable_pair, lines_of
-from latticework.traces.times import Windows
+from latticework.traces.normalise import Column, carried, completed
+from latticework.traces.times import Clock
 
-Items = list[Any]  # one field of the records of a batch, with None where a record lacks it
+AT_ONCE = 500  # operations that are made together
 
-EFFECTS = ("io", "co", "compensated")
+_NOTHING: frozenset[Any] = frozenset()
+_CONTAINERS: dict[type, Callable[[Any], Any]] = {
+    MapOf: lambda values: Map(values) if values else EMPTY,
+    SetOf: lambda items: frozenset(items) or _NOTHING,
+    SequenceOf: tuple,
+}
 
 
 class Records:
-    """The records of one trace, batch by batch."""
+    """`add` each batch, and then ask for the `table`. A row is a record, in the order of the file."""
 
-    def __init__(self) -> None:
-        self.decoder = Decoder()
-        self.carried: set[str] = set()  # the fields of an operation that some record has
-        self.lines, self.aborted, self.windows = Numbers("q"), Numbers("?"), Windows()
-        self.ids, named = comparable_pair()
-        self.preds = Preds(self.ids, named)
-        self.cells, registries = Dictionary(), Dictionary(NOTHING)
-        read, written = comparable_pair()
-        self.maps = {"read_values": Maps(self.cells, read), "write_values": Maps(self.cells, written)}
-        self.coded = {field: Coded(Dictionary()) for field in ("agent", "replica", "planned_tool")}
-        self.sparse: dict[str, Sparse] = {
-            **self.coded,
-            **{field: Coded(registries) for field in ("read_registry", "write_registry")},
-            **{field: Effects() for field in EFFECTS},
-        }
-        self._count = 0
+    def __init__(self, texts: IO[bytes]) -> None:
+        """`texts` is an empty file of its own."""
+        self.met: dict[str, int] = {}  # each key, with the line on which it first stood
+        self.carried: set[str] = set()  # the fields that some record has
+        self.clock, self.lines = Clock(), array("q")
+        self.line_of: dict[OpId, int] = {}  # for the operations that have been made
+        self.strays = ""  # a warning of predecessors that are not in the trace, after its line
+        self._columns, self._texts, self._starts = Columns(), texts, array("q", [0])
+        self._respelt: dict[OpId, OpId] = {}
 
     def __len__(self) -> int:
-        return self._count
-
-    def __getitem__(self, field: str) -> Column:
-        if field in EARLIER:
-            return Later(self.sparse[field], self.sparse[EARLIER[field]])
-        others: dict[str, Column] = {"id": self.ids, "aborted": self.aborted, "preds": self.preds}
-        return {**others, **self.windows.columns, **self.maps, **self.sparse}[field]
+        return len(self.lines)
 
     def add(self, batch: Batch) -> None:
-        decoded, lines = self.decoder.decoded(batch), batch.lines
-        given, size, canonical = self._carried(decoded, lines), len(lines), decoded.canonical
-        self.windows.extend(given["read_time"], given["write_time"], lines)
-        self.lines.extend(lines)
-        self.ids.add(_or_else(given.get("id"), range(len(self), len(self) + size)), canonical)
-        self.aborted.extend(given.get("aborted") or [False] * size)
-        self.preds.extend(_or_else(given.get("preds"), [()] * size), canonical)
-        for side in "read", "write":
-            maps = _or_else(_restricted(given, side, lines), [{}] * size)
-            self.maps[f"{side}_values"].extend(_with_nulls(maps, given.get("verbatim")), canonical)
-        sparse = _sparse(given, canonical)
-        for field, column in self.sparse.items():
-            if sparse.get(field):
-                column.extend(sparse[field])
+        fields = self._fields(batch, range(len(self), len(self) + len(batch.lines)))
+        for name in SHAPES:
+            if name in fields:
+                self._columns.extend(name, fields[name])
             else:
-                column.skip(size)
-        self._count += size
+                self._columns.extend_by_default(name, len(batch.lines))
+        self.lines.extend(batch.lines)
+        self._starts.extend(accumulate(map(len, batch.texts), initial=self._starts.pop()))
+        with _set_aside():
+            self._texts.write(b"".join(batch.texts))
 
-    @cached_property
-    def value_codes(self) -> dict[str, Ints]:
-        """Of the reads and of the writes. Equal values have one code."""
-        reads, writes = self.maps.values()
-        codes = first_equal(b"null\n", reads.values.text, writes.values.text)  # so that of null is NULL
-        return dict(zip(self.maps, np.split(codes[1:], [len(reads.cells.codes)]), strict=True))
+    def table(self) -> Table:
+        """The order of the file changes nothing in it, and so no witness."""
+        columns = self._columns
+        del columns.codes[VALUE], columns.codes[EFFECT]  # no more will come, and they take room
+        for sort in AGENT, CELL:
+            null, *names = columns.meanings(sort)
+            columns.recode(sort, {name: code for code, name in enumerate([null, *sorted(names)])})
+        ids = columns.meanings(OP)
+        self._refuse_duplicates(ids)
+        self._match_predecessors(ids)
+        del columns.codes[OP]
+        table = Table(columns, self._operations)
+        return table.rearranged(_by_content(table, ids), untied=False)
 
-    def _carried(self, decoded: Decoded, lines: Sequence[int]) -> dict[str, Items]:
-        """The columns that say anything, under their proper names."""
-        columns = {
-            name: column
-            for name, column in decoded.by_field.items()
-            if name in NULL_MEANS_NONE or any(item is not None for item in column)
-        }
-        versions = columns.pop("trace_version", [])
-        if not {None, TRACE_VERSION}.issuperset(versions):
-            for version, line in zip(versions, lines, strict=True):
-                check_version(version, line)
-        for alias, name in ALIASES.items():
-            if alias in columns:
-                columns[name] = list(_or_else(columns.get(name), columns.pop(alias)))
-        for name in REQUIRED:
-            column = columns.get(name, [None])
-            if _has_gaps(column):
-                near = [each for each in self.decoder.met if each != name and meant_by(each) == name]
-                hint = f"; is `{near[0]}` meant to be it?" if near else ""
-                raise Fault(lines[column.index(None)], name, f"is required, but missing{hint}")
-        self.carried.update(name.replace("_set", "_values") for name in columns)
-        return columns
+    def _fields(self, batch: Batch, rows: Sequence[int]) -> dict[str, Column]:
+        keys = decoded(batch, self.met)
+        given = carried(keys, self.met)
+        self.carried.update(given)
+        return completed(given, keys, rows) | self.clock.windows(given, batch.lines)
 
+    def _operations(self, rows: Ints) -> list[Operation]:
+        ops: list[Operation] = []
+        for start in range(0, len(rows), AT_ONCE):
+            some = rows[start : start + AT_ONCE].tolist()
+            with _set_aside():
+                batch = Batch(list(map(self._text, some)), [self.lines[row] for row in some])
+            fields = {name: [default] * len(some) for name, default in DEFAULTS.items()}
+            fields |= self._fields(batch, some)
+            if self._respelt:
+                fields["preds"] = [[self._respelt.get(each, each) for each in ids] for ids in fields["preds"]]
+            for name, shape in SHAPES.items():
+                if container := _CONTAINERS.get(type(shape)):
+                    fields[name] = list(map(container, fields[name]))
+            ops += map(Operation, *map(fields.__getitem__, SHAPES))
+            self.line_of.update(zip(fields["id"], batch.lines, strict=True))
+        return ops
 
-def _sparse(given: dict[str, Items], canonical: bool) -> dict[str, Any]:
-    """The fields as their columns take them."""
-    effects = {field: lines_of(given[field], canonical) for field in EFFECTS if field in given}
-    if effects.get("co") == effects.get("io"):
-        effects["co"] = b""
-    elif "co" in effects and "io" in effects:
-        effects["co"] = b"\n".join(_changes(effects["co"].split(b"\n"), effects["io"].split(b"\n"), b""))
-    registry = _changes(given.get("write_registry", []), given.get("read_registry", []), None)
-    return given | effects | {"agent": list(map(str, given["agent"])), "write_registry": registry}
+    def _text(self, row: int) -> bytes:
+        self._texts.seek(self._starts[row])
+        return self._texts.read(self._starts[row + 1] - self._starts[row])
 
+    def _refuse_duplicates(self, ids: list[OpId]) -> None:
+        [codes], rows = self._columns["id"], np.arange(len(self))
+        first = np.full(len(ids), len(self))
+        np.minimum.at(first, codes, rows)
+        for row in where(first[codes] < rows)[:1].tolist():
+            earlier = f"the operation on line {self.lines[first[codes[row]]]} has it too"
+            raise Fault(self.lines[row], "id", f"{show(ids[codes[row]])} is a duplicate: {earlier}")
 
-def _with_nulls(maps: Items, verbatim: Items | None) -> Items:
-    """The paper's "NULL" is null, except in a record that says that it means the string."""
-    if UNWRITTEN not in chain.from_iterable(map(dict.values, maps)):
-        return maps
-    return [
-        values if as_is else {cell: None if value == UNWRITTEN else value for cell, value in values.items()}
-        for values, as_is in zip(maps, verbatim or repeat(False), strict=False)
-    ]
-
-
-def _changes(items: Items, earlier: Items, empty: Any) -> Items:
-    """The items, each made empty where it equals the earlier one."""
-    if items == earlier:
-        return []
-    return [empty if item == before else item for item, before in zip(items, earlier, strict=False)] or items
-
-
-def _or_else(column: Items | None, defaults: Iterable[Any]) -> Items:
-    if column is None:
-        return list(defaults)
-    if not _has_gaps(column):
-        return column
-    return [default if item is None else item for item, default in zip(column, defaults, strict=True)]
-
-
-def _has_gaps(column: Items) -> bool:
-    return not all(column) and None in column  # the first is much the quicker
+    def _match_predecessors(self, ids: list[OpId]) -> None:
+        """If no operation is "7", that stands for the operation 7, and the reverse."""
+        codes, (sizes, preds) = self._columns.codes[OP], self._columns["preds"]
+        known, meant = np.zeros(len(ids), bool), np.arange(len(ids))
+        known[self._columns["id"][0]] = True
+        for code in np.unique(preds[~known[preds]]).tolist():
+            if (other := codes.get(_respelt(ids[code]))) and known[other]:
+                meant[code], self._respelt[ids[code]] = other, ids[other]
+        preds[:] = meant[preds]
+        if len(strays := preds[~known[preds]]):
+            rows, others = np.arange(len(self)).repeat(sizes)[~known[preds]], len(np.unique(strays)) - 1
+            first = show(min((ids[code] for code in strays[rows == rows[0]]), key=str))
+            more = f", nor are {others:,} more" if others else ""
+            self.strays = f"{self.lines[rows[0]]}: the predecessor {first} is not in the trace{more}"
 
 
-def _restricted(columns: dict[str, Items], side: str, lines: Sequence[int]) -> Items | None:
-    """The values of just the cells that each read set, or each write set, names."""
-    maps, sets = columns.get(f"{side}_values"), columns.get(f"{side}_set")
-    if sets is None:
-        return maps
-    if maps and all(maps) and list(map(list, maps)) == sets:
-        return maps
-    maps = maps or [None] * len(lines)
-    for place, cells in enumerate(sets):
-        values = maps[place] or {}
-        if cells is not None and cells != [*values]:
-            try:
-                maps[place] = {cell: values[cell] for cell in cells}
-            except KeyError as error:
-                cause = f"names the cell {show(error.args[0])}, which has no value in `{side}_values`"
-                raise Fault(lines[place], f"{side}_set", cause) from None
-    return maps
+def _respelt(name: OpId) -> OpId:
+    if isinstance(name, int):
+        return str(name)
+    return int(name) if re.fullmatch(r"0|-?[1-9][0-9]{0,99}", name) else name
+
+
+def _by_content(table: Table, ids: list[OpId]) -> Ints:
+    """The places, with commits that tie put in order by their reads, agents and ids."""
+    keys = np.array([table.column("agent"), ranks(table.column("read_time")), table.earlier])
+    places = np.lexsort(keys)
+    alike = tied((keys[:, places[1:]] == keys[:, places[:-1]]).all(axis=0))
+    names: list[Any] = [ids[code] for code in table.column("id")[places[alike]].tolist()]
+    if len(set(map(type, names))) > 1:
+        names = [(str(each), isinstance(each, str)) for each in names]
+    by_id = places[alike][sorted(range(len(names)), key=names.__getitem__)]
+    places[alike] = by_id[np.lexsort(keys[:, by_id])]
+    return places
+
+
+@contextmanager
+def _set_aside() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        cause = f"cannot keep its text in a temporary file ({error.strerror}); set TMPDIR"
+        raise Fault(None, None, cause) from None

@@ -14,13 +14,13 @@ import numpy as np
 
 from latticework.runtimes.detectors.arrays import Ints, joined
 from latticework.runtimes.detectors.blame import Blame
+from latticework.runtimes.detectors.table import Table
 from latticework.spec.immutable import replace
 from latticework.spec.operation import History
-from latticework.traces.table import TraceTable
 
 MOST_ROUNDS = 8  # of looking for an order without the anomaly, each of which costs as much as a search
 
-Find = Callable[[TraceTable], Blame]
+Find = Callable[[Table, Ints | None], Blame]  # in a table, which is that order of the trace's if one is given
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Sightings:
 class Ties:
     """The orders of one trace. Each is given as the places of its table."""
 
-    def __init__(self, table: TraceTable) -> None:
+    def __init__(self, table: Table) -> None:
         self._table, self._places = table, np.arange(len(table))
 
     def __bool__(self) -> bool:
@@ -43,10 +43,10 @@ class Ties:
 
     def sightings(self, find: Find) -> Sightings:
         """An anomaly of a pair that any order gives is given by the table's order or by its reverse."""
-        one, other = (_placed(find(table), order) for table, order in self._both_ways)
+        one, other = (_placed(find(table, order), order) for table, order in self._both_ways)
         if not len(one) or not len(other):
             return Sightings(possible=one or other or None)
-        plain = find(self._table)
+        plain = find(self._table, None)
         i, j, tie = plain.ops[0], plain.ops[-1], self._table.earlier
         plain = plain[((i == j) | (tie[i] != tie[j])) & np.isin(i, one.ops[0]) & np.isin(i, other.ops[0])]
         tied = one[np.isin(_pairs(one), _pairs(other)) & ~np.isin(one.ops[0], plain.ops[0])]
@@ -64,14 +64,15 @@ class Ties:
         order = self._places
         for _ in range(MOST_ROUNDS):
             order = self._sorted(order, np.isin(order, blame.ops[0]) != early)
-            if not len(blame := _placed(find(self._table.in_order(order)), order)):
+            blame = _placed(find(self._table.rearranged(order, untied=True), order), order)
+            if not len(blame):
                 return True
         return False
 
     @cached_property
-    def _both_ways(self) -> list[tuple[TraceTable, Ints]]:
+    def _both_ways(self) -> list[tuple[Table, Ints]]:
         orders = self._places, self._sorted(self._places, -self._places)
-        return [(self._table.in_order(order), order) for order in orders]
+        return [(self._table.rearranged(order, untied=True), order) for order in orders]
 
     def _sorted(self, order: Ints, key: Any) -> Ints:
         """Within each tie, and stably."""
@@ -88,12 +89,10 @@ def _pairs(blame: Blame) -> Ints:
     return joined(np.minimum(i, j), np.maximum(i, j))
 
 
-def untied(table: TraceTable) -> History:
-    """The history, with any order that the table gives to ties. Definitions and users' detectors take it."""
-    return tuple(
-        replace(op, write_time=_ranked(op.write_time, rank))
-        for op, rank in zip(table.history, table.earlier.tolist(), strict=True)
-    )
+def untied(h: History, order: Ints) -> History:
+    """The history in that order, for a definition or a detector that takes one."""
+    ops = map(h.__getitem__, order.tolist())
+    return tuple(replace(op, write_time=_ranked(op.write_time, rank)) for rank, op in enumerate(ops))
 
 
 def _by_rank(compare: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:

@@ -5,15 +5,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from latticework.drawing.text import columns, count, fit, printable
-from latticework.traces.judge import listed
-from latticework.traces.report import AnomalyReport, Example, Survey, TraceReport
+from latticework.traces.verdicts import AnomalyReport, Example, Verdict
 
 MOST_TRACES = 10  # that a folder's report names as failing
 MOST_SKIPPED = 3
 RATE_HEADINGS = ("anomaly", "found in", "of traces", "to blame", "of operations", "unchecked in")
 
 
-def tell_trace(report: TraceReport) -> str:
+def tell_trace(report: Verdict) -> str:
     lines = [headline(report), ""]
     for each in report.having("found"):
         lines += [*_found(report, each), ""]
@@ -24,7 +23,7 @@ def tell_trace(report: TraceReport) -> str:
     return _safe([*lines, "", conclusion(report)])
 
 
-def tell_failure(report: TraceReport) -> str:
+def tell_failure(report: Verdict) -> str:
     """Only what fails the trace."""
     lines = [f"{report.path}: {conclusion(report)}"]
     for each in report.having("found", report.forbidden):
@@ -34,11 +33,11 @@ def tell_failure(report: TraceReport) -> str:
     return _safe([*lines, *(f"warning: {each}" for each in report.warnings)])
 
 
-def tell_survey(survey: Survey) -> str:
-    traces = survey.traces
+def tell_survey(traces: Sequence[Verdict], errors: int, skipped: Sequence[str]) -> str:
+    left_out = _left_out(errors if traces else 0, skipped)
     if len(traces) <= 1:
-        return "\n\n".join([*map(tell_trace, traces), *_left_out(survey)])
-    lines = [survey_headline(survey), "", *_table([RATE_HEADINGS, *rates(survey)]), ""]
+        return "\n\n".join([*map(tell_trace, traces), *left_out])
+    lines = [survey_headline(traces), "", *_table([RATE_HEADINGS, *rates(traces)]), ""]
     for name in traces[0].anomalies:
         if first := next((each for each in traces if each.anomalies[name].witnesses), None):
             lines += [f"First {name}:", f"  {_example(first, first.anomalies[name].witnesses[0])}"]
@@ -52,21 +51,21 @@ def tell_survey(survey: Survey) -> str:
         besides = [name for name in traces[0].anomalies if any(name in each.found for each in traces)]
         but = f", but found {listed(besides)}" if besides and traces[0].required else ""
         lines += ["", f"All {len(traces):,} traces passed{but}."]
-    return _safe([*lines, *_left_out(survey)])
+    return _safe([*lines, *left_out])
 
 
-def headline(report: TraceReport) -> str:
+def headline(report: Verdict) -> str:
     return f"{report.path}: {count(report.operations, 'operation')}, level {report.level}"
 
 
-def survey_headline(survey: Survey) -> str:
-    operations = sum(each.operations for each in survey.traces)
-    levels = sorted(Counter(each.level for each in survey.traces).items())
-    spread = ", ".join(f"{traces:,} at {level}" for level, traces in levels)
-    return f"{count(len(survey.traces), 'trace')}, {count(operations, 'operation')}: {spread}"
+def survey_headline(traces: Sequence[Verdict]) -> str:
+    operations = sum(each.operations for each in traces)
+    levels = sorted(Counter(each.level for each in traces).items())
+    spread = ", ".join(f"{number:,} at {level}" for level, number in levels)
+    return f"{count(len(traces), 'trace')}, {count(operations, 'operation')}: {spread}"
 
 
-def conclusion(report: TraceReport) -> str:
+def conclusion(report: Verdict) -> str:
     if report.status == 1:
         failing = _names(report.having("found", report.forbidden))
         return f"Not {report.required}: found {failing}." if report.required else f"Found {failing}."
@@ -82,6 +81,11 @@ def conclusion(report: TraceReport) -> str:
         verdict = f"Meets {report.required}" + (f", but found {_names(found)}." if found else ".")
     hidden = [each for each in unchecked if each.ties]
     return f"{verdict} Commits that tie may hide {_names(hidden)}." if hidden else verdict
+
+
+def listed(words: Iterable[str]) -> str:
+    *others, last = words
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def _names(anomalies: Iterable[AnomalyReport]) -> str:
@@ -101,15 +105,15 @@ def involved(anomaly: AnomalyReport) -> list[str]:
     ]
 
 
-def place(report: TraceReport, example: Example) -> str:
+def place(report: Verdict, example: Example) -> str:
     blamed, *others = example.lines
     return f"{report.path}:{blamed}" + (f" (with line {listed(map(str, others))})" if others else "")
 
 
-def rates(survey: Survey) -> Iterator[tuple[str, ...]]:
+def rates(traces: Sequence[Verdict]) -> Iterator[tuple[str, ...]]:
     """A row for each anomaly. A trace in which it is unchecked counts in neither rate."""
-    for name, anomaly in survey.traces[0].anomalies.items():
-        checked = [each for each in survey.traces if each.anomalies[name].status != "unchecked"]
+    for name, anomaly in traces[0].anomalies.items():
+        checked = [each for each in traces if each.anomalies[name].status != "unchecked"]
         counts = [each.anomalies[name].count for each in checked]
         found, operations = sum(map(bool, counts)), sum(each.operations for each in checked)
         figures = (
@@ -118,14 +122,14 @@ def rates(survey: Survey) -> Iterator[tuple[str, ...]]:
             f"{sum(counts):,}",
             _share(sum(counts), operations),
         )
-        yield label(anomaly), *(figures if checked else "----"), f"{len(survey.traces) - len(checked):,}"
+        yield label(anomaly), *(figures if checked else "----"), f"{len(traces) - len(checked):,}"
 
 
 def _share(part: int, whole: int) -> str:
     return "<0.1%" if 0 < 1000 * part < whole else f"{part / max(whole, 1):.1%}"
 
 
-def _found(report: TraceReport, anomaly: AnomalyReport) -> list[str]:
+def _found(report: Verdict, anomaly: AnomalyReport) -> list[str]:
     lines = [_example(report, each) for each in anomaly.witnesses]
     if lines and anomaly.count > len(lines):
         lines.append(f"… and {anomaly.count - len(lines):,} more")
@@ -133,11 +137,11 @@ def _found(report: TraceReport, anomaly: AnomalyReport) -> list[str]:
     return [heading, *(f"  {line}" for line in (*lines, *involved(anomaly)))]
 
 
-def _example(report: TraceReport, example: Example) -> str:
+def _example(report: Verdict, example: Example) -> str:
     return f"{place(report, example)}: {example.text}"
 
 
-def _placed(anomaly: AnomalyReport, report: TraceReport) -> AnomalyReport:
+def _placed(anomaly: AnomalyReport, report: Verdict) -> AnomalyReport:
     """Among several traces, a remedy that names lines must name the file too."""
     return replace(anomaly, remedy=f"{anomaly.remedy} of {report.path}") if anomaly.ties else anomaly
 
@@ -151,11 +155,11 @@ def _remedies(unchecked: Iterable[AnomalyReport]) -> list[str]:
     return [f"  {', '.join(names[remedy])}: {remedy}" for remedy in names]
 
 
-def _left_out(survey: Survey) -> list[str]:
-    bad = f"Left out: {count(len(survey.errors), 'file')} that could not be read."
-    more = f" and {len(survey.skipped) - MOST_SKIPPED:,} more" if len(survey.skipped) > MOST_SKIPPED else ""
-    other = printable(f"Skipped, as JSON of another kind: {', '.join(survey.skipped[:MOST_SKIPPED])}{more}")
-    return [bad] * bool(survey.errors and survey.traces) + [other] * bool(survey.skipped)
+def _left_out(errors: int, skipped: Sequence[str]) -> list[str]:
+    bad = f"Left out: {count(errors, 'file')} that could not be read."
+    more = f" and {len(skipped) - MOST_SKIPPED:,} more" if len(skipped) > MOST_SKIPPED else ""
+    other = printable(f"Skipped, as JSON of another kind: {', '.join(skipped[:MOST_SKIPPED])}{more}")
+    return [bad] * bool(errors) + [other] * bool(skipped)
 
 
 def _table(rows: Sequence[Sequence[str]]) -> Iterator[str]:

@@ -6,10 +6,8 @@ from random import Random
 
 from hypothesis import given, seed
 
-from latticework.models.shapes import shape_of
 from latticework.proofs.crosscheck import grammar
 from latticework.proofs.goals import fires
-from latticework.proofs.needs import Table
 from latticework.proofs.obligation import Outcome
 from latticework.proofs.sampling import quietly, repeatably
 from latticework.proofs.solver.quantified import Translation, contradictory
@@ -21,29 +19,32 @@ from latticework.proofs.symbolic.definitions import anomaly_formula
 from latticework.proofs.symbolic.first_order import FirstOrder, walk
 from latticework.proofs.symbolic.interpreter import holds
 from latticework.spec.immutable import Map
-from latticework.spec.sorts import Bounds
+from latticework.spec.operation import Operation
+from latticework.spec.shapes import shape_of
+from latticework.spec.sorts import Bounds, OpId
 
-Question = Callable[[Table], bool]
+Ops = Map[OpId, Operation]
+Question = Callable[[Ops], bool]
 # What Z3 answers for each history; None where it cannot tell.
-Oracle = Callable[[Question, Sequence[Table]], Iterator[bool | None]]
+Oracle = Callable[[Question, Sequence[Ops]], Iterator[bool | None]]
 
 
-def by_circuit(question: Question, tables: Sequence[Table]) -> Iterator[bool | None]:
+def by_circuit(question: Question, tables: Sequence[Ops]) -> Iterator[bool | None]:
     """Translates once, over an unknown history, and then tells Z3 which history it is."""
     g = Circuit(grammar.BOUNDS)
-    unknown, gates = Bits(g, shape_of(Table)), Gates(g)
+    unknown, gates = Bits(g, shape_of(Ops)), Gates(g)
     solver = Solver(gates)
     answer = holds(g, question, unknown.value)
     for table in tables:
-        bits, _ = unknown.store(lift(g, table, shape_of(Table)))
+        bits, _ = unknown.store(lift(g, table, shape_of(Ops)))
         yield solver.possible(gates[g.all(answer, *[unknown.inputs[at] * bit for at, bit in bits.items()])])
 
 
-def by_quantifiers(question: Question, tables: Sequence[Table]) -> Iterator[bool | None]:
+def by_quantifiers(question: Question, tables: Sequence[Ops]) -> Iterator[bool | None]:
     """This logic knows counts only up to none, one and many, so it may not tell, but must never be wrong."""
     for table in tables:
         g, translation = FirstOrder(), Translation()
-        answer = holds(g, question, lift(g, table, shape_of(Table)))
+        answer = holds(g, question, lift(g, table, shape_of(Ops)))
         names = [node for node in walk(answer) if node.kind == "leaf"]
         distinct = [g.negate(g.equal(a, b)) for a, b in combinations(names, 2) if a.sort is b.sort]
         no, yes = (
@@ -64,7 +65,7 @@ def agree(oracle: Oracle, scope: Bounds) -> Outcome:
         anomaly, chance = grammar.defined(source), Random(source)
         anomaly_formula(anomaly)  # it is within the subset
 
-        def question(ops: Table) -> bool:
+        def question(ops: Ops) -> bool:
             return fires(anomaly, sorted(ops.values(), key=lambda op: op.write_time))
 
         tables = [grammar.history(chance) for _ in range(scope["histories"])]

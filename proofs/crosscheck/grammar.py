@@ -10,11 +10,11 @@ from typing import Any
 
 from hypothesis import strategies as st
 
-from latticework.models.shapes import SequenceOf, Shape, choices, shape_of
 from latticework.proofs.plan import bounds
 from latticework.spec.anomaly import Anomaly, anomaly
 from latticework.spec.immutable import Map
 from latticework.spec.operation import Operation
+from latticework.spec.shapes import SequenceOf, Shape, choices, shape_of
 from latticework.spec.sorts import EFFECT, OpId
 
 BOUNDS = bounds(agents=2, cells=2, values=2, ops=3, tools=2, effects=2, replicas=2)

@@ -12,6 +12,7 @@ from math import prod
 from latticework.proofs.detectors.claim import Claim, Search, searched
 from latticework.proofs.detectors.focus import focus, with_a_twin
 from latticework.proofs.detectors.histories import (
+    LISTS,
     TIMES,
     Ops,
     Slot,
@@ -23,7 +24,7 @@ from latticework.proofs.detectors.histories import (
 )
 from latticework.proofs.obligation import Outcome
 from latticework.spec.immutable import Map, replace
-from latticework.spec.operation import Operation
+from latticework.spec.operation import MAPS, Operation
 from latticework.spec.sorts import Bounds
 
 # Operations, cells and values, of which the first that fits the budget is taken.
@@ -61,8 +62,7 @@ NEVER_FIRES = "No history that was tried has the anomaly, so a detector that fin
 
 def relevant(bounds: Bounds, fields: Collection[str]) -> Map[str, int]:
     """The bounds that limit any of those fields."""
-    maps = {"read_values", "write_values"}
-    limits = {"agents": {"agent"}, "cells": maps, "values": maps, "effects": {"io", "co", "compensated"}}
+    limits = {"agents": {"agent"}, "cells": {*MAPS}, "values": {*MAPS}, "effects": {*LISTS}}
     return Map(
         {name: size for name, size in bounds.items() if name not in limits or limits[name] & {*fields}}
     )

@@ -12,6 +12,7 @@ from msgspec.structs import astuple
 
 from latticework.proofs.detectors.histories import (
     STYLE_BYTES,
+    VARIED,
     Ops,
     bytes_per_operation,
     drawn,
@@ -66,7 +67,7 @@ def _samples(bounds: Bounds, count: int) -> Iterator[Ops]:
 
 
 def _size(ops: Ops) -> tuple[int, int]:
-    every = places(ops, WIDEST, Operation.__struct_fields__)
+    every = places(ops, WIDEST, VARIED)
     return len(ops), sum(slot.get(ops[place]) != slot.options[0] for place, slot in every)
 
 
@@ -84,5 +85,4 @@ def _touched(anomaly: Anomaly, detector: Detector, histories: list[Ops]) -> tupl
         list(anomaly(watched))
         with suppress(Exception):  # the engines report it, with a history
             list(detector(watched))
-    varied = ("agent", *Operation.__struct_fields__[4:])
-    return tuple(field for field in varied if field in names)
+    return tuple(field for field in VARIED if field in names)

@@ -4,23 +4,27 @@ All that is assumed of a history is what the trace reader gives: distinct ids, c
 before its read. Times may tie, and a window may be empty. A predecessor is any other operation.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import product
+from itertools import chain, product
 from operator import attrgetter
 from typing import Any
 
 from latticework.spec.immutable import Map, replace
-from latticework.spec.operation import Operation
-from latticework.spec.sorts import AGENT, CELL, REPLICA, TOOL, Bounds, OpId
+from latticework.spec.operation import MAPS, SHAPES, Operation
+from latticework.spec.shapes import Flag, MapOf, SequenceOf, SetOf, choices
+from latticework.spec.sorts import EFFECT, OP, TIME, Bounds, OpId
 
 Ops = tuple[Operation, ...]
 
 ABSENT = object()  # the option of a cell that is not in a map
-TIMES = ("read_time", "write_time")
-MAPS = ("read_values", "write_values")
-LISTS = ("io", "co", "compensated")
+TIMES, LISTS, FLAGS, LINKS = (
+    tuple(field for field in SHAPES if SHAPES[field] == shape)
+    for shape in (TIME, SequenceOf(EFFECT), Flag(), SetOf(OP))
+)
+VARIED = tuple(field for field in SHAPES if field not in ("id", *TIMES))
 
 
 @dataclass(frozen=True)
@@ -49,30 +53,29 @@ class Slot:
 
 def slots(bounds: Bounds, others: Iterable[OpId]) -> list[Slot]:
     """Every slot of an operation but its times. `others` are the ids that may be its predecessors."""
-    return [*_own_slots(Map(bounds)), *(Slot("preds", (False, True), other) for other in others)]
+    links = (Slot(field, (False, True), other) for other in others for field in LINKS)
+    return [*_own_slots(Map(bounds)), *links]
 
 
 @cache
 def _own_slots(bounds: Bounds) -> list[Slot]:
-    # The first value is 0, which trips a detector that mistakes a false value for an unwritten cell.
-    values = (ABSENT, *range(bounds["values"]), None)
-    tools = TOOL.elements({"tools": 2})
-    effects = tuple(
-        each for length in range(bounds["effects"] + 1) for each in product((0, 1), repeat=length)
-    )
-    return [
-        Slot("agent", tuple(AGENT.elements(bounds))),
-        *(Slot(field, values, cell) for field in MAPS for cell in CELL.elements(bounds)),
-        Slot("planned_tool", (None, *tools)),
-        *(
-            Slot(field, (False, True), tool)
-            for field in ("read_registry", "write_registry")
-            for tool in tools
-        ),
-        *(Slot(field, effects) for field in LISTS),
-        Slot("aborted", (False, True)),
-        Slot("replica", (None, *REPLICA.elements({"replicas": 2}))),
-    ]
+    return [slot for field in VARIED if field not in LINKS for slot in _slots_of(field, bounds)]
+
+
+def _slots_of(field: str, bounds: Bounds) -> list[Slot]:
+    sizes = defaultdict(lambda: 2, agents=bounds["agents"], cells=bounds["cells"])  # two of any other sort
+    match SHAPES[field]:
+        case MapOf(key):
+            # The first value is 0, which trips a detector that mistakes a false value for an unwritten cell.
+            values = (ABSENT, *range(bounds["values"]), None)
+            return [Slot(field, values, cell) for cell in key.elements(sizes)]
+        case SetOf(sort):
+            return [Slot(field, (False, True), member) for member in sort.elements(sizes)]
+        case SequenceOf(sort):
+            lists = (product(sort.elements(sizes), repeat=length) for length in range(bounds["effects"] + 1))
+            return [Slot(field, tuple(chain.from_iterable(lists)))]
+        case shape:
+            return [Slot(field, tuple(choices(shape, sizes)))]
 
 
 def places(ops: Ops, bounds: Bounds, fields: Collection[str]) -> list[tuple[int, Slot]]:
@@ -145,7 +148,7 @@ def minimised(ops: Ops, bounds: Bounds, holds: Callable[[Ops], bool]) -> Ops:
 def _simpler(ops: Ops, bounds: Bounds) -> Iterator[Ops]:
     for gone in ops:
         yield tuple(replace(op, preds=op.preds - {gone.id}) for op in ops if op is not gone)
-    for place, slot in places(ops, bounds, Operation.__struct_fields__):
+    for place, slot in places(ops, bounds, VARIED):
         for option in slot.options[: slot.options.index(slot.get(ops[place]))]:
             yield put(ops, place, slot, option)
     if ranked(ops) != ops:

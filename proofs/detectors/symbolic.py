@@ -6,12 +6,13 @@ predecessors. Within a shape the times, values, effects and abort flags are symb
 
 # mypy: allow-untyped-calls
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace as changed
 from functools import partial
 from inspect import BoundArguments, Signature
 from itertools import islice, product
 from typing import Any
+from unittest.mock import patch
 
 from crosshair.core import deep_realize, explore_paths
 from crosshair.options import DEFAULT_OPTIONS
@@ -20,12 +21,15 @@ from crosshair.statespace import RootNode, StateSpace, VerificationStatus, conte
 from latticework.proofs.detectors.claim import Claim, Search
 from latticework.proofs.detectors.exhaustive import NEVER_FIRES, around, filled, radius, relevant
 from latticework.proofs.detectors.focus import focus, with_a_twin
-from latticework.proofs.detectors.histories import ABSENT, LISTS, MAPS, Ops, Slot, places
+from latticework.proofs.detectors.histories import ABSENT, FLAGS, LISTS, TIMES, Ops, Slot, places
 from latticework.proofs.obligation import Outcome
 from latticework.runtimes.contracts import kept_on
+from latticework.runtimes.detectors.arrays import NULL, Things, objects
+from latticework.runtimes.detectors.columns import Columns
 from latticework.spec.immutable import Map, replace
-from latticework.spec.operation import Operation
-from latticework.spec.sorts import Bounds
+from latticework.spec.operation import MAPS, Operation
+from latticework.spec.shapes import Shape
+from latticework.spec.sorts import VALUE, Bounds
 
 with kept_on():  # this loads CrossHair's models of the library, and would switch off every contract
     from crosshair.core_and_libs import NoTracing
@@ -51,7 +55,7 @@ def search(claim: Claim, scope: Bounds) -> Search:
     slots = [
         (place, _of_shapes(slot))
         for place, slot in places(centre, seen.bounds, seen.fields)
-        if slot.field != "aborted"
+        if slot.field not in FLAGS
     ]
     # Paths multiply by about ten with each operation, and are few where only the times are unknown.
     budget = scope["shapes"] // 10 ** max(0, len(centre) - 2) * (1 if _unknowns(centre, seen.fields) else 8)
@@ -92,13 +96,13 @@ def search(claim: Claim, scope: Bounds) -> Search:
 def _unknowns(shape: Ops, fields: Collection[str]) -> int:
     """The symbolic values, effects and flags. The number of paths is exponential in it."""
     held = sum(len(getattr(op, field)) for op in shape for field in (*MAPS, *LISTS))
-    return held + len(shape) * ("aborted" in fields)
+    return held + len(shape) * len({*FLAGS} & {*fields})
 
 
 def _shape(op: Operation) -> Operation:
     maps = {field: Map({cell: v and ANY for cell, v in getattr(op, field).items()}) for field in MAPS}
     lists = {field: (ANY,) * len(getattr(op, field)) for field in LISTS}
-    return replace(op, read_time=0, write_time=0, aborted=False, **maps, **lists)
+    return replace(op, read_time=0, write_time=0, **dict.fromkeys(FLAGS, False), **maps, **lists)
 
 
 def _of_shapes(slot: Slot) -> Slot:
@@ -113,15 +117,17 @@ class _Run:
     """CrossHair on one shape."""
 
     def __init__(self, claim: Claim, shape: Ops, fields: Collection[str], values: int) -> None:
-        self._claim, self._shape, self._fields, self._values = claim, shape, fields, values
+        self._claim, self._shape, self._values = claim, shape, values
+        self._flags = [field for field in FLAGS if field in fields]
         self._ops: Ops = ()
         self.fired = self.confirmed = False
 
     def counterexample(self, concrete: bool) -> Ops | None:
         """One that CPython bears out, if there is one. `concrete` fixes every unknown beforehand."""
         root = RootNode()
-        paths = explore_paths(partial(self._path, concrete), Signature(), OPTIONS, root, self._finish)
-        found: Ops | None = next(iter(paths), None)
+        with patch.object(Columns, "coded", _coded_symbolically):
+            paths = explore_paths(partial(self._path, concrete), Signature(), OPTIONS, root, self._finish)
+            found: Ops | None = next(iter(paths), None)
         status = root.child.get_result().verification_status
         self.confirmed = found is None and paths.exhausted and status is VerificationStatus.CONFIRMED
         return found if found and self._claim.fails(found) else None
@@ -141,8 +147,8 @@ class _Run:
                         yield place, Slot(field, tuple(range(self._values)), cell)
             for field in LISTS:
                 yield place, Slot(field, tuple(product((0, 1), repeat=len(getattr(op, field)))))
-            if "aborted" in self._fields:
-                yield place, Slot("aborted", (False, True))
+            for field in self._flags:
+                yield place, Slot(field, (False, True))
 
     def _path(self, concrete: bool, _: BoundArguments) -> bool:
         with NoTracing():
@@ -176,8 +182,8 @@ class _Run:
                 fields[field] = Map({cell: v if v is None else number(self._values - 1) for cell, v in cells})
             for field in LISTS:
                 fields[field] = tuple(number(1) for _ in getattr(op, field))
-            if "aborted" in self._fields:
-                fields["aborted"] = SymbolicBool(f"b{space.uniq()}", bool)
+            for field in self._flags:
+                fields[field] = SymbolicBool(f"b{space.uniq()}", bool)
             for earlier in (fields["read_time"], *(each.write_time for each in ops[-1:])):
                 space.add(earlier.var <= fields["write_time"].var)
             ops.append(replace(op, **fields))
@@ -185,9 +191,20 @@ class _Run:
 
 
 def _concrete(op: Operation) -> Operation:
-    scalars = {
-        field: deep_realize(getattr(op, field)) for field in ("read_time", "write_time", "aborted", *LISTS)
-    }
+    scalars = {field: deep_realize(getattr(op, field)) for field in (*TIMES, *FLAGS, *LISTS)}
     maps = {field: {cell: deep_realize(v) for cell, v in getattr(op, field).items()} for field in MAPS}
     with NoTracing():
         return replace(op, **scalars, **{field: Map(maps[field].items()) for field in MAPS})
+
+
+_coded = Columns.coded
+
+
+def _coded_symbolically(columns: Columns, part: Shape, things: Iterable[Any]) -> Things:
+    """A value is a number here, and serves as its own code. Looking it up would try each number in turn.
+
+    The other two engines run the look-up.
+    """
+    if part is not VALUE:
+        return _coded(columns, part, things)
+    return objects(NULL if value is None else value + NULL + 1 for value in things)

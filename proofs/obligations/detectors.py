@@ -1,12 +1,13 @@
 """Each detector is sound and complete against its definition, by three engines; its mutants are not."""
 
 import importlib
-from collections.abc import Callable, Iterator
-from functools import cache, partial
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
 
 from latticework.proofs.detectors.claim import SIDES, Claim, Search, Side
 from latticework.proofs.detectors.focus import WIDEST
-from latticework.proofs.detectors.mutants import MUTANTS, mutated
+from latticework.proofs.detectors.mutants import MUTANTS
 from latticework.proofs.obligation import Engine, Obligation, Outcome, caught
 from latticework.proofs.plan import Plan
 from latticework.spec.anomaly import Anomaly, Detector
@@ -39,25 +40,30 @@ def derive(plan: Plan) -> Iterator[Obligation]:
     for name in detectors:
         for engine in ENGINES:
             for side in SIDES:
-                yield obligation(plan, side, anomalies[name], partial(detectors.__getitem__, name), engine)
+                yield obligation(plan, side, anomalies[name], detectors[name], engine)
     for mutant in MUTANTS:
         side, name, engine = mutant.caught_by
         if name in detectors:
-            broken = partial(mutated, detectors[name], mutant)
-            yield caught(mutant.name, mutant.bug, obligation(plan, side, anomalies[name], broken, engine))
+            ordinary = obligation(plan, side, anomalies[name], _twin(detectors[name]), engine)
+            yield caught(
+                mutant.name, mutant.bug, replace(ordinary, discharge=mutant.during(ordinary.discharge))
+            )
 
 
-def obligation(
-    plan: Plan, side: Side, anomaly: Anomaly, detector: Callable[[], Detector], engine: Engine
-) -> Obligation:
+def _twin(detector: Detector) -> Detector:
+    """Searches are cached by detector, and a mutant's must not pass for those of the real one."""
+    return Detector(detector.anomaly, lambda h: detector.find(h))
+
+
+def obligation(plan: Plan, side: Side, anomaly: Anomaly, detector: Detector, engine: Engine) -> Obligation:
     module, usual, deep = ENGINES[engine]
     scope = plan.scope(usual, deep)
 
     @blaming(anomaly.definition)
     def discharge() -> Outcome:
-        claim = Claim(anomaly, detector(), (side,))
+        claim = Claim(anomaly, detector, (side,))
         # One search settles both sides, unless it stops at a counterexample to the other.
-        search = _search(module, Claim(anomaly, claim.detector), scope)
+        search = _search(module, Claim(anomaly, detector), scope)
         if search.counterexample is not None and not claim.fails(search.counterexample):
             search = _search(module, claim, scope)
         return search.concluded(claim, {name: max(size, scope.get(name, 0)) for name, size in WIDEST.items()})

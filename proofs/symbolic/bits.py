@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
 
-from latticework.models.shapes import Flag, MapOf, OptionalOf, RecordOf, SequenceOf, SetOf, Shape
 from latticework.proofs.symbolic.circuit import Cases, Circuit
 from latticework.proofs.symbolic.first_order import Path
 from latticework.proofs.symbolic.operations import optional, unwrap
 from latticework.proofs.symbolic.values import Scalar, Value
 from latticework.proofs.symbolic.variables import is_keyed_by_id, places, variable
 from latticework.spec.immutable import Map
+from latticework.spec.shapes import Flag, MapOf, OptionalOf, RecordOf, SequenceOf, SetOf, Shape
 from latticework.spec.sorts import Sort
 
 Keys = tuple[Any, ...]

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
-from latticework.models.shapes import MapOf, OptionalOf, SequenceOf, SetOf, Shape, shape_of
 from latticework.proofs.symbolic.logic import NUMBER, Formula, Logic
 from latticework.proofs.symbolic.operations import append, combine, equal, items, unwrap
 from latticework.proofs.symbolic.values import (
@@ -20,6 +19,7 @@ from latticework.proofs.symbolic.values import (
     kind,
 )
 from latticework.spec.immutable import Record
+from latticework.spec.shapes import MapOf, OptionalOf, SequenceOf, SetOf, Shape, shape_of
 from latticework.spec.sorts import Sort
 
 

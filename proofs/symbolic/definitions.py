@@ -9,7 +9,6 @@ from collections.abc import Callable
 from typing import Any
 
 from latticework.models.machine import parameters
-from latticework.models.shapes import shape_of
 from latticework.proofs.symbolic.first_order import FirstOrder, Node
 from latticework.proofs.symbolic.interpreter import holds, run
 from latticework.proofs.symbolic.operations import items, mapped
@@ -20,6 +19,7 @@ from latticework.spec.immutable import Map
 from latticework.spec.levels import GUARD_ARGUMENTS, Guard, Lemma
 from latticework.spec.operation import Operation
 from latticework.spec.sentence import placeholders, with_fields
+from latticework.spec.shapes import shape_of
 from latticework.spec.sorts import OpId, Position
 from latticework.spec.source import error_at
 

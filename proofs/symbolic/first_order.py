@@ -100,7 +100,7 @@ class FirstOrder:
     def less(self, left: Node, right: Node) -> Node:
         if left.kind == right.kind == "constant":
             return self.true if left.label < right.label else self.false
-        return self._node("less", (left, right), None)
+        return self.false if left is right else self._node("less", (left, right), None)
 
     def add(self, left: Node, right: Node) -> Node:
         return self._node("add", (left, right), NUMBER)

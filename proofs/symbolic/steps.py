@@ -4,11 +4,11 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from latticework.models.machine import Action, Machine, parameters
-from latticework.models.shapes import MapOf, RecordOf, Shape, shape_of
 from latticework.proofs.symbolic.interpreter import holds, run
 from latticework.proofs.symbolic.logic import Formula, Logic
 from latticework.proofs.symbolic.operations import equal, items, unwrap
 from latticework.proofs.symbolic.values import Value
+from latticework.spec.shapes import MapOf, RecordOf, Shape, shape_of
 
 Arguments = Mapping[str, Value]
 

@@ -18,10 +18,10 @@ from collections.abc import Callable
 from functools import cache
 from typing import Protocol
 
-from latticework.models.shapes import Flag, MapOf, OptionalOf, RecordOf, SequenceOf, SetOf, Shape
 from latticework.proofs.symbolic.first_order import Path
 from latticework.proofs.symbolic.logic import Between, Logic, Term
 from latticework.proofs.symbolic.values import Bool, Dict, Maybe, Scalar, Seq, Set, Struct, Value
+from latticework.spec.shapes import Flag, MapOf, OptionalOf, RecordOf, SequenceOf, SetOf, Shape
 from latticework.spec.sorts import Sort
 
 

@@ -1,8 +1,6 @@
 """The few operations on arrays that the detectors need and NumPy lacks."""
 
-from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
-from itertools import count
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -10,7 +8,7 @@ from numpy.typing import NDArray
 
 Ints = NDArray[np.int64]  # or narrower, for codes
 Bools = NDArray[np.bool_]
-Things = NDArray[Any]  # Python objects, or numbers that compare as those do
+Things = NDArray[Any]
 
 NULL = 0  # the code of None
 
@@ -27,20 +25,25 @@ def where(mask: Bools) -> Ints:
     return mask.nonzero()[0]
 
 
-def new_codes() -> dict[Any, int]:
-    """Gives each key a number when it is first looked up, so `list(codes)[code]` is that key."""
-    return defaultdict(count(NULL + 1).__next__, {None: NULL})
+def run_starts(things: Things) -> Ints:
+    """For each place, where the run of equal things that it is in begins."""
+    starts = np.arange(len(things))
+    starts[1:][things[1:] == things[:-1]] = 0
+    return np.maximum.accumulate(starts)
 
 
-def coded(items: Iterable[Hashable]) -> Ints:
-    return ints(map(new_codes().__getitem__, items))
+def ranks(things: Things) -> Ints:
+    """Numbers from 0 that are in the order of the things, and equal where those are."""
+    order = things.argsort(kind="stable")  # quick on what is nearly in order, as times are
+    found = np.empty_like(order)
+    found[order] = run_starts(things[order])
+    return found
 
 
 def joined(first: Ints, second: Ints) -> Ints:
     """Numbers that sort as the pairs do. Both parts are from 0 to 2³¹, as places and codes are."""
-    pairs = np.left_shift(first, 32, dtype=np.int64)
-    pairs |= second
-    return pairs
+    pairs: Ints = np.left_shift(first, 32, dtype=np.int64)
+    return np.bitwise_or(pairs, second, out=pairs, casting="unsafe")  # CrossHair's codes are objects
 
 
 def major(pairs: Ints) -> Ints:

@@ -9,7 +9,7 @@ import numpy as np
 
 from latticework.runtimes.contracts import ensure, require
 from latticework.runtimes.detectors.arrays import Bools, Ints
-from latticework.runtimes.detectors.table import HistoryTable, Table
+from latticework.runtimes.detectors.table import Table
 from latticework.spec.anomaly import Detector, Finding
 from latticework.spec.immutable import Record
 from latticework.spec.operation import History
@@ -49,7 +49,7 @@ class Blame(Record, frozen=True):
     def findings(self, table: Table) -> list[Finding]:
         if not len(self):
             return []
-        cells = [[table.cells[cell] for cell in column.tolist()] for column in self.cells]
+        cells = [map(table.cells.__getitem__, column.tolist()) for column in self.cells]
         return list(map(self.finding, *map(table.operations, self.ops), *cells))
 
 
@@ -79,7 +79,7 @@ def on_table(anomaly: str) -> Callable[[Callable[[Table], Blame]], TableDetector
             _is_history, "ids are distinct, commits are in order, and no operation commits before it reads"
         )
         def find(h: History) -> list[Finding]:
-            table = HistoryTable(h)
+            table = Table.of(h)
             return blame(table).findings(table)
 
         find.__module__, find.__name__ = unchecked.__module__, unchecked.__name__

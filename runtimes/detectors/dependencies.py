@@ -8,7 +8,7 @@ from latticework.runtimes.detectors.table import Table
 @on_table("A3")
 def causal_cascade(table: Table) -> Blame:
     i, j = table.links
-    found = where(table.aborted[j] & ~table.aborted[i])
+    found = where(table.aborted[j] & table.surviving[i])
     return Blame((i, j))[found].one_each(-j[found])
 
 

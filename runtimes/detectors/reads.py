@@ -2,23 +2,23 @@
 
 import numpy as np
 
-from latticework.runtimes.detectors.arrays import NULL, Bools, Ints, coded, joined, tied, where
+from latticework.runtimes.detectors.arrays import NULL, Bools, Ints, joined, ranks, tied, where
 from latticework.runtimes.detectors.blame import Blame, on_table
 from latticework.runtimes.detectors.search import Differs, last_fit
 from latticework.runtimes.detectors.table import Accesses, Table
 from latticework.spec.anomaly import Finding
 from latticework.spec.operation import Operation
 
+FIRST_WRITERS = 2  # of a value, that are tried as its source. One of them may be the reader itself
+
 
 @on_table("residue")
 def residue(table: Table) -> Blame:
     writes = table.writes
     reads = table.reads[~_of_last_write(table, table.reads)]
-    values = np.concatenate((reads.value, writes.value))
-    codes = coded(values) if values.dtype == object else values
-    seen, written = codes[: len(reads)], codes[len(reads) :]
-    reads, seen = reads[seen != NULL], seen[seen != NULL]
-    found = where(~_has_source(table, joined(reads.cell, seen), reads.op, joined(writes.cell, written)))
+    reads = reads[reads.value != NULL]
+    wanted, offered = joined(reads.cell, reads.value), joined(writes.cell, writes.value)
+    found = where(~_has_source(table, wanted, reads.op, offered))
     return Blame((reads.op,), (reads.cell,), lambda i, cell: (i, cell, i.read_values[cell]))[found].one_each()
 
 
@@ -28,7 +28,9 @@ def _of_last_write(table: Table, reads: Accesses) -> Bools:
     end = writes.before(reads.cell, table.visible[reads.op])
     plain = end > 0
     some, last = reads[plain], writes[end[plain] - 1]
-    plain[plain] = (last.cell == some.cell) & (last.op != some.op) & (last.value == some.value)
+    plain[plain] = (
+        (last.cell == some.cell) & (last.value == some.value) & _could_supply(table, last.op, some.op)
+    )
     return plain
 
 
@@ -39,20 +41,23 @@ def _has_source(table: Table, wanted: Ints, reader: Ints, offered: Ints) -> Bool
         order = offered.argsort(kind="stable")
         offered, writer = offered[order], table.writes.op[order]
         first, end = offered.searchsorted(wanted), offered.searchsorted(wanted, "right")
-        for source in first, first + 1:  # the first writer may be the reader itself
-            some = where(source < end)
-            i, j = reader[some], writer[source[some]]
-            supported[some] |= (j < table.visible[i]) & (j != i)
+        for skipped in range(FIRST_WRITERS):
+            some = where(first + skipped < end)
+            supported[some] |= _could_supply(table, writer[first[some] + skipped], reader[some])
     return supported
+
+
+def _could_supply(table: Table, j: Ints, i: Ints) -> Bools:
+    supplies: Bools = (j < table.visible[i]) & (j != i)
+    return supplies
 
 
 @on_table("A4")
 def split_view(table: Table) -> Blame:
-    replica, times = table.codes("replica"), table.times("read_time")
-    moment = np.sort(times).searchsorted(times)
-    rows, group = _in_company(joined(table.reads.cell, moment[table.reads.op]))
-    served = replica[table.reads[rows].op] != NULL
-    reads, group = table.reads[rows[served]], group[served]
+    replica, began = table.column("replica"), ranks(table.column("read_time"))
+    reads = table.reads[replica[table.reads.op] != NULL]
+    rows, group = _in_company(joined(reads.cell, began[reads.op]))
+    reads = reads[rows]
     rules = Differs(replica[reads.op], replica[reads.op]), Differs(reads.value, reads.value)
     one, other = last_fit(group.searchsorted(group), group.searchsorted(group, "right"), rules)
     return Blame((reads.op[one], reads.op[other]), (reads.cell[one],), _disagreement).one_each()

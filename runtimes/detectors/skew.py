@@ -10,7 +10,7 @@ import numpy as np
 
 from latticework.runtimes.detectors.arrays import Bools, Ints, ints, joined, portions, spread, where
 from latticework.runtimes.detectors.blame import Blame, on_table
-from latticework.runtimes.detectors.lane import Mark
+from latticework.runtimes.detectors.scan import Mark
 from latticework.runtimes.detectors.search import Differs, Rule, last_fit
 from latticework.runtimes.detectors.table import Accesses, Table
 
@@ -37,8 +37,8 @@ def write_skew(table: Table) -> Blame:
 
 def _suspects(table: Table) -> tuple[Accesses, Accesses]:
     """Survivors' reads of cells that they did not write, and their writes, where the two overlap."""
-    writes = table.writes[~table.aborted[table.writes.op]]
-    reads = table.reads[~table.aborted[table.reads.op] & ~writes.has(table.reads.key)]
+    writes = table.writes[table.surviving[table.writes.op]]
+    reads = table.reads[table.surviving[table.reads.op] & ~writes.has(table.reads.key)]
     if len(reads):
         reads = reads[np.less(*_overlapping(table, reads.cell, reads.op, writes.cell, writes.op))]
     if len(reads):

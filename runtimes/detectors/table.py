@@ -1,40 +1,29 @@
-"""A history as columns, so that a detector takes each step for all of its operations at once.
+"""A history as a table, so that a detector takes each step for all of its operations at once.
 
-An operation is known by its place in commit order, and a cell by the place of its name in sorted order.
+An operation is known by its place in commit order, and a cell or a value by its code. `check` fills the
+columns from a file and the obligations from a history. From there on, both run this code.
 """
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any, Literal
+from operator import attrgetter
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from latticework.runtimes.detectors.arrays import (
-    Bools,
-    Ints,
-    Things,
-    coded,
-    ints,
-    joined,
-    major,
-    minor,
-    objects,
-)
+from latticework.runtimes.detectors.arrays import Bools, Ints, joined, major, minor, run_starts
+from latticework.runtimes.detectors.columns import PARTS, Columns
 from latticework.spec.immutable import Record
 from latticework.spec.operation import History, Operation
-
-Side = Literal["read_values", "write_values"]
-Later = Literal["write_registry", "co"]
-
-EARLIER = {"write_registry": "read_registry", "co": "io"}  # what each of those nearly always equals
+from latticework.spec.sorts import CELL
 
 
 class Accesses(Record, frozen=True):
     """Reads or writes, by cell and then by operation."""
 
     key: Ints  # the two joined
-    value: Things  # or the codes of the values
+    value: Ints
 
     def __len__(self) -> int:
         return len(self.key)
@@ -61,123 +50,111 @@ class Accesses(Record, frozen=True):
         return found
 
 
-def accesses(cell: Ints, op: Ints, value: Things) -> Accesses:
-    key = joined(cell, op)
-    return Accesses(key, value)[key.argsort()]
+class Items(Record, frozen=True):
+    """What the operations hold in a list or a set. Those of one operation stand together, in its order."""
+
+    op: Ints
+    code: Ints
+
+    def __getitem__(self, chosen: Bools) -> "Items":
+        return Items(self.op[chosen], self.code[chosen])
+
+    def count(self, others: "Items") -> Ints:
+        """For each of those, how often its operation has it among these."""
+        own, sought = np.sort(joined(self.op, self.code)), joined(others.op, others.code)
+        return own.searchsorted(sought, "right") - own.searchsorted(sought)
 
 
-class Table(ABC):
-    """Each column is worked out when it is first needed, and then serves every detector."""
+class Table:
+    """What is worked out for one detector then serves the others."""
 
-    @abstractmethod
-    def __len__(self) -> int: ...
+    def __init__(
+        self, columns: Columns, fetch: Callable[[Ints], Sequence[Operation]], rows: Ints | None = None
+    ) -> None:
+        """`fetch` gives the operations of some rows. `rows` are in commit order, with ties in any order."""
+        self._columns, self._fetch = columns, fetch
+        self.rows = columns["write_time"][0].argsort(kind="stable") if rows is None else rows
 
-    @abstractmethod
-    def operations(self, places: Ints) -> Sequence[Operation]: ...
+    @classmethod
+    def of(cls, h: History) -> "Table":
+        """The rows are last first, so that here too they have to be put in order."""
+        ops = sorted(h, key=attrgetter("write_time"), reverse=True)
+        columns = Columns(lambda field: [getattr(op, field) for op in ops])
+        return cls(columns, lambda rows: [ops[row] for row in rows.tolist()])
 
-    @abstractmethod
-    def column(self, field: str, places: Ints) -> Iterable[Any]:
-        """What each of those operations holds in the field."""
+    def rearranged(self, places: Ints, *, untied: bool) -> "Table":
+        """With commits that tie in another order. If `untied`, each is taken to come after the last."""
+        table = Table(self._columns, self._fetch, self.rows[places])
+        table.visible, table.earlier = self.visible[places], np.arange(len(self)) if untied else self.earlier
+        return table
 
-    @abstractmethod
-    def changed(self, field: Later) -> Ints:
-        """The places at which the field may differ from the earlier one."""
+    def __len__(self) -> int:
+        return len(self.rows)
 
-    @abstractmethod
-    def codes(self, field: Literal["agent", "replica"]) -> Ints: ...
+    def operations(self, places: Ints) -> Sequence[Operation]:
+        return self._fetch(self.rows[places])
 
-    @abstractmethod
-    def times(self, field: Literal["read_time", "write_time"]) -> Things: ...
+    @cached_property
+    def history(self) -> tuple[Operation, ...]:
+        return tuple(self._fetch(self.rows))
 
-    @abstractmethod
-    def accesses(self, side: Side) -> Accesses: ...
+    def column(self, field: str) -> Any:
+        """A flag, a time or a code for each operation."""
+        return self._columns[field][0][self.rows]
 
-    @property
-    @abstractmethod
-    def links(self) -> tuple[Ints, Ints]:
-        """Each operation with each of its predecessors that is in the history, in any order."""
+    def meanings(self, field: str) -> list[Any]:
+        """By the codes of that field."""
+        return self._columns.meanings(PARTS[field][0])
 
-    @property
-    @abstractmethod
-    def cells(self) -> Sequence[str]: ...
-
-    @property
-    @abstractmethod
-    def aborted(self) -> Bools: ...
+    def items(self, field: str) -> Items:
+        sizes, codes, *_ = self._columns[field]
+        places: NDArray[Any] = np.empty(len(self), np.int32)
+        places[self.rows] = np.arange(len(self))
+        return Items(places.repeat(sizes), codes)
 
     @cached_property
     def reads(self) -> Accesses:
-        return self.accesses("read_values")
+        return self._accesses("read_values")
 
     @cached_property
     def writes(self) -> Accesses:
-        return self.accesses("write_values")
+        return self._accesses("write_values")
+
+    @property
+    def cells(self) -> list[str]:
+        """By their codes."""
+        return self._columns.meanings(CELL)
+
+    @cached_property
+    def aborted(self) -> Bools:
+        aborted: Bools = self.column("aborted")
+        return aborted
+
+    @property
+    def surviving(self) -> Bools:
+        return ~self.aborted
+
+    @cached_property
+    def links(self) -> tuple[Ints, Ints]:
+        """Each operation with each of its predecessors that is in the history, in any order."""
+        ids, preds = self.column("id"), self.items("preds")
+        places = np.full(1 + max(ids.max(initial=0), preds.code.max(initial=0)), -1)
+        places[ids] = np.arange(len(self))
+        known = preds[places[preds.code] >= 0]
+        return known.op, places[known.code]
 
     @cached_property
     def visible(self) -> Ints:
         """How many operations had committed when each read: `j < visible[i]` if `i` could see `j`."""
-        return self.times("write_time").searchsorted(self.times("read_time"), "right")
+        visible: Ints = self.column("write_time").searchsorted(self.column("read_time"), "right")
+        return visible
 
     @cached_property
     def earlier(self) -> Ints:
         """How many committed before each did. This is its own place, unless commits tie."""
-        return self.times("write_time").searchsorted(self.times("write_time"), "left")
+        return run_starts(self.column("write_time"))
 
-    def fields(self, places: Ints, *names: str) -> Iterator[tuple[Any, ...]]:
-        """Each of the places, with what its operation holds in those fields."""
-        return zip(places.tolist(), *[self.column(name, places) for name in names], strict=True)
-
-    @cached_property
-    def not_as_issued(self) -> list[tuple[int, Any, Any]]:
-        """The place, `io` and `co` of each operation in which the two differ."""
-        return [(i, io, co) for i, io, co in self.fields(self.changed("co"), "io", "co") if co != io]
-
-
-class HistoryTable(Table):
-    """Times and values stay Python objects, which NumPy asks to compare. So CrossHair's stay symbolic."""
-
-    def __init__(self, h: History) -> None:
-        self._h = h
-
-    def __len__(self) -> int:
-        return len(self._h)
-
-    def operations(self, places: Ints) -> Sequence[Operation]:
-        return [self._h[place] for place in places.tolist()]
-
-    def column(self, field: str, places: Ints) -> Iterable[Any]:
-        return [getattr(op, field) for op in self.operations(places)]
-
-    def changed(self, field: Later) -> Ints:
-        return np.arange(len(self))
-
-    def codes(self, field: str) -> Ints:
-        return coded(self._all(field))
-
-    def times(self, field: str) -> Things:
-        return objects(self._all(field))
-
-    def accesses(self, side: Side) -> Accesses:
-        maps, places = self._all(side), {cell: place for place, cell in enumerate(self.cells)}
-        return accesses(
-            ints([places[cell] for values in maps for cell in values]),
-            ints([op for op, values in enumerate(maps) for _ in values]),
-            objects([value for values in maps for value in values.values()]),
-        )
-
-    @cached_property
-    def links(self) -> tuple[Ints, Ints]:
-        places = {op.id: place for place, op in enumerate(self._h)}
-        links = [(i, places[pred]) for i, op in enumerate(self._h) for pred in op.preds if pred in places]
-        return ints([i for i, _ in links]), ints([j for _, j in links])
-
-    @cached_property
-    def aborted(self) -> Bools:
-        return np.fromiter(self._all("aborted"), bool)
-
-    @cached_property
-    def cells(self) -> Sequence[str]:
-        return sorted({cell for op in self._h for cell in (*op.read_values, *op.write_values)})
-
-    def _all(self, field: str) -> list[Any]:
-        return [getattr(op, field) for op in self._h]
+    def _accesses(self, field: str) -> Accesses:
+        cells = self.items(field)
+        key = joined(cells.code, cells.op)
+        return Accesses(key, self._columns[field][-1])[key.argsort()]

@@ -12,19 +12,19 @@ from latticework.spec.operation import Operation
 
 @on_table("A1")
 def stale_generation(table: Table) -> Blame:
-    reads, writes, agent = table.reads, table.writes, table.codes("agent")
+    reads, writes, agent = table.reads, table.writes, table.column("agent")
     return _rivals(table, reads, writes, _missed, Differs(agent[reads.op], agent[writes.op]))
 
 
 @on_table("lost-update")
 def lost_update(table: Table) -> Blame:
-    writes = table.writes[~table.aborted[table.writes.op]]
+    writes = table.writes[table.surviving[table.writes.op]]
     return _rivals(table, table.reads[writes.has(table.reads.key)], writes, _missed)
 
 
 @on_table("blind-overwrite")
 def blind_overwrite(table: Table) -> Blame:
-    writes = table.writes[~table.aborted[table.writes.op]]
+    writes = table.writes[table.surviving[table.writes.op]]
     return _rivals(table, writes[~table.reads.has(writes.key)], writes, _overwritten)
 
 

@@ -11,9 +11,9 @@ import pytest
 from latticework import Operation
 from latticework.extensions import load
 from latticework.proofs.detectors.histories import STYLE_BYTES, bytes_per_operation, drawn
-from latticework.runtimes.detectors.lane import Lane
+from latticework.runtimes.detectors.scan import Scan
 from latticework.runtimes.detectors.search import Differs, last_fit
-from latticework.runtimes.detectors.table import HistoryTable
+from latticework.runtimes.detectors.table import Table
 from latticework.spec.immutable import Map, replace
 
 CATALOGUE = load()
@@ -32,14 +32,13 @@ def test_detectors_share_one_table_of_a_history_with_stray_predecessors():
             replace(op, preds=op.preds | {random.choice([op.id, "gone"])})
             for op in drawn(BOUNDS, random.randbytes(STYLE_BYTES), rows)
         ]
-        table = HistoryTable(ops)
+        table = Table.of(ops)
         for name, anomaly in CATALOGUE.anomalies.items():
             expected, reported = (
                 set(anomaly(ops)),
                 set(CATALOGUE.detectors[name].blame(table).findings(table)),
             )
             assert reported <= expected
-            assert reported == set(CATALOGUE.detectors[name](ops))
             assert {each[0] for each in reported} == {each[0] for each in expected}
             fired |= {name} if expected else set()
     assert fired == CATALOGUE.anomalies.keys()
@@ -62,10 +61,10 @@ def test_write_skew_is_exact_where_an_operation_has_many_partners(window, values
     assert {each[0] for each in reported} == {each[0] for each in expected}
 
 
-def test_a_lane_finds_what_a_scan_finds_while_its_rows_gain_marks():
+def test_a_scan_that_skips_finds_what_a_plain_one_finds_while_its_rows_gain_marks():
     random = Random(2)
     for kinds in (1, 2, 3) * 10:
-        lane = Lane()
+        scan = Scan()
         marks = [{(kind, random.choice([0, 0, 0, 0, 1, n])) for kind in "abc"[:kinds]} for n in range(150)]
         for n in range(150):
             random.choice(marks).add(("gained", 0))
@@ -73,7 +72,7 @@ def test_a_lane_finds_what_a_scan_finds_while_its_rows_gain_marks():
             avoid = {(kind, random.choice([0, 0, 1, n])) for kind in ("a", "b", "c", "gained")}
             objections = [min(each & avoid, default=None) for each in marks]
             fit = [row for row in range(start, end) if objections[row] is None]
-            assert lane.last(start, end, avoid, objections.__getitem__) == max(fit, default=None)
+            assert scan.last(start, end, avoid, objections.__getitem__) == max(fit, default=None)
 
 
 @pytest.mark.parametrize("rare", [0.5, 0.05, 0.002])

@@ -12,9 +12,9 @@ from latticework import anomaly, detector
 from latticework.extensions import load
 from latticework.proofs.detectors import focus
 from latticework.proofs.detectors.exhaustive import _windows
-from latticework.proofs.detectors.mutants import Mutant, mutated
 from latticework.proofs.obligations.detectors import ENGINES, derive
 from latticework.proofs.plan import Plan
+from latticework.runtimes.detectors.table import Table
 from latticework.spec.catalogue import Catalogue
 
 
@@ -155,10 +155,11 @@ def test_windows_take_every_order():
     assert [len(_windows(size)) for size in range(3)] == [1, 2, 16]
 
 
-def test_a_mutant_whose_text_is_gone_is_an_error():
-    stale = Mutant("stale", "", ("sound", "A1", "explore"), "lane", {"no such text": ""})
-    with pytest.raises(LookupError, match="no longer has"):
-        mutated(load().detectors["A1"], stale)
+def test_a_mutant_leaves_nothing_behind():
+    obligations, surviving = {each.id: each for each in derive(Plan(load()))}, Table.surviving
+    assert obligations["mutant/detector-blames-retracted/sound-A3-detector/crosshair"].discharge().ok
+    assert Table.surviving is surviving
+    assert obligations["sound/A3/detector/crosshair"].discharge().verdict == "exhausted"
 
 
 def test_outcomes_are_the_same_under_any_hash_seed():

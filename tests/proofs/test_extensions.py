@@ -5,12 +5,13 @@ import pytest
 
 from latticework.cli import main
 from latticework.extensions import load
-from latticework.proofs import needs
 from latticework.proofs.plan import bounds
 from latticework.proofs.solver import bounded
 from latticework.proofs.symbolic.definitions import anomaly_formula
+from latticework.proofs.symbolic.usage import fields_used
 from latticework.proofs.tlc.source import generated
 from latticework.spec.errors import DefinitionError
+from latticework.traces import needs
 
 HEAD = "from latticework import *\n"
 
@@ -134,7 +135,7 @@ def test_a_fault_exits_2_without_a_traceback(tmp_path, capsys, command):
 )
 def test_a_file_loads_however_it_was_saved(tmp_path, saved):
     (tmp_path / "my file.py").write_bytes(saved(FINE))
-    assert needs.fields_used(load([tmp_path / "my file.py"] * 2).anomalies["odd"]) == {"aborted"}
+    assert fields_used(load([tmp_path / "my file.py"] * 2).anomalies["odd"]) == {"aborted"}
 
 
 def test_a_file_may_be_given_and_imported_too(tmp_path):

@@ -6,6 +6,7 @@ import json
 import os
 import subprocess
 import sys
+from itertools import chain, combinations
 from pathlib import Path
 from random import Random
 from xml.etree import ElementTree
@@ -17,12 +18,12 @@ from latticework.cli import main
 from latticework.commands import check as command
 from latticework.extensions import load
 from latticework.proofs.detectors.histories import STYLE_BYTES, bytes_per_operation, drawn
-from latticework.proofs.needs import lacking
+from latticework.proofs.symbolic.usage import fields_used
 from latticework.spec.errors import UsageError
 from latticework.spec.immutable import Map
-from latticework.spec.operation import to_json
+from latticework.spec.operation import DEFAULTS, to_json
 from latticework.traces.findings import SAMPLE
-from latticework.traces.needs import NEEDS, fields_to_log
+from latticework.traces.needs import by_z3, lacking, needed
 
 
 def op(agent, began, ended, reads=(), writes=(), **more):
@@ -190,17 +191,23 @@ def test_an_unknown_predecessor_leaves_a_cascade_unchecked_unless_it_is_found():
     assert check([op("a", 0, 1, aborted=True, id="7"), op("b", 1, 2, preds=[7])]).found == ("A3",)
 
 
-@pytest.mark.parametrize("name", NEEDS)
-def test_declared_needs_are_those_that_the_solver_finds(name):
-    anomaly, optional = (
-        load().anomalies[name],
-        read_trace([{"agent": "a", "read_time": 0, "write_time": 0}]).missing,
-    )
-    cases = [optional, frozenset(["io", "co"]), *(frozenset([field]) for field in sorted(optional))]
-    for missing in cases:
-        declared = fields_to_log(anomaly, missing)
-        assert bool(declared) == bool(lacking(anomaly, missing)), missing
-        assert not lacking(anomaly, missing - set(declared))
+@pytest.mark.parametrize("anomaly", load().anomalies.values(), ids=lambda each: each.name)
+def test_what_the_form_of_a_shipped_anomaly_says_that_it_needs_is_what_z3_finds(anomaly):
+    used = fields_used(anomaly) & DEFAULTS.keys()
+    for missing in map(frozenset, chain(*(combinations(used, size + 1) for size in range(len(used))))):
+        assert lacking(anomaly, missing) == needed(anomaly, missing, by_z3(anomaly)), missing
+
+
+def test_what_a_bare_trace_lacks():
+    report = check([{"agent": "a", "read_time": 0, "write_time": 0}])
+    assert {name: " ".join(each.needs) for name, each in report.anomalies.items()}.items() >= {
+        "A1": "read_values write_values",
+        "A2": "planned_tool read_registry write_registry",
+        "A6": "io co",
+        "duplicate-effect": "co",
+        "leaked-effect": "co aborted",
+        "residue": "read_values",
+    }.items()
 
 
 def test_a_folder_with_a_bad_file_and_other_files(capsys):

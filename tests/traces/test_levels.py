@@ -8,8 +8,8 @@ import pytest
 from latticework import assert_clean, check, check_all
 from latticework.cli import main
 from latticework.extensions import load
-from latticework.proofs.obligations import matrix
 from latticework.proofs.plan import Plan
+from latticework.proofs.selection import derive
 from latticework.spec.errors import DefinitionError
 
 
@@ -133,10 +133,10 @@ def test_the_level_of_the_report_heeds_those_proofs_too(mine):
 
 
 def test_verify_has_an_obligation_for_each_claim_that_check_relies_on(mine):
-    catalogue = load([mine])
-    claims = {
-        (each.subject, each.object) for each in matrix.derive(Plan(catalogue)) if each.kind == "prevents"
-    }
+    (claimed := mine.with_name("claimed.py")).write_text(MINE.replace('miss")', 'miss", prevented_by="L1")'))
+    catalogue = load([claimed])
+    assert "own-miss" in catalogue.prevented("higher") and "own-miss" not in catalogue.prevented("narrow")
+    claims = {(each.subject, each.object) for each in derive(Plan(catalogue)) if each.kind == "prevents"}
     for level in catalogue.levels:
         assert {name for row, name in claims if row == level} == set(catalogue.prevented(level))
 

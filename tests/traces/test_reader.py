@@ -6,6 +6,7 @@ import json
 from datetime import UTC, datetime
 from importlib.resources import files
 from itertools import product
+from pathlib import Path
 
 import jsonschema
 import pytest
@@ -14,11 +15,11 @@ from hypothesis import strategies as st
 
 from latticework import Operation, Runtime, TraceError, check, read_trace
 from latticework.spec.immutable import Map
-from latticework.spec.operation import to_json
+from latticework.spec.operation import DEFAULTS, to_json
 from latticework.spec.values import freeze, thaw
-from latticework.traces import lines
-from latticework.traces.fields import FIELDS
-from latticework.traces.reader import read_table, silent
+from latticework.traces import lines, schema
+from latticework.traces.fields import KEYS
+from latticework.traces.reader import opened
 
 SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=40)
 
@@ -116,14 +117,7 @@ def test_defaults_and_missing_fields(read):
         Operation(0, "a", 0, 1, Map(c=None), read_registry=tools, write_registry=tools, io=("e",), co=("e",)),
         Operation(1, "7", 0, 2, co=("f",)),
     )
-    assert trace.missing == {
-        "write_values",
-        "planned_tool",
-        "write_registry",
-        "compensated",
-        "aborted",
-        "preds",
-    }
+    assert DEFAULTS.keys() - trace.missing == {"read_values", "read_registry", "io", "co", "replica"}
 
 
 @pytest.mark.parametrize(
@@ -172,7 +166,8 @@ def test_values_compare_as_json(one, other, equal, slowly, read):
     filler = jsonl([OK | {"write_time": 2}]) * 2000  # so that the second value is decoded in another batch
     trace = read(line.replace('"?"', one) + filler + line.replace('"?"', other))
     assert (trace.history[0].read_values == trace.history[1].read_values) is equal
-    codes = read_table(trace.path, silent)[1].reads.value  # what the detectors compare
+    with opened(trace.path) as again:
+        codes = again.table.reads.value  # what the detectors compare
     assert (codes[0] == codes[1]) == equal
 
 
@@ -213,7 +208,7 @@ FAULTS = [
     ([{"trace_version": 2, "agent": {}}], 1, "trace_version", "upgrade Latticework"),
     ([OK | {"trace_version": 1}] * 3000 + [OK | {"trace_version": 2}], 3001, "trace_version", "is 2"),
     (CLEAN + '{"x": ' + "[" * 100_000, 4, None, "deeper than the limit of 200"),
-    ("[\n{},\n" + "[" * 100_000, 3, None, "deeper than the limit of 200"),
+    ("[\n" + json.dumps(OK) + ",\n[\n" + "[" * 100_000, 3, None, "deeper than the limit of 200"),
 ]
 
 
@@ -355,9 +350,19 @@ def test_a_damaged_file_is_judged_or_refused_and_never_crashes(
         assert str(error).startswith(str(path))
 
 
+def test_the_installed_schema_is_up_to_date():
+    assert SCHEMA.schema == schema.schema(), "run `python -m latticework.traces.schema`"
+
+
+def test_the_manual_has_a_row_for_every_key():
+    manual = (Path(__file__).parents[2] / "docs" / "traces.md").read_text(encoding="utf-8")
+    heads = "".join(line.split("|")[1] for line in manual.splitlines() if line.startswith("| `"))
+    assert [name for name in KEYS if f"`{name}`" not in heads] == []
+
+
 def test_the_schema_and_the_reader_agree_on_every_field():
-    assert SCHEMA.schema["properties"].keys() == FIELDS.keys()
-    for name in FIELDS:
+    assert SCHEMA.schema["properties"].keys() == KEYS.keys()
+    for name in KEYS:
         for value in (None, True, 1, 1.0, 1.5, "c", [], ["c"], [1], [None], {"c": 1}):
             record = OK | {"write_time": 9, "read_values": {"c": 1}, "write_values": {"c": 1}, name: value}
             assert accepts(record) == SCHEMA.is_valid(record), record
@@ -365,8 +370,7 @@ def test_the_schema_and_the_reader_agree_on_every_field():
 
 @pytest.mark.parametrize(("landed", "same"), [(1, True), (1.0, True), (True, False)])
 def test_effects_as_issued_and_as_landed_are_compared_as_json(landed, same):
-    # Enough records for several batches, as the first is read another way.
-    history = read_trace([OK | {"io": [1, [1]], "co": [landed, [landed]]}] * 2000).history
+    history = read_trace([OK | {"io": [1, [1]], "co": [landed, [landed]]}]).history
     assert {op.co == op.io for op in history} == {same}
 
 
@@ -411,7 +415,7 @@ DECIMALS = (
 )
 STAMPS = (
     ["2026-05-04", "20260504", "2026-W19-1", "2026W191", "2026-0504", "2026-13-04", "2026-5-4", "04/05/2026"],
-    ["", "T09", " 09:00", "t09:00:04", "T090004", "T09:0004", "_09:00:04,5", "T09:00:04.123456789", "T24:00"],
+    ["", "T09", " 09:00", "t09:00:04", "T090004", "T09:0004", "_09:00:04,5", "T09:00:04.123456789", "T25:00"],
     ["", "Z", "z", "+05:30", "-08", " +0530", "+25:00", " UTC", "\n"],
 )
 

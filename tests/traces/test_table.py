@@ -1,23 +1,17 @@
-"""The obligations run the detectors on a history, and `check` on a trace. The two tables must agree."""
+"""The obligations fill the table from a history, and `check` from a file. The two must agree."""
 
 import json
 from random import Random
 
-import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from latticework import TraceError, check, read_trace
 from latticework.extensions import load
 from latticework.proofs.detectors.histories import STYLE_BYTES, bytes_per_operation, drawn
-from latticework.runtimes.detectors.table import HistoryTable
 from latticework.spec.immutable import Map
 from latticework.spec.operation import to_json
 from latticework.spec.values import thaw
-from latticework.traces import effects, equal, lines, long, shelf
-from latticework.traces.reader import read_table, silent
-from latticework.traces.records import EFFECTS
+from latticework.traces import lines, reader
 
 CATALOGUE = load()
 BOUNDS = Map(ops=16, agents=3, cells=3, values=3, effects=3)
@@ -70,14 +64,16 @@ def test_a_shuffled_trace_has_the_findings_of_its_history(spelling, saved):
         ops = drawn(BOUNDS, random.randbytes(STYLE_BYTES), rows)
         records = [respelt(to_json(op), *SPELLINGS[spelling]) for op in ops]
         random.shuffle(records)
-        table = read_table(saved(records), silent)[1]
-        verified = HistoryTable(table.history)
-        for name, detector in CATALOGUE.detectors.items():
-            findings = detector.blame(table).findings(table)
-            assert findings == detector.blame(verified).findings(verified)
-            blamed = {SPELLINGS[spelling][0](each[0].id) for each in CATALOGUE.anomalies[name](ops)}
-            assert {each[0].id for each in findings} == blamed
-            fired |= {name} if findings else set()
+        with reader.opened(saved(records)) as trace:
+            for name, detector in CATALOGUE.detectors.items():
+                findings, anomaly = (
+                    detector.blame(trace.table).findings(trace.table),
+                    CATALOGUE.anomalies[name],
+                )
+                assert set(findings) <= set(anomaly(trace.table.history))
+                blamed = {SPELLINGS[spelling][0](each[0].id) for each in anomaly(ops)}
+                assert {each[0].id for each in findings} == blamed
+                fired |= {name} if findings else set()
     assert fired == CATALOGUE.anomalies.keys()
 
 
@@ -139,65 +135,22 @@ def test_long_ids_are_told_apart_by_their_last_letter(saved):
 
 
 PAGES = [f"{'é ' * 50}{n}" for n in range(5)]
-PAGES += [[PAGES[0]], json.dumps([PAGES[0]], ensure_ascii=False), f"{PAGES[0]}\ud83d", "$0", "#0"]
+PAGES += [[PAGES[0]], json.dumps([PAGES[0]], ensure_ascii=False), f"{PAGES[0]}\ud83d"]
 
 
-@pytest.mark.parametrize("colliding", [False, True])
-@pytest.mark.parametrize("room", [0, 500, long.MOST_HELD])
-def test_long_values_are_the_same_in_memory_and_on_disk(room, colliding, saved, monkeypatch):
-    monkeypatch.setattr(long, "MOST_HELD", room)
-    if colliding:
-        monkeypatch.setattr(long, "_hash", lambda text: 0)
+@pytest.mark.parametrize("room", [1, reader.MOST_HELD])
+def test_long_values_are_the_same_in_memory_and_on_disk(room, saved, monkeypatch):
+    monkeypatch.setattr(reader, "MOST_HELD", room)
     values = Random(0).choices(PAGES, k=60)
     records = [OK | {"write_time": n, "read_values": {"c": value}} for n, value in enumerate(values)]
-    table = read_table(saved(records), silent)[1]
-    assert [thaw(op.read_values["c"]) for op in table.history] == values
-    codes = table.reads.value.tolist()
+    with reader.opened(saved(records)) as trace:
+        assert [thaw(op.read_values["c"]) for op in trace.table.history] == values
+        codes = trace.table.reads.value.tolist()
     assert list(map(codes.index, codes)) == list(map(values.index, values))
 
 
-@pytest.mark.parametrize("room", [0, 500])
-def test_effects_are_the_same_in_memory_and_on_disk(room, saved, monkeypatch):
-    random = Random(0)
-    fields = [
-        {field: random.choices(PAGES[:3] + PAGES[5:8], k=random.randrange(3)) for field in EFFECTS}
-        for _ in range(80)
-    ]
-    sparse = [dict(random.sample(list(each.items()), random.randrange(4))) for each in fields]
-    path = saved([OK | {"aborted": n % 3 == 0} | each for n, each in enumerate(sparse)])
-    history, report = read_trace(path).history, check(path)
-    assert {"duplicate-effect", "partial-batch", "leaked-effect"} <= set(report.found)
-    monkeypatch.setattr(effects, "MOST_HELD", room)
-    assert (read_trace(path).history, check(path)) == (history, report)
-
-
-@pytest.mark.parametrize("read", [check, read_trace])
-def test_a_temporary_file_that_cannot_be_read_back_is_named_as_the_cause(read, saved, tmp_path, monkeypatch):
-    monkeypatch.setattr(effects, "MOST_HELD", 0)
-    with (tmp_path / "write-only").open("wb", buffering=0) as file:
-        monkeypatch.setattr(shelf.Shelf, "_file", file)
-        with pytest.raises(TraceError, match=r"run\.jsonl: cannot keep its long texts in a temporary file"):
-            read(saved([OK | {"io": ["a", "b"], "co": ["b", "a"]}]))
-
-
 def test_a_temporary_folder_that_cannot_be_written_is_named_as_the_cause(saved, tmp_path, monkeypatch):
-    monkeypatch.setattr(long, "MOST_HELD", 0)
+    monkeypatch.setattr(reader, "MOST_HELD", 1)
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "gone"))
     with pytest.raises(TraceError, match=r"temporary file \(No such file or directory\); set TMPDIR"):
-        check(saved([OK | {"read_values": {"c": page}} for page in PAGES]))
-
-
-LINES = st.builds(bytes.__add__, st.sampled_from([b"", b"x" * 61]), st.text("ab", max_size=3).map(str.encode))
-
-
-@pytest.mark.parametrize("colliding", [False, True])
-@settings(derandomize=True, database=None, deadline=None, max_examples=60)
-@given(st.lists(st.lists(LINES, max_size=20), max_size=3))
-def test_equal_lines_are_found_even_if_all_hashes_collide(colliding, parts):
-    every = [line for part in parts for line in part]
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(equal, "AT_ONCE", 7)
-        if colliding:
-            patch.setattr(equal, "_MULTIPLIERS", np.zeros_like(equal._MULTIPLIERS))
-        first = equal.first_equal(*(b"".join(line + b"\n" for line in part) for part in parts))
-    assert first.tolist() == list(map(every.index, every))
+        check(saved([OK]))

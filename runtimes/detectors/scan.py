@@ -16,7 +16,7 @@ Reasons = tuple[Mark, ...]  # each row of a block has one of these at least
 Objection = Callable[[int], Mark | None]  # a mark of the row that is to be avoided, if it has one
 
 
-class Lane:
+class Scan:
     """Between searches a row may gain marks, but never lose one."""
 
     def __init__(self) -> None:
