@@ -6,14 +6,17 @@ import re
 import signal
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 # Contracts are chosen as the cores and detectors are imported, and every proof runs with them on.
 os.environ["LATTICEWORK_CONTRACTS"] = "1"
 
 from latticework import gallery
-from latticework.console import Display
+from latticework.console.progress import progress
+from latticework.console.screen import Screen
+from latticework.console.stories import Stories
+from latticework.console.summary import show_summary
 from latticework.extensions import load
 from latticework.output.destinations import JSON_HELP, Destinations, holds_full_gallery, reserve
 from latticework.proofs import runner, selection
@@ -22,8 +25,10 @@ from latticework.proofs.plan import BOUND_NAMES, Plan, bounds
 from latticework.proofs.report import JSON_VERSION, Report, to_json
 from latticework.spec.errors import UsageError, suggest
 from latticework.spec.immutable import Map
+from latticework.spec.levels import CHAIN
 
 LARGEST_BOUND = 32
+FEW = 100  # obligations; a run of no more lists them all
 PLAIN_OUT, OTHER_OUT = Path("counterexamples"), Path("latticework-out")
 
 
@@ -40,6 +45,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add("--json", metavar="FILE", help=JSON_HELP)
     add("--list", action="store_true", help="print the ids, and discharge nothing")
+    add("--verbose", action="store_true", help="print every obligation and witness, and the matrix in words")
     add("--deep", action="store_true", help="the same obligations at larger bounds")
     add("--shard", metavar="2/8", help="only this part of the run")
     add("--jobs", type=int, metavar="N", help="worker processes (default: one a core)")
@@ -62,12 +68,25 @@ def run(args: argparse.Namespace) -> int:
     complete = not (args.only or args.shard)
     out = args.out or _default_out(args, complete)
     to = reserve(args.json, out, gallery.FILES, inputs=args.files, full_gallery=complete)
-    display, started = Display(to.words), time.monotonic()
-    report = Report(plan, _discharge(plan, selected, args, display), complete=complete)
+    screen, started = Screen(to.words), time.monotonic()
+    is_listed = _listing(plan, everything=args.verbose or len(selected) <= FEW)
+    with progress(screen, len(selected), is_listed) as show:
+        report = Report(plan, _discharge(plan, selected, args.jobs, show), complete=complete)
     paths = gallery.write(report, out)
     to.write_json(to_json(report, paths))
-    display.conclusion(report, paths, out, _same_run(args), time.monotonic() - started)
+    stories = Stories(screen, paths, out)
+    stories.witnesses([each for each in report.results if is_listed(each.obligation)], args.verbose)
+    stories.failures(report.results, _same_run(args))
+    show_summary(screen, report, time.monotonic() - started, is_listed, args.verbose)
+    screen.say(f"Open {out / 'index.html'}")
     return report.status
+
+
+def _listing(plan: Plan, everything: bool) -> Callable[[Obligation], bool]:
+    """Which obligations are shown though they hold. Those of the user's own anomalies and levels are."""
+    own = {name for name, each in plan.catalogue.anomalies.items() if not each.ships}
+    own |= {name for name, each in plan.catalogue.levels.items() if each not in CHAIN}
+    return lambda obligation: everything or not own.isdisjoint((obligation.subject, obligation.object))
 
 
 def _default_out(args: argparse.Namespace, complete: bool) -> Path:
@@ -77,15 +96,14 @@ def _default_out(args: argparse.Namespace, complete: bool) -> Path:
 
 
 def _discharge(
-    plan: Plan, selected: Sequence[Obligation], args: argparse.Namespace, display: Display
+    plan: Plan, selected: Sequence[Obligation], jobs: int | None, show: Callable[[Result], None]
 ) -> tuple[Result, ...]:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that the workers are ended too
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     results: dict[int, Result] = {}
-    with display.progress(len(selected)) as show:
-        for index, result in runner.discharge(selected, args.jobs or cores, plan.timeout):
-            results[index] = result
-            show(result)
+    for index, result in runner.discharge(selected, jobs or cores, plan.timeout):
+        results[index] = result
+        show(result)
     # A glob such as `prevents/*` had to run the cells that were open, and some were not what it asked for.
     ordered = [results[index] for index in sorted(results)]
     wanted = tuple(each for each in ordered if plan.selects(each.obligation.id) or not each.outcome.ok)
