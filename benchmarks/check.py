@@ -1,6 +1,6 @@
 """Times `latticework check` beside `json.loads` on the same lines, and prints Markdown tables.
 
-    python benchmarks/check.py [--operations 1000000] [--repeats 5] [SHAPE...]
+    python benchmarks/check.py [--operations 1000000] [--repeats 3] [SHAPE...]
 
 The command is timed whole, from start to exit, as CPU time. The baseline is the least that `json.loads` can
 be charged: the lines are in memory already, and each result is dropped at once. A shared machine's
@@ -23,7 +23,7 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-from shapes import HUGE, SHAPES
+from shapes import SHAPES, USUAL
 
 SETTINGS = {"LATTICEWORK_CONTRACTS": "0", "PYTHONDONTWRITEBYTECODE": "", "OPENBLAS_NUM_THREADS": "1"}
 
@@ -93,10 +93,10 @@ def start_up(path: Path, repeats: int) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument(
-        "shapes", nargs="*", metavar="SHAPE", help=f"of {', '.join(SHAPES)}; default: all but the last three"
+        "shapes", nargs="*", metavar="SHAPE", help=f"of {', '.join(SHAPES)}; default: the first {len(USUAL)}"
     )
     parser.add_argument("--operations", type=int, default=1_000_000)
-    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--repeats", type=int, default=3)
     args = parser.parse_args()
     if unknown := set(args.shapes) - SHAPES.keys():
         parser.error(f"no shape is named {', '.join(sorted(unknown))}")
@@ -107,7 +107,7 @@ def main() -> None:
         print(f"A trace of 10 operations: {start_up(whole, 5 * args.repeats)}. Of {args.operations:,}:\n")
         print("| Shape | `json.loads` | `check` | Ratio | Peak memory | Against a tenth of the trace |")
         print("|---|--:|--:|--:|--:|--:|")
-        for name in args.shapes or [name for name in SHAPES if SHAPES[name] not in HUGE]:
+        for name in args.shapes or [name for name in SHAPES if SHAPES[name] in USUAL]:
             writer.submit(write, whole, name, args.operations).result()
             writer.submit(write, tenth, name, args.operations // 10).result()
             print(f"| {name} | {figures(whole, tenth, args.repeats)} |", flush=True)

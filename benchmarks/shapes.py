@@ -175,21 +175,10 @@ def chain(size: int) -> Iterator[Record]:
         yield _one_cell(n, n, n - 1 if n else None, n) | {"preds": [n - 1] if n else [], "aborted": n == 0}
 
 
-AWKWARD = chain, hot_cell, rewrites, long_windows, all_in_skew, shared_log, reordered
-HUGE = pages, long_effects, wide  # these run only by name
+USUAL = mixed, every_field, hot_cell, coarse, uuids  # the others run only by name
+ORDINARY = timestamps, paper, shuffled, prose, objects
+AWKWARD = chain, rewrites, long_windows, all_in_skew, shared_log, reordered
+HUGE = pages, long_effects, wide
 SHAPES: dict[str, Shape] = {
-    shape.__name__.replace("_", "-"): shape
-    for shape in (
-        every_field,
-        mixed,
-        timestamps,
-        uuids,
-        paper,
-        shuffled,
-        prose,
-        objects,
-        coarse,
-        *AWKWARD,
-        *HUGE,
-    )
+    shape.__name__.replace("_", "-"): shape for shape in (*USUAL, *ORDINARY, *AWKWARD, *HUGE)
 }

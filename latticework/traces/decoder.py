@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import astuple
 
-from latticework.spec.operation import TRACE_VERSION
+from latticework.spec.operation import FIELDS, TRACE_VERSION
 from latticework.spec.values import freeze, freeze_canonical, number, show
 from latticework.traces.errors import Fault
 from latticework.traces.fields import KEYS
@@ -20,6 +20,8 @@ from latticework.traces.lines import Batch, broken
 MOST_UNKNOWN = 256  # names of unknown keys that are remembered. A line with a further one is only slower
 
 _TYPES = {name: key.type | None for name, key in KEYS.items()}
+_RECURRING = {each for name, field in FIELDS.items() if field.recurs for each in (name, field.alias) if each}
+_NULL = msgspec.Raw(b"null")
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,8 @@ def decoded(batch: Batch, met: dict[str, int]) -> Decoded:
     try:
         columns = zip(*map(astuple, map(_decoder(tuple(met)).decode, batch.texts)), strict=True)
         by_key = dict(zip(filter(KEYS.__contains__, met), map(list, columns), strict=False))
+        for name in by_key.keys() & _RECURRING:
+            by_key[name] = _recurring(name, by_key[name])
     except (msgspec.DecodeError, UnicodeError, RecursionError):
         return _slowly(batch, met)
     return Decoded(by_key, batch.lines, freeze_canonical)
@@ -51,10 +55,21 @@ def _decoder(names: tuple[str, ...]) -> msgspec.json.Decoder[Any]:
         for place, name in enumerate(names)
         if name not in KEYS and name.isprintable() and not {'"', "\\"} & set(name)  # msgspec takes no other
     }
-    fields = [(name, _TYPES[name], None) for name in names if name in KEYS]
+    fields: list[tuple[str, Any, Any]] = [
+        (name, msgspec.Raw, _NULL) if name in _RECURRING else (name, _TYPES[name], None)
+        for name in filter(KEYS.__contains__, names)
+    ]
     fields += [(slot, msgspec.Raw, None) for slot in unknown]
     record = msgspec.defstruct("Record", fields, rename=unknown, forbid_unknown_fields=True, gc=False)
     return msgspec.json.Decoder(record, float_hook=_finite)
+
+
+def _recurring(name: str, texts: list[msgspec.Raw]) -> list[Any]:
+    """A batch nearly always has one text throughout, which is then decoded once."""
+    decode = msgspec.json.Decoder(_TYPES[name]).decode
+    return (
+        [decode(texts[0])] * len(texts) if texts.count(texts[0]) == len(texts) else list(map(decode, texts))
+    )
 
 
 def _finite(text: str) -> float:

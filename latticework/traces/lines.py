@@ -111,7 +111,7 @@ def _of_lines(blocks: Iterable[bytes]) -> Iterator[Batch]:
 
 def _split(text: bytes, newline: bytes = b"\n") -> list[bytes]:
     """`bytes.split` looks at a byte at a time. For long lines, `find` is many times quicker."""
-    if text.count(newline, 0, 2048) > 4:
+    if text.count(newline, 0, 2048) > 1:
         return text.split(newline)
     lines, start = [], 0
     while (end := text.find(newline, start)) >= 0:

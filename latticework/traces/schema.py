@@ -43,5 +43,14 @@ def _given(name: str) -> dict[str, Any]:
     return {"required": [name], "properties": {name: {"not": {"type": "null"}}}}
 
 
+def _text(document: dict[str, Any]) -> str:
+    """A line for each key of a record."""
+    keys = ",\n".join(
+        f"    {json.dumps(name)}: {json.dumps(each)}" for name, each in document["properties"].items()
+    )
+    texts = {name: json.dumps(each) for name, each in document.items()} | {"properties": f"{{\n{keys}\n  }}"}
+    return "{\n" + ",\n".join(f'  "{name}": {text}' for name, text in texts.items()) + "\n}\n"
+
+
 if __name__ == "__main__":
-    FILE.write_text(json.dumps(schema(), indent=2) + "\n", encoding="utf-8")
+    FILE.write_text(_text(schema()), encoding="utf-8")

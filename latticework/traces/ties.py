@@ -29,7 +29,7 @@ class Sightings:
 
     plain: Blame | None = None  # by the times as they are
     tied: Blame | None = None  # in one order of the ties; and every other order has the anomaly too
-    possible: Blame | None = None  # in one order, though another is free of the anomaly
+    possible: Blame | None = None  # in one order, but not known to be in all
 
 
 class Ties:
@@ -53,30 +53,41 @@ class Ties:
         if len(plain) or len(tied):
             return Sightings(plain or None, tied or None)
         # No pair has it both ways. So either a mixed order is free of it, or three or more form a ring.
-        escapes = any(self._escapes(find, one, early) for early in (True, False))
-        return Sightings(possible=one) if escapes else Sightings(tied=one)
+        return Sightings(tied=one) if self._is_inescapable(find, one, other) else Sightings(possible=one)
 
-    def _escapes(self, find: Find, blame: Blame, early: bool) -> bool:
-        """Whether the anomaly goes when those to blame commit early in their ties, or late.
+    def _is_inescapable(self, find: Find, one: Blame, other: Blame) -> bool:
+        """Each finding asks that its pair commit the other way round. Tries orders that grant all so far."""
+        import networkx as nx  # slow to import, and seldom needed
 
-        Where a must precede b, and b must precede c, each round settles one more link of that chain.
-        """
-        order = self._places
+        (_, forwards), (_, backwards) = self._both_ways
+        asked = nx.DiGraph([*self._swaps(one, forwards), *self._swaps(other, backwards)])
         for _ in range(MOST_ROUNDS):
-            order = self._sorted(order, np.isin(order, blame.ops[0]) != early)
-            blame = _placed(find(self._table.rearranged(order, untied=True), order), order)
-            if not len(blame):
+            if not nx.is_directed_acyclic_graph(asked):
                 return True
+            turn = np.zeros(len(self._places), int)
+            for number, generation in enumerate(nx.topological_generations(asked)):
+                turn[generation] = number
+            order = self._sorted(turn)
+            blame = _placed(find(self._table.rearranged(order, untied=True), order), order)
+            if not len(blame) or not (swaps := self._swaps(blame, order)):
+                return bool(len(blame))  # which no swap would mend
+            asked.add_edges_from(swaps)
         return False
+
+    def _swaps(self, blame: Blame, order: Ints) -> list[tuple[int, int]]:
+        """Each pair of the findings that ties, with the one that is later in that order first."""
+        tie, turn = self._table.earlier, order.argsort()
+        pairs = zip(blame.ops[0].tolist(), blame.ops[-1].tolist(), strict=True)
+        return [(i, j) if turn[i] > turn[j] else (j, i) for i, j in pairs if i != j and tie[i] == tie[j]]
 
     @cached_property
     def _both_ways(self) -> list[tuple[Table, Ints]]:
-        orders = self._places, self._sorted(self._places, -self._places)
+        orders = self._places, self._sorted(-self._places)
         return [(self._table.rearranged(order, untied=True), order) for order in orders]
 
-    def _sorted(self, order: Ints, key: Any) -> Ints:
-        """Within each tie, and stably."""
-        return order[np.lexsort((key, self._table.earlier))]
+    def _sorted(self, key: Ints) -> Ints:
+        """The order that the key gives within each tie."""
+        return np.lexsort((key, self._table.earlier))
 
 
 def _placed(blame: Blame, order: Ints) -> Blame:

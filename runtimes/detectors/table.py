@@ -108,9 +108,7 @@ class Table:
 
     def items(self, field: str) -> Items:
         sizes, codes, *_ = self._columns[field]
-        places: NDArray[Any] = np.empty(len(self), np.int32)
-        places[self.rows] = np.arange(len(self))
-        return Items(places.repeat(sizes), codes)
+        return Items(self._places.repeat(sizes), codes)
 
     @cached_property
     def reads(self) -> Accesses:
@@ -153,6 +151,13 @@ class Table:
     def earlier(self) -> Ints:
         """How many committed before each did. This is its own place, unless commits tie."""
         return run_starts(self.column("write_time"))
+
+    @cached_property
+    def _places(self) -> Ints:
+        """Of the rows."""
+        places: NDArray[Any] = np.empty(len(self), np.int32)
+        places[self.rows] = np.arange(len(self))
+        return places
 
     def _accesses(self, field: str) -> Accesses:
         cells = self.items(field)

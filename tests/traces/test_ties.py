@@ -94,6 +94,29 @@ def test_a_ring_of_three_has_no_good_order_but_a_chain_has():
     assert statuses(chain, "A1") == ["unchecked"]
 
 
+@pytest.mark.parametrize(("closed", "status"), [(True, "found"), (False, "unchecked")])
+def test_that_holds_at_any_length(closed, status):
+    names = [str(each) for each in Random(0).sample(range(300), 300)]
+    reads = [*names[1:], names[0] if closed else "none"]
+    records = [op(name, 0, 1, {read: None}, {name: 1}) for name, read in zip(names, reads, strict=True)]
+    assert statuses(records, "A1") == [status]
+
+
+def test_a_coarse_clock_raises_no_alarm_on_a_run_that_was_guarded():
+    random, state, changed, records = Random(0), {}, {}, []
+    for now in range(1, 3000):
+        began, (read, written) = (
+            max(0, now - random.randint(1, 60)),
+            random.sample("abcdefghijklmnopqrstuvwxyz", 2),
+        )
+        if changed.get(read, 0) <= began:
+            records.append(op(f"a{now}", began, now, {read: state.get(read)}, {written: now}))
+            state[written] = changed[written] = now
+    # Rounding reads up shows no more of a window than there was.
+    coarse = [each | {time: -(-each[time] // 40) for time in ("read_time", "write_time")} for each in records]
+    assert (statuses(records, "A1"), statuses(coarse, "A1")) == (["absent"], ["unchecked"])
+
+
 def test_a_race_that_may_not_have_happened_is_no_witness_of_one_that_did():
     late = [op("w", 5, 6, writes={"m": 1}), op("r", 5, 7, {"m": None})]
     for agents in ("az", "za"):
@@ -151,14 +174,15 @@ def find(h):
 def test_every_anomaly_has_the_status_that_trying_every_order_gives(tmp_path):
     (mine := tmp_path / "mine.py").write_text(MINE)
     anomalies, random, seen = load([mine]).anomalies, Random(0), set()
-    for _ in range(250):
-        records = messy(random)
-        orders, report = [*every_order(read_trace(records).history)], check(records, with_files=[mine])
+    for number in range(250):
+        (tmp_path / f"{number}.json").write_text(json.dumps(messy(random)))
+    for report in check_all(tmp_path, with_files=[mine]).traces:
+        orders = [*every_order(read_trace(report.path).history)]
         for name, anomaly in anomalies.items():
             if not report.anomalies[name].needs:
                 fires = {anomaly.fires(order) for order in orders}
                 expected = "unchecked" if len(fires) == 2 else "found" if True in fires else "absent"
-                assert report.anomalies[name].status == expected, (name, records)
+                assert report.anomalies[name].status == expected, (name, report.path)
                 seen.add((name, expected))
     hidden = {name for name, status in seen if status == "unchecked"}
     assert hidden == {name for name, each in anomalies.items() if compares_commits(each)}
