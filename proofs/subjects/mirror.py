@@ -6,7 +6,7 @@ from latticework.models import mirror
 from latticework.proofs.lockstep.drivers.mirror import MirrorDriver
 from latticework.proofs.model import Code, Model, Mutant, in_code
 from latticework.proofs.scope import Scope
-from latticework.runtimes.adapters.mirror import Items, Mirror
+from latticework.runtimes.adapters.mirror import Items
 from latticework.runtimes.adapters.transaction import MirrorTransaction
 
 MACHINE = mirror.MIRROR
@@ -31,10 +31,10 @@ def ignores_what_it_fetched(tx: MirrorTransaction, held_for: Collection[str], re
     tx.sealed = True
 
 
-@in_code(Mirror, "contested")
-def reads_under_a_write(*_: object, by: str) -> set[str]:
+@in_code(MirrorTransaction, "_on_record")
+def writes_unannounced(tx: MirrorTransaction) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """a get does not wait for a write of its item that is on its way"""
-    return set()
+    return (), ()
 
 
 MIRROR = Model(
@@ -60,6 +60,6 @@ MIRROR = Model(
         ),
         holds_only_its_puts,
         ignores_what_it_fetched,
-        reads_under_a_write,
+        writes_unannounced,
     ],
 )

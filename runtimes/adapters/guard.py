@@ -12,6 +12,7 @@ from latticework.runtimes.core.protocols import GATED, LOCKING, UNGUARDED, mecha
 from latticework.runtimes.draft import Status
 from latticework.runtimes.errors import Finished
 from latticework.runtimes.leases import Lease
+from latticework.runtimes.recording.recording import Recording
 from latticework.runtimes.retrying import require_count, retry
 from latticework.runtimes.scope import Scope
 from latticework.runtimes.transaction import Transaction
@@ -84,8 +85,7 @@ class GuardedTransaction(MirrorTransaction):
     def _end(self, status: Status) -> None:
         super()._end(status)
         if status == "abandoned":
-            for recording in list(self.mirror.recordings):
-                recording.abandoned(self.mirror.epoch, self.items)
+            self.mirror.tell(Recording.abandoned, self.items)
 
 
 RUNNING: ContextVar[GuardedTransaction | None] = ContextVar("running", default=None)

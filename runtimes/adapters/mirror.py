@@ -1,6 +1,6 @@
 """An engine whose cells stand for the items of a foreign store. The value of a cell is its item's digest."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, Protocol
 from weakref import WeakSet
 
@@ -41,45 +41,54 @@ class Mirror(Engine):
     def stand_for(self, other: "Mirror") -> None:
         vars(self).update(vars(other))
 
-    # Call these inside an atomic section.
+    def catch_up(self, found: Mapping[str, str], since: int, prefixes: tuple[str, ...], by: str) -> set[str]:
+        """Takes in digests that were fetched after that time. Call it inside an atomic section.
 
-    def contested(self, found: Mapping[str, str], since: int, prefixes: tuple[str, ...], by: str) -> set[str]:
-        """Of cells fetched after that time, those that another's write may have overtaken, or is about to."""
-        current = self.store.look(found)[1]
-        firsts = {current[cell].line[0] for cell in lines.blocked(by, found, current)}
-        claims = dict(self.store.scan(CLAIMS, kind=Claim)) if prefixes else {}
-        claims |= {token: self.claims.in_line(token) for token in firsts}
-        writing = {cell for token, claim in claims.items() if token != by for cell in claim.io}
-        overtaken = {cell for cell, now in current.items() if now.writer > since and now.value != found[cell]}
-        return overtaken | {cell for cell in writing if cell in found or cell.startswith(prefixes)}
-
-    def catch_up(self, found: Mapping[str, str]) -> None:
-        """What differs from the mirror was written past it. That has happened, whoever holds the cell."""
+        If another's write may have overtaken some, or is about to, it returns those cells instead.
+        """
         head, current = self.store.look(found)
-        if changed := {cell: text for cell, text in found.items() if text != current[cell].value}:
-            id = head.clock + 1
-            self.store.append(Entry(id, "", UNSEEN, head.clock, writes=changed))
+        changed = {cell: text for cell, text in found.items() if text != current[cell].value}
+        contested = {cell for cell in changed if current[cell].writer > since}
+        tokens = {current[cell].line[0] for cell in lines.blocked(by, found, current)}
+        if prefixes:
+            tokens |= {token for token, _ in self.store.scan(CLAIMS)} - {by}
+        for token in tokens:
+            writing = self.claims.in_line(token).io
+            contested.update(cell for cell in writing if cell in found or cell.startswith(prefixes))
+        if changed and not contested:  # written past the mirror, which has happened whoever holds the cell
+            self.store.append(Entry(head.clock + 1, "", UNSEEN, head.clock, writes=changed))
             for cell, text in changed.items():
-                self.store.put_cell(cell, cells.assigned(current[cell], text, id, UNSEEN, False))
+                self.store.put_cell(cell, cells.assigned(current[cell], text, head.clock + 1, UNSEEN, False))
             self.drop_log()
+        return contested
+
+    def tell(self, event: Callable[[Recording, str, dict[str, Any]], None], items: Items) -> None:
+        """Each recording hears of it."""
+        if self.recordings:
+            for recording in list(self.recordings):
+                event(recording, self.epoch, values_of(items))
 
     def drop_log(self) -> None:
         """Nothing is retracted here, and nobody reads the past."""
         head = self.store.head()
         self.store.put_head(replace(head, horizon=head.clock))
 
-    def thinking(self, names: Collection[str]) -> dict[str, str]:
-        """The cells that a retry holds for as long as its model thinks, each with that retry's token."""
-        firsts = {cell: each.line[0] for cell, each in self.store.look(names)[1].items() if each.line}
-        claims = {token: self.claims.in_line(token) for token in firsts.values()}
-        thinkers = {token for token, each in claims.items() if each.stage == "running" and each.automatic}
-        return {cell: token for cell, token in firsts.items() if token in thinkers}
+    def cut_in(self, token: str, agent: str, names: set[str], to_write: bool) -> Lease:
+        """A place for one round trip, which never waits for a model.
 
-    def cut_in(self, token: str, agent: str, names: Collection[str]) -> Lease:
-        """A place for one round trip to the store, ahead of all who wait to think."""
-        lease = self.new_lease(token, agent)
-        lease.join(names, "running")
-        return lease
+        It goes before all who wait. A retry loses its turn to a write; a read does without its cells.
+        """
+        with self.store.atomic():
+            for cell, version in self.store.look(names)[1].items():
+                first = self.claims.of(version.line[0]) if version.line else None
+                if first and first.stage == "running" and lines.gives_way(first):
+                    if to_write:
+                        self.claims.evict(version.line[0])
+                    else:
+                        names = names - {cell}
+            lease = self.new_lease(token, agent)
+            lease.join(names, "running")
+            return lease
 
 
 class _Claims(Claims):
@@ -88,12 +97,8 @@ class _Claims(Claims):
         super().put(token, claim if lines.gives_way(claim) else replace(claim, deadline=NEVER))
 
 
-def value_of(item: Any) -> Any:
-    return None if item is None else item.value
-
-
 def values_of(items: Items) -> dict[str, Any]:
-    return {cell: value_of(item) for cell, item in items.items()}
+    return {cell: None if item is None else item.value for cell, item in items.items()}
 
 
 def digests_of(items: Items) -> dict[str, str]:

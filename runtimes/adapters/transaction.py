@@ -4,11 +4,12 @@ from collections.abc import Awaitable, Callable, Collection
 from functools import partial
 from typing import Any, TypeVar
 
-from latticework.runtimes.adapters.mirror import Items, Mirror, digests_of, value_of, values_of
+from latticework.runtimes.adapters.mirror import Items, Mirror, digests_of, values_of
 from latticework.runtimes.adapters.premises import premises_on
 from latticework.runtimes.errors import Conflict, Locked, StaleRead
 from latticework.runtimes.leases import Lease
 from latticework.runtimes.queueing import await_turn
+from latticework.runtimes.recording.recording import Recording
 from latticework.runtimes.recording.values import as_json
 from latticework.runtimes.records import Entry, Head, Versions
 from latticework.runtimes.retrying import retry
@@ -84,36 +85,29 @@ class MirrorTransaction(Transaction):
         async def ask(prefixes: tuple[str, ...]) -> tuple[T, set[str]]:
             since = self._store.head().clock
             answer, items = await query()
-            return answer, await mode.step(partial(self._accept, items, accept, since, prefixes))
+            return answer, self._accept(items, accept, since, prefixes)
 
         answer, contested = await ask(prefixes)
         cells: set[str] = set()
         while contested:
-            cells |= contested
-            lease = await mode.step(partial(self._cut_in_to_read, cells))
+            cells |= (contested - self._to_take()) if self._irrevocable else contested  # not behind itself
+            lease = self.mirror.cut_in(new_token(), self.agent, cells, to_write=False)
             owners.enter(lease.token, mode.waiter)
             try:
                 await _await_turn(self.mirror, mode, lease)
                 answer, contested = await ask(())
             finally:
                 owners.leave(lease.token, mode.waiter)
-                await mode.step(lease.release)
+                lease.release()
         return answer
-
-    def _cut_in_to_read(self, cells: set[str]) -> Lease:
-        """It waits neither for a model nor for itself."""
-        own = self._to_take() if self._irrevocable else set()
-        with self._store.atomic():
-            return self.mirror.cut_in(new_token(), self.agent, cells - own - set(self.mirror.thinking(cells)))
 
     def _accept(
         self, items: Items, accept: Callable[[Items], None], since: int, prefixes: tuple[str, ...]
     ) -> set[str]:
         found = digests_of(items)
         with self._lock, self._store.atomic():
-            if contested := self.mirror.contested(found, since, prefixes, by=self.token):
+            if contested := self.mirror.catch_up(found, since, prefixes, by=self.token):
                 return contested
-            self.mirror.catch_up(found)
             try:
                 accept(items)
                 return set()
@@ -128,8 +122,7 @@ class MirrorTransaction(Transaction):
         if self.status == "open" and not self.sealed:
             self._fetch(unread)
         self.items.update(unread)
-        for recording in list(self.mirror.recordings):
-            recording.saw(self.mirror.epoch, values_of(unread))
+        self.mirror.tell(Recording.saw, unread)
 
     def _see(self, unread: Collection[str]) -> tuple[Head, Versions]:
         """A foreign store has no past to read from."""
@@ -142,7 +135,7 @@ class MirrorTransaction(Transaction):
     async def _with_values(self, mode: Mode, stale: StaleRead) -> StaleRead:
         """The engine compared digests. People want to see values."""
         now = (await self._refetch(mode, [stale.cell]))[1]
-        seen, current = (as_json(value_of(items[stale.cell])) for items in (self.items, now))
+        seen, current = (as_json(values_of(items)[stale.cell]) for items in (self.items, now))
         return StaleRead(stale.cell, seen, current, stale.writer)
 
     # Committing
@@ -154,17 +147,9 @@ class MirrorTransaction(Transaction):
         except Locked as locked:
             if validates:
                 raise locked if has_had_its_turn else _endless(locked) from None
-            await _await_turn(self.mirror, mode, await mode.step(self._cut_in_to_write))
+            self._lease = self.mirror.cut_in(self.token, self.agent, self._to_take(), to_write=True)
+            await _await_turn(self.mirror, mode, self._lease)
             await self._become_irrevocable(mode, may_queue=False)
-
-    def _cut_in_to_write(self) -> Lease:
-        """What is not guarded never waits for a model: whoever is thinking loses its turn."""
-        cells = self._to_take()
-        with self._store.atomic():
-            for token in set(self.mirror.thinking(cells).values()):
-                self.mirror.claims.evict(token)
-            self._lease = self.mirror.cut_in(self.token, self.agent, cells)
-            return self._lease
 
     def _seal(self, held_for: Collection[str], refetched: Items) -> None:
         """Validates against what the store has just said."""
@@ -195,8 +180,7 @@ class MirrorTransaction(Transaction):
         if premises := premises_on(self.mirror):
             premises.reads.update(self._reads)
             premises.writes.update(self._store.look(self.puts)[1])
-        for recording in list(self.mirror.recordings):
-            recording.wrote(self.mirror.epoch, values_of(self.puts))
+        self.mirror.tell(Recording.wrote, self.puts)
 
 
 async def get_now(mirror: Mirror, mode: Mode, agent: str, query: Query[T], prefixes: tuple[str, ...]) -> T:

@@ -24,7 +24,7 @@ from latticework.runtimes.records import Version, Versions
 from latticework.runtimes.waiting.modes import Mode
 from latticework.spec.errors import UsageError
 
-Handler = Callable[[ToolCallRequest], Any]
+Handler = Callable[[Any], Any]  # does what a request asks, sync or async
 
 
 class Call:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from urllib.parse import quote, unquote
 
 from langgraph.store.base import GetOp
@@ -10,11 +11,11 @@ _ESCAPED = re.compile("[%/\ud800-\udfff]")  # a lone surrogate cannot be part of
 
 
 def cell_of(namespace: Iterable[str], key: str) -> str:
-    return prefix_of([*namespace, key])[:-1]
+    return "/".join(map(_escaped, [*namespace, key]))
 
 
-def prefix_of(labels: Iterable[str]) -> str:
-    return "".join(_ESCAPED.sub(_escape, label) + "/" for label in labels)
+def prefix_of(namespace: Iterable[str]) -> str:
+    return cell_of(namespace, "")
 
 
 def lookup(cell: str) -> GetOp:
@@ -23,5 +24,6 @@ def lookup(cell: str) -> GetOp:
     return GetOp(tuple(namespace), key, refresh_ttl=False)
 
 
-def _escape(match: re.Match[str]) -> str:
-    return quote(match[0], safe="", errors="surrogatepass")
+@lru_cache(maxsize=1024)
+def _escaped(label: str) -> str:
+    return _ESCAPED.sub(lambda match: quote(match[0], safe="", errors="surrogatepass"), label)

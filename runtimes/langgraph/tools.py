@@ -1,6 +1,6 @@
 """`ToolGuard`: a model's tool calls take effect in issue order, once, and only as the model knew them."""
 
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
@@ -14,6 +14,7 @@ from langgraph.prebuilt.tool_node import ToolCallRequest
 from latticework.runtimes.engine import Engine
 from latticework.runtimes.langgraph import transcript
 from latticework.runtimes.langgraph.calls import Call, Handler
+from latticework.runtimes.langgraph.store import either
 from latticework.runtimes.langgraph.transcript import Tool, Tools
 from latticework.runtimes.waiting.modes import Awaiting, Blocking, Mode, complete
 from latticework.spec.errors import UsageError
@@ -50,43 +51,27 @@ class ToolGuard(AgentMiddleware[Any, Any]):
         """`model.bind_tools`, with each tool chosen pinned to the schema that the model was shown."""
         fixed = transcript.by_name(tools)
 
-        def bound() -> tuple[Runnable[LanguageModelInput, AIMessage], dict[str, str]]:
+        async def ask(mode: Mode, prompt: LanguageModelInput, config: RunnableConfig) -> AIMessage:
             offered = list((transcript.by_name(self._offered()) if self._offered else fixed).values())
-            return model.bind_tools(offered, **options) if offered else model, _signatures(offered)
-
-        def ask(prompt: LanguageModelInput, config: RunnableConfig) -> AIMessage:
-            chooser, shown = bound()
-            plan = chooser.invoke(prompt, config)
+            chooser, shown = model.bind_tools(offered, **options) if offered else model, _signatures(offered)
+            plan = await either(mode, chooser.invoke, chooser.ainvoke, prompt, config)
             _pin([plan], shown)
             return plan
 
         async def aask(prompt: LanguageModelInput, config: RunnableConfig) -> AIMessage:
-            chooser, shown = bound()
-            plan = await chooser.ainvoke(prompt, config)
-            _pin([plan], shown)
-            return plan
+            return await ask(Awaiting(self._engine), prompt, config)
 
-        return RunnableLambda(ask, aask, name="pinned_model")
+        return RunnableLambda(
+            lambda prompt, config: complete(ask(Blocking(self._engine), prompt, config)),
+            aask,
+            name="pinned_model",
+        )
 
-    def wrap_model_call(
-        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
-    ) -> ModelResponse[Any]:
-        request = self._with_tools_on_offer(request)
-        shown = _signatures(request.tools)
-        response = handler(request)
-        _pin(response.result, shown)
-        return response
+    def wrap_model_call(self, request: ModelRequest[Any], handler: Handler) -> ModelResponse[Any]:
+        return complete(self._ask(Blocking(self._engine), request, handler))
 
-    async def awrap_model_call(
-        self,
-        request: ModelRequest[Any],
-        handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
-    ) -> ModelResponse[Any]:
-        request = self._with_tools_on_offer(request)
-        shown = _signatures(request.tools)
-        response = await handler(request)
-        _pin(response.result, shown)
-        return response
+    async def awrap_model_call(self, request: ModelRequest[Any], handler: Handler) -> ModelResponse[Any]:
+        return await self._ask(Awaiting(self._engine), request, handler)
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Handler) -> Any:
         return complete(self._call(Blocking(self._engine), request, handler))
@@ -97,11 +82,14 @@ class ToolGuard(AgentMiddleware[Any, Any]):
     async def _call(self, mode: Mode, request: ToolCallRequest, handler: Handler) -> Any:
         return await Call(request, self._offered, self._messages_key).answer(mode, handler, self._patience)
 
-    def _with_tools_on_offer(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
-        if self._offered is None:
-            return request
-        providers = [tool for tool in request.tools if isinstance(tool, dict)]  # the provider runs these
-        return request.override(tools=[*transcript.by_name(self._offered()).values(), *providers])
+    async def _ask(self, mode: Mode, request: ModelRequest[Any], handler: Handler) -> ModelResponse[Any]:
+        if self._offered:
+            providers = [tool for tool in request.tools if isinstance(tool, dict)]  # the provider runs these
+            request = request.override(tools=[*transcript.by_name(self._offered()).values(), *providers])
+        shown = _signatures(request.tools)
+        response: ModelResponse[Any] = await either(mode, handler, handler, request)
+        _pin(response.result, shown)
+        return response
 
 
 def _signatures(tools: Iterable[object]) -> dict[str, str]:

@@ -11,6 +11,8 @@ from langgraph.store.base import PutOp, SearchOp
 from langgraph.store.memory import InMemoryStore
 
 from latticework.langgraph import GuardedStore, guarded
+from latticework.runtimes.adapters import guard
+from latticework.runtimes.errors import StaleRead
 
 
 async def others_run(turns=20):
@@ -124,15 +126,15 @@ def test_a_crowd_all_commits_by_its_second_attempt(mode):
     assert (store.get(NS, "n").value["n"], len(seen)) == (size, 2 * size - 1)
 
 
-@pytest.mark.parametrize("guard", [lambda function: function, guarded(level="L0")], ids=["plain", "L0"])
-def test_what_validates_nothing_never_waits_for_a_retry_to_think(guard):
+@pytest.mark.parametrize("wrap", [lambda function: function, guarded(level="L0")], ids=["plain", "L0"])
+def test_what_validates_nothing_never_waits_for_a_retry_to_think(wrap):
     store, seen = GuardedStore(InMemoryStore()), []
 
     @guarded(backoff=0)
     def work():
         seen.append(store.get(NS, "n"))
         if len(seen) < 3:
-            meanwhile(guard(lambda: (store.search(NS), store.put(NS, "n", {"n": len(seen)}))))
+            meanwhile(wrap(lambda: (store.search(NS), store.put(NS, "n", {"n": len(seen)}))))
 
     with ThreadPoolExecutor(1) as pool:
         pool.submit(work).result(LONG)
@@ -254,3 +256,17 @@ def test_nothing_is_kept_of_finished_work():
     kept = store.mirror.store
     assert kept.head().clock > 5
     assert (list(kept.entries()), kept.scan("claims"), kept.names()) == ([], [], ["memory/n"])
+
+
+def test_only_a_retry_that_lost_in_spite_of_its_turn_backs_off(monkeypatch):
+    store, pauses = GuardedStore(InMemoryStore()), []
+    monkeypatch.setattr(guard, "backoff_pause", lambda *given: pauses.append(given) or 0)
+
+    @guarded(attempts=4, backoff=0.5)
+    def work():
+        old = store.get(NS, "n")
+        meanwhile(lambda: store.put(NS, "n", {"after": old and old.value}))
+
+    with pytest.raises(StaleRead):
+        work()
+    assert pauses == [(0.5, 1), (0.5, 2)]
