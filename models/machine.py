@@ -96,6 +96,11 @@ class Machine:
     history: Callable[[Any], History] | None = None  # None where the machine has no operations
     parent: "Machine | None" = field(default=None, compare=False)  # the machine that this one extends
 
+    @property
+    def root(self) -> "Machine":
+        """The machine that this one was extended from in the first place."""
+        return self.parent.root if self.parent else self
+
     def action(self, name: str) -> Action | None:
         return next((action for action in self.actions if action.name == name), None)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
-from latticework.models.machine import Invariant, Machine, Step
+from latticework.models.machine import Action, Invariant, Machine, Step
 from latticework.proofs.obligation import Outcome
 from latticework.proofs.scope import of_any_length
 from latticework.proofs.witness import of_run
@@ -59,3 +59,18 @@ def always(machine: Machine, bounds: Bounds, holds: Invariant, shows: Anomaly | 
             return Outcome("refuted", bounds, witness=of_run(machine, steps, shows))
         states += 1
     return Outcome("exhausted", bounds, f"It holds in all {states:,} states.")
+
+
+def every_action_happens(machine: Machine, bounds: Bounds) -> Outcome:
+    bounds, idle = of_any_length(bounds), machine.actions
+    for state, _ in reachable(machine, bounds):
+        idle = tuple(action for action in idle if next(action.enabled(state, bounds), None) is None)
+        if not idle:
+            names = ", ".join(action.name for action in machine.actions)
+            return Outcome("witnessed", bounds, f"The explorer found a run to each action: {names}.")
+    return Outcome("refuted", bounds, never_enabled(idle[0]))
+
+
+def never_enabled(action: Action) -> str:
+    guards = ", ".join(f"`{guard.__name__}`" for guard in action.guards)
+    return f"`{action.name}` is never enabled. Its guards: {guards or 'none'}."

@@ -38,7 +38,7 @@ class Row:
     is_runtime: bool
     summary: str
     is_built_in: bool = True
-    is_provable: bool = True  # it comes with the lemmas for a proof at any size
+    has_lemmas: bool = True  # then a failed induction fails the run, and else it only widens the search
     incidental: tuple[str, ...] = ()  # also claimed, and left to Z3: they would need large searches of TLC
 
     @property
@@ -101,8 +101,8 @@ class Plan:
         name, machine = level.name, level_machine(level.name, self.catalogue.levels)
         summary = f"excludes {', '.join(self.catalogue.excluded(name)) or 'nothing'}"
         is_built_in = level in CHAIN
-        is_provable = is_built_in or level.lemmas is not None
-        return Row(machine, name, self.catalogue.prevented(name), False, summary, is_built_in, is_provable)
+        has_lemmas = is_built_in or level.lemmas is not None
+        return Row(machine, name, self.catalogue.prevented(name), False, summary, is_built_in, has_lemmas)
 
     def _runtime_row(self, protocol: Protocol) -> Row:
         prevents = (*self.catalogue.prevented(protocol.level), *protocol.also_prevents)

@@ -2,15 +2,25 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, Literal
 
 from latticework.proofs.obligation import Result
 from latticework.proofs.plan import Plan
+from latticework.spec.immutable import EMPTY
+from latticework.spec.sorts import Bounds
 
 JSON_VERSION = 1
 
 # By the id of an obligation, its trace and its diagram, as paths under the output folder.
 Paths = Mapping[str, tuple[str | None, str | None]]
+
+
+@dataclass(frozen=True)
+class Cell:
+    status: Literal["prevents", "admits", "unknown"]
+    proved: bool = False  # it prevents the anomaly at any size
+    bounds: Bounds = EMPTY  # or else within these, the widest that were searched; or those of its witness
 
 
 @dataclass(frozen=True)
@@ -28,26 +38,43 @@ class Report:
             and (result.obligation.subject, result.obligation.object) == (row, anomaly)
         ]
 
-    def cell(self, row: str, anomaly: str) -> str | None:
-        """`prevents`, `admits` or `unknown`, as the engines found; None if nothing was asked."""
+    def cell(self, row: str, anomaly: str) -> Cell | None:
+        """What the engines found; None if nothing was asked."""
         results = self.evidence(row, anomaly)
-        if any(result.outcome.witness and result.outcome.witness.anomaly == anomaly for result in results):
-            return "admits"
-        if any(result.obligation.kind == "prevents" and result.outcome.ok for result in results):
-            return "prevents"
-        return "unknown" if results else None
+        for outcome in (result.outcome for result in results):
+            if outcome.witness and outcome.witness.anomaly == anomaly:
+                return Cell("admits", bounds=outcome.bounds)
+        held = [each.outcome for each in results if each.outcome.verdict in ("proved", "exhausted")]
+        if not held or row in self.stuck:
+            return Cell("unknown") if results else None
+        if any(outcome.verdict == "proved" for outcome in held):
+            return Cell("prevents", proved=True)
+        return Cell(
+            "prevents", bounds=max((each.bounds for each in held), key=lambda each: sum(each.values()))
+        )
 
-    @property
-    def matrix(self) -> dict[str, dict[str, str]]:
+    @cached_property
+    def stuck(self) -> frozenset[str]:
+        """The rows that may be safe by doing nothing, and so prevent nothing."""
+        return frozenset(
+            obligation.subject
+            for obligation, verdict in ((each.obligation, each.outcome.verdict) for each in self.results)
+            if verdict == "refuted"
+            and (obligation.kind, obligation.object) in (("inhabited", "invariant"), ("progress", "handoff"))
+        )
+
+    @cached_property
+    def cells(self) -> dict[str, dict[str, Cell]]:
+        anomalies = self.plan.catalogue.anomalies
         rows = {
-            row: {
-                anomaly: cell
-                for anomaly in self.plan.catalogue.anomalies
-                if (cell := self.cell(row, anomaly))
-            }
+            row: {anomaly: cell for anomaly in anomalies if (cell := self.cell(row, anomaly))}
             for row in self.plan.rows
         }
         return {row: cells for row, cells in rows.items() if cells}
+
+    @property
+    def matrix(self) -> dict[str, dict[str, str]]:
+        return {row: {name: cell.status for name, cell in cells.items()} for row, cells in self.cells.items()}
 
     @property
     def implies(self) -> list[tuple[str, str]]:
@@ -90,5 +117,12 @@ def to_json(report: Report, paths: Paths) -> dict[str, Any]:
         "version": JSON_VERSION,
         "obligations": [entry(result) for result in report.results],
         "matrix": report.matrix,
+        "cells": {
+            row: {
+                name: {"status": cell.status, "proved": cell.proved, "bounds": dict(cell.bounds)}
+                for name, cell in cells.items()
+            }
+            for row, cells in report.cells.items()
+        },
         "implies": [list(pair) for pair in report.implies],
     }

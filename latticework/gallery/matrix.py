@@ -1,11 +1,11 @@
 """The matrix: which machine prevents which anomaly, with a way from each cell to the reason."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from latticework.drawing.markup import Content, Markup, join, tag
 from latticework.gallery.exhibits import file_names
-from latticework.gallery.results import scope
+from latticework.gallery.results import sizes
 from latticework.gallery.site import Site, subtitle
 from latticework.spec.anomaly import Anomaly
 
@@ -14,7 +14,7 @@ LEGEND = {
     "bounded": ("(✓)", "prevents", "within stated bounds"),
     "admits": ("✕", "admits", "with a counterexample"),
     "refuted": ("!", "refuted", "a claim about it is false"),
-    "unknown": ("?", "unknown", "no engine finished"),
+    "unknown": ("?", "unknown", "no engine could tell"),
 }
 
 
@@ -31,22 +31,19 @@ def anchor(name: str) -> str:
 
 def cell(site: Site, machine: str, anomaly: str) -> Cell | None:
     results = site.evidence(machine, anomaly)
-    found = replace(site.report, results=tuple(results)).cell(
-        machine, anomaly
-    )  # without a search of them all
+    found = site.report.cells.get(machine, {}).get(anomaly)
     if found is None:
         return None
     evidence = f"{site.machine_pages[machine]}#{anchor(anomaly)}"
     refuted = [each for each in results if each.outcome.verdict == "refuted"]
     if refuted:
         return Cell("refuted", evidence, f"Refuted: {refuted[0].obligation.claim}")
-    if found == "admits" and (exhibit := site.exhibit(*results)):
+    if found.status == "admits" and (exhibit := site.exhibit(*results)):
         return Cell("admits", exhibit.path("html"), f"{machine} admits {anomaly}")
-    if found == "prevents":
-        held = [each for each in results if each.outcome.ok]
-        reasons = "; ".join(f"{each.obligation.engine}: {scope(each.outcome)}" for each in held)
-        proved = any(each.outcome.verdict == "proved" for each in held)
-        return Cell("proved" if proved else "bounded", evidence, f"{machine} prevents {anomaly} ({reasons})")
+    if found.proved:
+        return Cell("proved", evidence, f"{machine} prevents {anomaly} (at any size)")
+    if found.status == "prevents":
+        return Cell("bounded", evidence, f"{machine} prevents {anomaly} (within {sizes(found.bounds)})")
     return Cell("unknown", evidence, f"Whether {machine} prevents {anomaly} is unknown")
 
 
@@ -84,6 +81,7 @@ def matrix(site: Site, groups: dict[str, Sequence[str]], anomalies: Sequence[Ano
     return join(
         tag("div.scroll", tag("table.matrix", head, bodies, style=f"max-width:{10 + 8 * len(columns)}rem")),
         tag("p.legend", (_key(style) for style in LEGEND if style in styles)),
+        (tag("p.quiet", f"{found.hint}.") for found in known.values() if found.style == "bounded"),
     )
 
 

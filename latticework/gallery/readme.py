@@ -62,6 +62,8 @@ def _matrix(site: Site) -> Iterator[str]:
     if matrix:
         yield "\n".join(f"| {' | '.join(row)} |" for row in rows)
         yield " ".join(f"{sign} {word}: {meaning}." for sign, word, meaning in LEGEND.values())
+    found = (cell(site, row, name) for row in matrix for name in names)
+    yield from (f"{_text(each.hint)}." for each in found if each and each.style == "bounded")
 
 
 def _cell(site: Site, row: str, anomaly: str) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from latticework.drawing.markup import Content, Markup, separated, tag, with_code
 from latticework.gallery.site import Site
 from latticework.proofs.obligation import Kind, Outcome, Result, Verdict
+from latticework.spec.sorts import Bounds
 
 VERDICTS: dict[Verdict, str] = {
     "proved": "holds at any size",
@@ -13,7 +14,7 @@ VERDICTS: dict[Verdict, str] = {
     "sampled": "held in every case tried",
     "witnessed": "an engine found an example",
     "refuted": "the claim is false",
-    "unknown": "the engine did not finish or did not run",
+    "unknown": "the engine did not finish or did not run, or its search shows nothing",
 }
 
 KINDS: dict[Kind, str] = {
@@ -40,9 +41,11 @@ def verdict(outcome: Outcome) -> Markup:
 
 
 def scope(outcome: Outcome) -> str:
-    if outcome.verdict == "proved":
-        return "any size"
-    return ", ".join(f"{name} {size:,}" for name, size in outcome.bounds.items())
+    return "any size" if outcome.verdict == "proved" else sizes(outcome.bounds)
+
+
+def sizes(bounds: Bounds) -> str:
+    return ", ".join(f"{name} {size:,}" for name, size in bounds.items())
 
 
 def listing(site: Site, results: Iterable[Result], linked: bool = True) -> Markup:

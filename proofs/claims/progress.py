@@ -41,17 +41,20 @@ class CanFinish(Claim):
 
 @dataclass(frozen=True, eq=False)
 class EveryActionHappens(Claim):
-    """An induction over lemmas that contradict each other, or rule an action out, proves nothing."""
+    """A guard that refuses everything prevents anything. Every model has this claim, unasked.
 
-    under: tuple[Invariant, ...] = ()  # besides the machine's lemmas
+    Nor does an induction prove anything over lemmas that contradict each other, or rule an action out.
+    """
 
-    cost = 2
+    under: tuple[Invariant, ...] = ()  # true on the way, besides the machine's lemmas
+
+    needs_a_witness = True
 
     def __post_init__(self) -> None:
-        sentence = (
-            "The invariant of {machine} can hold, and each of its actions is enabled somewhere under it."
-        )
-        self.by_default(kind="inhabited", name="invariant", sentence=sentence)
+        self.by_default(kind="progress", name="every-action", sentence="Each action of {machine} can happen.")
+
+    def by_explorer(self, model: Model, bounds: Bounds) -> Outcome:
+        return explore.every_action_happens(model.machine, bounds)
 
     def by_bmc(self, model: Model, bounds: Bounds) -> Outcome:
         return bounded.every_action_happens(model.machine, bounds, (*model.machine.lemmas, *self.under))

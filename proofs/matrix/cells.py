@@ -1,4 +1,4 @@
-"""Questions about anomalies that nobody has answered in advance: a cell, and an implication."""
+"""The cells of the matrix, claimed in advance or left open, and the implications between anomalies."""
 
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -6,11 +6,13 @@ from typing import Any
 
 from latticework.models.machine import Machine
 from latticework.proofs.claims.reachability import Sometimes, reproduced
+from latticework.proofs.claims.safety import Never
 from latticework.proofs.goals import exhibits
+from latticework.proofs.matrix.work import unless_stuck
 from latticework.proofs.model import Claim, Model
 from latticework.proofs.obligation import Outcome
-from latticework.proofs.plan import Plan
-from latticework.proofs.solver import bmc, bounded
+from latticework.proofs.plan import Plan, Row
+from latticework.proofs.solver import bmc, bounded, unbounded, widening
 from latticework.proofs.solver.unrolling import Run
 from latticework.spec.anomaly import Anomaly
 from latticework.spec.sorts import Bounds
@@ -22,10 +24,51 @@ def admits(anomaly: Anomaly, **more: Any) -> Sometimes:
 
 
 @dataclass(frozen=True, eq=False)
+class ClaimedCell(Never):
+    what: Anomaly
+    plan: Plan
+    row: Row
+
+    def __post_init__(self) -> None:
+        if not self._ships:  # then both engines draw on one search
+            self.by_default(batch=self.row.name)
+        super().__post_init__()
+
+    @property
+    def _ships(self) -> bool:
+        """Then the plain run both proves the cell and shows that the anomaly can happen."""
+        return self.row.is_built_in and self.what.ships
+
+    def by_bmc(self, model: Model, bounds: Bounds) -> Outcome:
+        if self._ships:
+            return self._unless_vacuous(super().by_bmc(model, bounds), bounds)
+        found = self._searched(model, bounds)
+        # A proof is the other engine's to report.
+        return super().by_bmc(model, bounds) if found.verdict == "proved" else found
+
+    def by_induction(self, model: Model) -> Outcome:
+        if self._ships:
+            return super().by_induction(model)
+        if self.row.has_lemmas:
+            return self._unless_vacuous(super().by_induction(model), self.plan.z3_bounds)
+        return self._searched(model, self.plan.z3_bounds)
+
+    def _searched(self, model: Model, bounds: Bounds) -> Outcome:
+        if bounded.shortest(self.what, bounds) is None:
+            return bounded.vacuous(self.what, bounds)
+        return unless_stuck(self.plan, self.row, widening.never(model.machine, bounds, self.what))
+
+    def _unless_vacuous(self, found: Outcome, bounds: Bounds) -> Outcome:
+        if found.ok and bounded.shortest(self.what, bounds) is None:
+            return bounded.vacuous(self.what, bounds)
+        return unless_stuck(self.plan, self.row, found)
+
+
+@dataclass(frozen=True, eq=False)
 class OpenCell(Claim):
     plan: Plan
+    row: Row
     anomaly: Anomaly
-    level: Machine | None  # that a runtime refines
 
     cost = 0.2
     undecided = True
@@ -36,12 +79,13 @@ class OpenCell(Claim):
         self.by_default(kind="admits", name=name, sentence=sentence, batch=f"column {name}")
 
     def by_bmc(self, model: Model, bounds: Bounds) -> Outcome:
+        plan, row = self.plan, self.row
         run = bounded.shortest(self.anomaly, bounds)
         if run is None:
             return bounded.vacuous(self.anomaly, bounds)
-        return reproduced(
-            model, _search(model.machine, self.level, self.anomaly, run, self.plan.near(len(run)))
-        )
+        level = plan.rows[row.level].machine if row.is_runtime else None
+        found = _search(model.machine, level, self.anomaly, run, plan.near(len(run)))
+        return unless_stuck(plan, row, reproduced(model, found))
 
 
 @cache
@@ -54,10 +98,16 @@ def _search(machine: Machine, level: Machine | None, anomaly: Anomaly, run: Run,
         for weaker in filter(None, (machine.parent, level)):
             above = _search(weaker, None, anomaly, run, bounds)
             if above.witness and bounded.meets(machine, above.witness.steps, goal):
-                return bounded.sometimes(machine, bounds, goal, anomaly, above.witness.steps)
-            if above.verdict == "exhausted" and bounded.is_stepwise_refinement(machine, weaker, bounds):
-                return replace(above, detail="Z3 searched a weaker machine, which this one refines.")
-    return bounded.either_way(machine, bounds, goal, anomaly)
+                return bounded.sometimes(machine, above.bounds, goal, anomaly, above.witness.steps)
+            if not above.witness and _refines(machine, weaker, bounds):
+                return replace(above, detail=f"{machine.name} refines {weaker.name}. {above.detail}")
+    found = widening.never(machine, bounds, anomaly)
+    return replace(found, verdict="witnessed") if found.witness else found
+
+
+def _refines(machine: Machine, weaker: Machine, bounds: Bounds) -> bool:
+    """At any size. Z3 is slow to give up on that, so the bounds come first."""
+    return bounded.is_stepwise_refinement(machine, weaker, bounds) and unbounded.refines(machine, weaker).ok
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,13 +11,10 @@ from latticework.models.base import BASE
 from latticework.models.guards import GUARDS
 from latticework.models.levels import level_guards
 from latticework.models.protocols.unguarded import UNGUARDED
-from latticework.proofs.claims.progress import EveryActionHappens
 from latticework.proofs.claims.refinement import Refines
-from latticework.proofs.claims.safety import Never
 from latticework.proofs.claims.tla import AcceptsRealRuns, Replays
-from latticework.proofs.goals import free_of
 from latticework.proofs.matrix import work
-from latticework.proofs.matrix.cells import Implies, OpenCell, admits
+from latticework.proofs.matrix.cells import ClaimedCell, Implies, OpenCell, admits
 from latticework.proofs.matrix.strict import StrictLevel
 from latticework.proofs.matrix.tlc import InhabitedInTla, PreventsInTla, SameDefinition
 from latticework.proofs.model import Claim, Model
@@ -51,7 +48,7 @@ def _row(plan: Plan, row: Row, own: Mapping[str, Model]) -> Model:
         model,
         claims=[*claims, *model.claims],
         tla=tla and replace(tla, bounds=scopes.for_comparing(row), batch=_batch(plan, row, "comparisons")),
-        engines=("z3-bmc", "z3-induction") if row.is_provable else ("z3-bmc",),
+        engines=("z3-bmc", "z3-induction"),
     )
 
 
@@ -63,13 +60,12 @@ def _cells(plan: Plan, row: Row) -> Iterator[Claim]:
         yield from (Implies(plan, one, other) for one, other in permutations(anomalies.values(), 2))
     for anomaly in anomalies.values():
         if anomaly.name in claimed:
-            yield Never(anomaly)
+            yield ClaimedCell(anomaly, plan, row)
         elif row.machine is BASE or (anomaly.name in GENERATORS and row.is_built_in):
             yield admits(anomaly)
         else:
-            yield OpenCell(plan, anomaly, plan.rows[row.level].machine if row.is_runtime else None)
-    if row.is_provable:
-        yield EveryActionHappens(tuple(free_of(row.machine, anomalies[name]) for name in claimed))
+            yield OpenCell(plan, row, anomaly)
+    yield work.every_action(plan, row)
 
 
 def _chain(plan: Plan, row: Row, own: Mapping[str, Model]) -> Iterator[Claim]:
@@ -97,7 +93,7 @@ def _in_tla(plan: Plan, row: Row) -> Iterator[Claim]:
     anomalies, batch = plan.catalogue.anomalies, _batch(plan, row, "runtimes" if row.is_runtime else "levels")
     for name in row.prevents:
         yield PreventsInTla(
-            plan, anomalies[name], within=scopes.for_claim(plan, row, name) or (), batch=batch
+            plan, row, anomalies[name], within=scopes.for_claim(plan, row, name) or (), batch=batch
         )
     if row.is_built_in:
         yield Replays(

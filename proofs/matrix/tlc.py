@@ -7,9 +7,10 @@ from functools import cache
 from latticework.models.base import BASE
 from latticework.proofs import explore
 from latticework.proofs.goals import exhibits
+from latticework.proofs.matrix.work import unless_stuck
 from latticework.proofs.model import Claim, Model
 from latticework.proofs.obligation import Outcome
-from latticework.proofs.plan import Plan
+from latticework.proofs.plan import Plan, Row
 from latticework.proofs.tlc import batch, reach
 from latticework.proofs.tlc.batch import Inquiry, fails
 from latticework.proofs.tlc.harness import Question, Search
@@ -31,6 +32,7 @@ class PreventsInTla(Claim):
     """`within` is the scope that is tuned for the anomaly, if it has one. L0 must have the anomaly there."""
 
     plan: Plan
+    row: Row
     anomaly: Anomaly
 
     cost = 1
@@ -55,7 +57,7 @@ class PreventsInTla(Claim):
             ):
                 detail = f"No run of L0 with {anomaly.name} is known at these bounds, so they test no guard."
                 return Outcome("unknown", scope, detail)
-            return _none_found(anomaly, searches, answers)
+            return unless_stuck(plan, self.row, _none_found(anomaly, searches, answers))
 
         text = written(anomaly.name)
         never = _negated(f"{operator(text)}(History)" if text else applied(generated(anomaly), "History"))

@@ -6,10 +6,15 @@ from functools import cache, partial
 from latticework.models.levels import of_history
 from latticework.models.machine import Machine
 from latticework.models.state import State, history
-from latticework.proofs.claims.progress import Enabled
+from latticework.proofs.claims.progress import Enabled, EveryActionHappens
 from latticework.proofs.claims.reachability import Sometimes
-from latticework.proofs.solver import bmc
+from latticework.proofs.goals import free_of
+from latticework.proofs.obligation import Outcome
+from latticework.proofs.plan import Z3_BOUNDS, Plan, Row
+from latticework.proofs.scope import Scope
+from latticework.proofs.solver import bmc, bounded
 from latticework.proofs.solver.unrolling import Run
+from latticework.spec.immutable import Map
 from latticework.spec.operation import History, Operation
 from latticework.spec.sentence import summary
 from latticework.spec.sorts import Bounds, OpId
@@ -69,3 +74,35 @@ def does(work: Work, weakest: Machine) -> Sometimes:
 @cache
 def _shortest(weakest: Machine, work: Work, bounds: Bounds) -> Run | None:
     return bmc.search(weakest, bounds, of_history(work))
+
+
+def every_action(plan: Plan, row: Row) -> EveryActionHappens:
+    anomalies = plan.catalogue.anomalies
+    # A claim that is false has an obligation of its own to say so. Only an induction assumes it.
+    claimed = (*row.prevents, *row.incidental) if row.has_lemmas else ()
+    return EveryActionHappens(
+        tuple(free_of(row.machine, anomalies[name]) for name in claimed),
+        kind="inhabited",
+        name="invariant",
+        sentence="Each action of {machine} can happen, in a state where its invariant holds.",
+        engines=["z3-bmc"],
+        within=Scope(_roomy(plan), fixed=True),
+    )
+
+
+def unless_stuck(plan: Plan, row: Row, found: Outcome) -> Outcome:
+    """What a user's level is found to prevent, unless that may be because some action never happens.
+
+    This does not wait for `every_action`, which a run of a few cells leaves out.
+    """
+    if row.is_built_in or found.verdict not in ("proved", "exhausted", "sampled"):
+        return found
+    actions = bounded.every_action_happens(row.machine, _roomy(plan), ())
+    if actions.ok:
+        return found
+    return Outcome("unknown", actions.bounds, f"{row.name} may be safe by doing nothing. {actions.detail}")
+
+
+def _roomy(plan: Plan) -> Map[str, int]:
+    """Smaller bounds than the usual ones could leave an action out, which is no fault of a guard."""
+    return Map({name: max(size, plan.z3_bounds[name]) for name, size in Z3_BOUNDS.items()})

@@ -9,6 +9,7 @@ from functools import partial
 from latticework.models.machine import Machine
 from latticework.proofs import subjects
 from latticework.proofs.claims.code import LockStep, lock_step
+from latticework.proofs.claims.progress import EveryActionHappens
 from latticework.proofs.claims.reachability import Sometimes
 from latticework.proofs.claims.safety import Always
 from latticework.proofs.claims.tla import SameCount
@@ -16,7 +17,7 @@ from latticework.proofs.matrix.rows import with_rows
 from latticework.proofs.model import Claim, Edit, Model, Mutant, Patch
 from latticework.proofs.obligation import Engine, Obligation, Outcome, caught
 from latticework.proofs.plan import Plan
-from latticework.proofs.scope import Scope, of_any_length
+from latticework.proofs.scope import Scope, listed, of_any_length
 from latticework.proofs.tlc.batch import Batch, seconds
 from latticework.proofs.tlc.machines import edited, twin_of
 from latticework.spec.discovery import declared
@@ -60,6 +61,7 @@ def _asked(model: Model, plan: Plan) -> Iterator[tuple[Claim, Engine]]:
         *(each if isinstance(each, Claim) else Always(each) for each in model.invariants),
         *(each if isinstance(each, Claim) else Sometimes(each) for each in model.goals),
         *model.claims,
+        *_every_action(model),
         *([SameCount(seconds(plan), name=model.tla.counted)] if model.tla and model.tla.counted else ()),
         *(lock_step(model.code) if model.code else ()),
     ):
@@ -69,6 +71,15 @@ def _asked(model: Model, plan: Plan) -> Iterator[tuple[Claim, Engine]]:
         if not (engines and able):
             raise UsageError(f"{model.name}: `{claim.name}` is not put to engines that can decide it")
         yield from ((claim, engine) for engine in engines)
+
+
+def _every_action(model: Model) -> Iterator[Claim]:
+    """Unless the model says itself where to look, it is in the whole of its machine."""
+    if not any(isinstance(claim, EveryActionHappens) for claim in model.claims):
+        whole = [replace(scope, without=(), limits=()) for scope in listed(model.bounds)]
+        yield EveryActionHappens(
+            engines=["explore" if "explore" in model.engines else "z3-bmc"], within=whole
+        )
 
 
 def _id(model: Model, claim: Claim, engine: Engine) -> str:

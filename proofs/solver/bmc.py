@@ -47,9 +47,9 @@ def search(machine: Machine, bounds: Bounds, goal: Invariant) -> Run | None:
     return None if excluded(machine, bounds, goal) else unroll(machine, bounds, goal)
 
 
-def ending_with(view: Window, bad: int, limit: int, *, simplest: bool = True) -> Run | None:
+def ending_with(view: Window, bad: int, limit: int) -> Run | None:
     """A shortest run whose last step makes the literal true."""
-    return _unrolling(view).shortest(bad, limit, of_step=True, simplest=simplest)
+    return _unrolling(view).shortest(bad, limit, of_step=True)
 
 
 def unmatched_step(concrete: Machine, abstract: Machine, bounds: Bounds) -> tuple[Window, int]:

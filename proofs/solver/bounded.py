@@ -7,6 +7,7 @@ from functools import cache
 from latticework.models.base import BASE
 from latticework.models.machine import Invariant, Machine, Step
 from latticework.proofs import witness
+from latticework.proofs.explore import never_enabled
 from latticework.proofs.goals import exhibits
 from latticework.proofs.obligation import Outcome
 from latticework.proofs.scope import of_any_length
@@ -14,6 +15,7 @@ from latticework.proofs.solver import bmc
 from latticework.proofs.solver.unbounded import starts_alike
 from latticework.proofs.solver.unrolling import Run
 from latticework.spec.anomaly import Anomaly
+from latticework.spec.immutable import Map
 from latticework.spec.sorts import AGENT, Bounds
 
 ONE_STEP = "No step within the bounds can be the first to go wrong, so runs of any length are covered."
@@ -67,7 +69,8 @@ def vacuous(anomaly: Anomaly, bounds: Bounds) -> Outcome:
     return Outcome(
         "unknown",
         bounds,
-        f"Nothing within the bounds exhibits {anomaly.name}, so there is nothing to decide.",
+        f"Nothing within the bounds exhibits {anomaly.name}, even with no guard. "
+        "If it needs more room, raise them with --bounds.",
     )
 
 
@@ -100,14 +103,27 @@ def is_stepwise_refinement(concrete: Machine, abstract: Machine, bounds: Bounds)
 def every_action_happens(machine: Machine, bounds: Bounds, invariants: tuple[Invariant, ...]) -> Outcome:
     """For each action there is a reachable state where it is enabled and the invariants hold."""
     for action in machine.actions:
-        view = bmc.window(machine, bounds)
-        run = bmc.ending_with(view, view.t.chosen[action.name], bounds["steps"], simplest=False)
+        run = _ending_in(machine, Map(bounds), action.name)
         if run is None:
-            return Outcome("refuted", bounds, f"`{action.name}` is never enabled.")
+            return Outcome("refuted", bounds, never_enabled(action))
         if broken := [each.__name__ for each in invariants if not each(machine.replay(run)[-2])]:
             return Outcome("refuted", bounds, f"`{broken[0]}` is false in a reachable state.")
     names = ", ".join(action.name for action in machine.actions)
     return Outcome("witnessed", bounds, f"Z3 found a run to each action, and CPython replayed it: {names}.")
+
+
+@cache
+def _ending_in(machine: Machine, bounds: Bounds, action: str) -> Run | None:
+    """A run whose last step is of that action. That of the machine without its guards mostly serves."""
+    root = machine.root
+    hint = _ending_in(root, bounds, action) if root is not machine and root.action(action) else None
+    if hint is not None and witness.refusal(machine, hint) is None:
+        return hint
+    view = bmc.window(machine, bounds)
+    taken = view.t.chosen[action]
+    run = None if view.excludes_step(taken) else bmc.ending_with(view, taken, bounds["steps"])
+    machine.replay(run or ())
+    return run
 
 
 @cache

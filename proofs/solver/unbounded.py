@@ -24,6 +24,13 @@ def always(machine: Machine, claim: Invariant, small: Sequence[Bounds] = SMALL) 
     return _lemmas_fail(machine, tuple(small)) or _fails(machine, claim, small) or _proved(machine)
 
 
+def attempt(machine: Machine, claim: Invariant) -> Outcome | None:
+    """A proof of the claim if one comes readily, with no search for the reason if not."""
+    prover = induction(machine)
+    kept = claim(machine.initial) and all(prover.closes(query, QUICK) for query in prover.keeping(claim))
+    return _proved(machine) if kept and not _lemmas_fail(machine, SMALL) else None
+
+
 def refines(concrete: Machine, abstract: Machine, small: Sequence[Bounds] = SMALL) -> Outcome:
     """Every step of the concrete machine is one of the abstract machine, or none, at any size."""
     if not starts_alike(concrete, abstract):

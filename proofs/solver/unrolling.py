@@ -35,24 +35,15 @@ class Unrolling:
             self._state = after
         return self.copies[depth]
 
-    def shortest(self, bad: int, limit: int, *, of_step: bool = False, simplest: bool = True) -> Run | None:
+    def shortest(self, bad: int, limit: int, *, of_step: bool = False) -> Run | None:
         """The first of the shortest runs whose last state, or else last step, makes the literal true."""
         for length in range(of_step, limit + 1):
             happens = self.solver.name(self._at(length - of_step)[bad])
             assumptions = [self.moved[length], happens]
             if self.solver.satisfiable(assumptions):
-                return self._simplest(assumptions, self.copies[:length]) if simplest else self._found(length)
+                return self._simplest(assumptions, self.copies[:length])
             self.solver.add(z3.Not(z3.And(*assumptions)))
         return None
-
-    def _found(self, length: int) -> Run:
-        is_set = self.solver.assignment()
-
-        def step(copy: Copy) -> Step:
-            action = next(name for name, chosen in self.t.chosen.items() if is_set(copy[chosen]))
-            return self.t.step(action, lambda bit: is_set(copy[bit]))
-
-        return tuple(map(step, self.copies[:length]))
 
     def _simplest(self, assumptions: list[Literal], copies: list[Copy]) -> Run:
         """Avoids the machine's later actions, then takes the earlier ones first, with the least arguments."""

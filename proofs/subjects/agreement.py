@@ -8,7 +8,7 @@ from typing import Any
 from latticework.models.agreement import coordinator, king
 from latticework.models.agreement.free_form import Talk, free_form, has_dissolved, is_split
 from latticework.models.machine import Invariant, Machine
-from latticework.proofs.claims.progress import MayNever, Terminates
+from latticework.proofs.claims.progress import EveryActionHappens, MayNever, Terminates
 from latticework.proofs.claims.reachability import Sometimes
 from latticework.proofs.claims.safety import Always, Never
 from latticework.proofs.goals import negated
@@ -53,7 +53,11 @@ def _who_decides(s: Any) -> str:
 
 def _group(machine: Machine, scope: Scope, engine: Engine = "z3-bmc", **more: Any) -> Model:
     assumes = "There are {members} agents, up to {faulty} of them faulty.".format_map(scope.bounds)
-    return Model(machine, scope, engines=[engine], assumes=assumes, ending=_who_decides, **more)
+    acts = EveryActionHappens(name="every-action-n{members}-f{faulty}".format_map(scope.bounds))
+    claims = [*more.pop("claims", ()), acts]
+    return Model(
+        machine, scope, claims=claims, engines=[engine], assumes=assumes, ending=_who_decides, **more
+    )
 
 
 def _promises(

@@ -10,7 +10,7 @@ from latticework.models.outbox.refinement import as_gated, in_gated
 from latticework.models.outbox.state import DEDUPLICATED, KINDS, Outboxes, is_undecided, status_in_turn
 from latticework.models.outbox.transactions import stands
 from latticework.models.protocols.gated import GATED
-from latticework.proofs.claims.progress import Eventually
+from latticework.proofs.claims.progress import Eventually, EveryActionHappens
 from latticework.proofs.claims.reachability import Sometimes
 from latticework.proofs.claims.refinement import RefinesByMapping
 from latticework.proofs.claims.safety import Always, Never
@@ -154,6 +154,7 @@ OUTBOX = Model(
         _does(passes_by, TWO_RESOURCES, "crash"),
     ],
     claims=[
+        EveryActionHappens(within=size(effects=1, kinds=5, resources=2, branches=1)),
         RefinesByMapping(
             GATED.machine,
             as_gated,

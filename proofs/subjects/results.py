@@ -24,11 +24,13 @@ def _proved(name: str, claim: Lemma) -> Always:
 ONE_AT_A_TIME = Model(
     results.ONE_AT_A_TIME,
     invariants=[_proved("A1-lower-bound", results.lower_bound)],
+    engines=["z3-bmc"],
     assumes=summary(results.is_idle),
 )
 CASCADING = Model(
     results.CASCADING,
     invariants=[_proved("unique-values-leave-a-residue", results.unique_values_leave_a_residue)],
+    engines=["z3-bmc"],
 )
 
 OF_L0 = [_shown("A1-lower-bound-needs-one-open-operation", results.misses_itself, lost_update)]

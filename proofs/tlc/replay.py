@@ -33,12 +33,9 @@ def witness_of(
         shows = f"The TLA+ finds {shows.name} in this history, and the Python definition does not."
     with suppress(Refused):
         return of_run(machine, steps_of(machine, trace, bounds), shows)
-    weakest = machine
-    while weakest.parent:
-        weakest = weakest.parent
     with suppress(Refused):
-        steps = steps_of(weakest, trace, bounds)
-        return replace(of_run(weakest, steps, shows), refusal=refusal(machine, steps))
+        steps = steps_of(machine.root, trace, bounds)
+        return replace(of_run(machine.root, steps, shows), refusal=refusal(machine, steps))
     sentence = (
         shows if isinstance(shows, str) else f"The TLA+ reaches {shows.name} by a step that Python lacks."
     )

@@ -93,7 +93,7 @@ def test_an_action_that_is_never_enabled_is_noticed():
     machine = BASE.extended("m", without=["offer", "issue", "land", "compensate", "sync", "draft", "peek"])
     assert bounded.every_action_happens(machine, SMALL, ()).ok
     stuck = machine.extended("m", actions=[Action(rest, (never,))])
-    assert bounded.every_action_happens(stuck, SMALL, ()).detail == "`rest` is never enabled."
+    assert bounded.every_action_happens(stuck, SMALL, ()).detail.startswith("`rest` is never enabled.")
 
 
 @pytest.mark.parametrize("claim", [results.lower_bound, results.only_readers_are_stale])
@@ -113,7 +113,7 @@ def test_a_wrong_translation_disagrees_with_cpython(monkeypatch, logic, oracle):
 def test_a_node_that_is_used_twice_is_walked_once():
     g = FirstOrder()
     x = g.variable(OP)
-    assert list(walk(g.less(x, x))) == [g.less(x, x), x]
+    assert list(walk(g.add(x, x))) == [g.add(x, x), x]
 
 
 def test_a_circuit_that_loses_a_step_disagrees_with_cpython(monkeypatch):

@@ -105,6 +105,7 @@ def outcomes(model, **more):
 
 def test_a_model_gets_an_obligation_for_each_claim_and_engine_and_each_mutant():
     assert {name: outcome.verdict for name, outcome in outcomes(LOCK).items()} == {
+        "progress/lock/every-action/explore": "witnessed",
         "lemma/lock/one-holder/explore": "exhausted",
         "lemma/lock/one-holder/z3-bmc": "exhausted",
         "lemma/lock/one-holder/z3-induction": "proved",

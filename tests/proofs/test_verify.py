@@ -120,9 +120,9 @@ def test_a_failure_shows_its_claim_its_trace_and_a_command_that_repeats_it(verif
 
 def test_a_guard_that_refuses_everything_fails_progress(verify, starter):
     done = verify(*starter("op.write_set <= op.read_set", "False"), "--only", "p*/no-mine/[mh]*/z3-bmc")
-    assert {each["kind"]: each["ok"] for each in done.json["obligations"]} == {
-        "prevents": True,
-        "progress": False,
+    assert {each["kind"]: each["verdict"] for each in done.json["obligations"]} == {
+        "prevents": "unknown",
+        "progress": "refuted",
     }
 
 
