@@ -15,6 +15,7 @@ from latticework.output.destinations import reserve
 from latticework.output.traces import as_trace
 from latticework.proofs import itf
 from latticework.proofs.tlc import logs, story
+from latticework.proofs.tlc.configs import Settings, Unreadable, read_settings
 from latticework.proofs.tlc.launch import Options, check_file
 from latticework.proofs.tlc.output import Run
 from latticework.proofs.tlc.tools import Unavailable
@@ -26,8 +27,6 @@ from latticework.traces.reader import read_trace
 
 MOST_PRINTED = 20
 ITF, LOG, TIMELINE = "counterexample.itf.json", "log.jsonl", "timeline.svg"
-# The packaged TLC is older than this line of a config, so the command line says it instead.
-_CHECK_DEADLOCK = re.compile(r"^[ \t]*CHECK_DEADLOCK\s+(TRUE|FALSE)\b", re.MULTILINE)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -51,14 +50,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    config = _config(args.spec, args.config)
+    settings = _settings(args.spec, args.config)
     if args.workers < 1 or not (args.timeout is None or 0 < args.timeout < 1e6):
         raise UsageError("--workers and --timeout take a positive number")
     to = reserve(None, args.out, ("index.html", ITF, LOG, TIMELINE), inputs=[args.config or args.spec])
-    deadlock = not args.no_deadlock and "FALSE" not in _CHECK_DEADLOCK.findall(config)
+    deadlock = not args.no_deadlock and not settings.allows_deadlock
     options = Options(args.timeout, args.workers, deadlock, long=True, progress=_progress)
     try:
-        found = check_file(args.spec, _CHECK_DEADLOCK.sub("", config), options)
+        found = check_file(args.spec, settings, options)
     except Unavailable as error:
         print(f"latticework: {error}", file=sys.stderr)
         return 3
@@ -69,10 +68,12 @@ def run(args: argparse.Namespace) -> int:
     if to.folder:
         to.folder.update(_files(args.spec, found, log))
         _say(f"Report: {args.out / 'index.html'}", failed)
+    if found.doubts:
+        return 3
     return 1 if found.violations else 0 if found.holds else 2 if failed and not found.crashed else 3
 
 
-def _config(spec: Path, config: Path | None) -> str:
+def _settings(spec: Path, config: Path | None) -> Settings:
     if not spec.is_file():
         raise UsageError(f"there is no file {spec}")
     if not re.fullmatch(r"\w+\.tla", spec.name, re.ASCII):
@@ -83,7 +84,10 @@ def _config(spec: Path, config: Path | None) -> str:
             f"there is no file {path}. TLC needs a config, which --config names, "
             "with lines such as `SPECIFICATION Spec` and `INVARIANT Safe`"
         )
-    return path.read_text(encoding="utf-8-sig", errors="replace")
+    try:
+        return read_settings(path.read_text(encoding="utf-8-sig", errors="replace"))
+    except Unreadable as error:
+        raise UsageError(f"{path}:{error.line}: {error}") from None
 
 
 def _progress(states: int) -> None:
@@ -119,6 +123,7 @@ def _report(spec: Path, found: Run, log: Witness | None) -> Iterator[str]:
         yield from found.printed[:MOST_PRINTED]
         if len(found.printed) > MOST_PRINTED:
             yield f"… and {len(found.printed) - MOST_PRINTED:,} more lines that the specification printed"
+    yield from story.warnings(found)
     yield f"{spec}: {story.headline(found)}"
     for number, (action, changes) in enumerate(story.steps(found.trace)):
         yield f"{number:4}  {action}"
@@ -134,6 +139,7 @@ def _report(spec: Path, found: Run, log: Witness | None) -> Iterator[str]:
 def _files(spec: Path, found: Run, log: Witness | None) -> dict[str, str]:
     headline, files = story.headline(found), {}
     body: list[Content] = [tag("h1", spec.name), tag("pre" if "\n" in headline else "p", headline)]
+    body += [tag("p", warning) for warning in story.warnings(found)]
     if log:
         body += [tag("h2", "The log"), tag("p", _about(log))]
     if log and log.history:

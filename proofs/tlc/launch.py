@@ -13,7 +13,9 @@ from typing import Any
 
 from latticework import spec
 from latticework.proofs.obligation import Outcome
-from latticework.proofs.tlc import tools
+from latticework.proofs.tlc import story, tools
+from latticework.proofs.tlc.configs import Settings, read_settings
+from latticework.proofs.tlc.doubts import weighed
 from latticework.proofs.tlc.output import Run, read, reported_states
 from latticework.proofs.tlc.values import write
 from latticework.spec.immutable import EMPTY
@@ -66,19 +68,19 @@ def check(module: str, config: Config, modules: Mapping[str, str] = EMPTY, optio
     with tempfile.TemporaryDirectory(prefix="latticework-") as folder:
         for name, text in {module: modules.get(module) or source(module), **modules}.items():
             Path(folder, f"{name}.tla").write_text(text, encoding="utf-8")
-        return check_file(Path(folder, f"{module}.tla"), str(config), options)
+        return check_file(Path(folder, f"{module}.tla"), read_settings(str(config)), options)
 
 
 def source(module: str) -> str:
     return (LIBRARY / f"{module}.tla").read_text(encoding="utf-8")
 
 
-def check_file(module: Path, config: str, options: Options = USUAL) -> Run:
-    """`config` is the text of a .cfg file. Raises `tools.Unavailable` without Java or the jar."""
+def check_file(module: Path, settings: Settings, options: Options = USUAL) -> Run:
+    """Raises `tools.Unavailable` without Java or the jar."""
     with tempfile.TemporaryDirectory(prefix="latticework-") as folder:
         # Newer releases write a trace module beside the root module, so TLC gets a copy of that.
         Path(folder, module.name).write_bytes(module.read_bytes())
-        Path(folder, "model.cfg").write_text(config, encoding="utf-8")
+        Path(folder, "model.cfg").write_text(settings.text, encoding="utf-8")
         command = [*_command(module.absolute().parent, Path(folder), options), module.name]
         output, started = Path(folder, "output"), time.monotonic()
         status = _wait(command, output, options)
@@ -87,7 +89,7 @@ def check_file(module: Path, config: str, options: Options = USUAL) -> Run:
     if late:
         return replace(run, timed_out=True, finished=False)
     if run.finished or run.violations or run.error:
-        return run
+        return weighed(run, settings)
     return replace(
         run, error="\n".join([f"TLC ended with status {status}.", *run.printed[-10:]]), crashed=True
     )
@@ -136,9 +138,11 @@ def _wait(command: list[str], output: Path, options: Options) -> int:
 
 
 def inconclusive(cause: Run | tools.Unavailable, bounds: Bounds = EMPTY) -> Outcome:
-    """The outcome when TLC could not start, or neither finished nor found a violation."""
+    """The outcome when TLC could not start, or gave neither a pass that can be believed nor a violation."""
     if isinstance(cause, tools.Unavailable):
         return Outcome("unknown", bounds, str(cause))
+    if cause.doubts:
+        return Outcome("unknown", bounds, " ".join([*cause.doubts, *story.warnings(cause)]))
     if cause.error:
         return Outcome("unknown", bounds, f"TLC failed: {' '.join(cause.error.split())}")
     return Outcome("unknown", bounds, "TLC did not finish in time. Lower --bounds, or raise --timeout.")

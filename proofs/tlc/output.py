@@ -18,7 +18,10 @@ _IN_FIRST_STATE, _STATE, _STUTTERING, _BACK_TO_STATE = (2107, 2108), (2216, 2217
 _TRACE_FOLLOWS, _COUNTS, _DEPTH, _COMPLETED = (2121, 2264), (2199, 2200), 2194, 2193
 _SANY_STARTS, _SANY_ENDS, _SANY_FAILED, _CALL_STACK = 2220, 2219, 3002, 2103
 _OUT_OF_MEMORY = (1001, 1002, 1003)
-_PLAIN, _ERROR, _BUG = 0, 1, 2  # severities
+_LIVENESS = 2212
+_SLOW_COLLECTOR = 2401  # a warning about our own choice, for short runs
+PARSER = _SANY_STARTS  # stands for the code of the parser's warnings, which have none
+_PLAIN, _ERROR, _BUG, _WARNING = 0, 1, 2, 3  # severities
 _CHATTER = (
     "Parsing file", "Semantic processing", "Linting", "Semantic errors", "*** ", "tla2sany.", "Fatal errors",
     "Unknown location", "File does not exist",
@@ -43,16 +46,27 @@ class Violation:
 
 
 @dataclass(frozen=True)
+class Message:
+    code: int  # 0 for text between messages
+    severity: int
+    text: str
+
+
+@dataclass(frozen=True)
 class Run:
     violations: tuple[Violation, ...] = ()  # at most one, unless TLC was told to keep going
     states: int = 0  # distinct, as last reported
     depth: int = 0
-    finished: bool = False  # TLC left no reachable state unvisited
+    finished: bool = False  # TLC left no state within `scope` unvisited, and there are no `doubts`
     timed_out: bool = False
     error: str = ""  # the specification does not parse or cannot be evaluated, or TLC crashed
     crashed: bool = False  # the error is the JVM's, and not the specification's
     error_trace: tuple[TraceState, ...] = ()  # to the state that could not be evaluated
     printed: tuple[str, ...] = ()  # the lines of Print and PrintT
+    warnings: tuple[Message, ...] = ()
+    liveness: bool = False  # TLC looked for runs that never end
+    scope: str = ""  # what the config narrows the search by, as in "within CONSTRAINT Small"
+    doubts: tuple[str, ...] = ()  # why the result cannot be believed, a sentence each
 
     @property
     def holds(self) -> bool:
@@ -66,13 +80,6 @@ class Run:
     @property
     def loop(self) -> int | None:
         return self.violations[0].loop if self.violations else None
-
-
-@dataclass(frozen=True)
-class _Message:
-    code: int  # 0 for text between messages
-    severity: int
-    text: str
 
 
 def read(output: str) -> Run:
@@ -100,9 +107,15 @@ def read(output: str) -> Run:
             run = replace(run, depth=_number(text))
         elif code == _COMPLETED:
             run = replace(run, finished=True)
+        elif code == _LIVENESS:
+            run = replace(run, liveness=True)
+        elif message.severity == _WARNING and code != _SLOW_COLLECTOR:
+            run = replace(run, warnings=(*run.warnings, message))
         elif message.severity in (_ERROR, _BUG) and code not in (*_TRACE_FOLLOWS, _CALL_STACK):
             errors.append(_PREAMBLE.sub("", text))
             run = replace(run, crashed=run.crashed or code in _OUT_OF_MEMORY)
+    if not errors and "*** Warnings" in parser_said:
+        run = replace(run, warnings=(Message(PARSER, _WARNING, _parse_errors(parser_said)), *run.warnings))
     if any(violation.kind == "assertion" for violation in run.violations):
         errors = []  # TLC also reports a failed Assert as an expression that it could not evaluate
     return replace(
@@ -120,28 +133,28 @@ def _number(text: str) -> int:
     return int(re.sub(r"\D", "", text))
 
 
-def _messages(output: str) -> Iterator[_Message]:
+def _messages(output: str) -> Iterator[Message]:
     """Messages nest. An inner one follows the outer one, whose text includes it."""
     opened: list[tuple[int, int, int]] = []
-    nested: list[_Message] = []
+    nested: list[Message] = []
     position = 0
     for mark in _MARK.finditer(output):
         if not opened and (between := output[position : mark.start()].strip("\r\n")):
-            yield _Message(0, _PLAIN, between)
+            yield Message(0, _PLAIN, between)
         if mark[1]:
             opened.append((int(mark[1]), int(mark[2]), mark.end()))
         elif opened:
             code, severity, start = opened.pop()
-            nested.insert(0, _Message(code, severity, _MARK.sub("", output[start : mark.start()]).strip()))
+            nested.insert(0, Message(code, severity, _MARK.sub("", output[start : mark.start()]).strip()))
             if not opened:
                 yield from nested
                 nested = []
         position = mark.end()
     if not opened and output[position:].strip():
-        yield _Message(0, _PLAIN, output[position:].strip())
+        yield Message(0, _PLAIN, output[position:].strip())
 
 
-def _violation(message: _Message) -> Violation:
+def _violation(message: Message) -> Violation:
     headline, _, rest = message.text.partition("\n")
     named = re.search(r"(?:Invariant|[Pp]roperty) (.+?) (?:is|was) violated", headline)
     kind, name = _BROKEN[message.code], named[1] if named else ""
@@ -150,7 +163,7 @@ def _violation(message: _Message) -> Violation:
     return Violation(kind, name, message.text)
 
 
-def _with_trace_line(run: Run, message: _Message) -> Run:
+def _with_trace_line(run: Run, message: Message) -> Run:
     """A trace belongs to the violation before it or, if there is none, to an error."""
     if not run.violations:
         return replace(run, error_trace=(*run.error_trace, _state(message.text)))

@@ -8,14 +8,26 @@ from latticework.proofs.tlc.values import Fields, as_function, ordered, write
 
 
 def headline(run: Run) -> str:
+    if run.doubts:
+        found = _broken(run.violations[0]) if run.violations else "TLC found no violation."
+        return " ".join([f"Inconclusive: {found}", *run.doubts])
     if run.violations:
         return _broken(run.violations[0])
     if run.error:
         return run.error
+    if run.holds and not run.states:
+        return "No violation: the assumptions hold. The config names no behaviour, so there are no states."
+    if run.holds and run.scope:
+        states = f"{run.states:,} state{'s' * (run.states != 1)}"
+        return f"No violation {run.scope}: TLC visited {states}, to a depth of {run.depth}, and no others."
     if run.holds:
         states = "the one reachable state" if run.states == 1 else f"all {run.states:,} reachable states"
         return f"No violation: TLC visited {states}, to a depth of {run.depth}."
     return f"Inconclusive: TLC was stopped after {run.states:,} states, with no violation so far."
+
+
+def warnings(run: Run) -> list[str]:
+    return [f"TLC warns: {' '.join(each.text.split())}" for each in run.warnings]
 
 
 def _broken(violation: Violation) -> str:

@@ -79,3 +79,80 @@ def test_without_the_jar_it_is_inconclusive(tlc, monkeypatch):
     monkeypatch.setenv("TLA2TOOLS_JAR", "no-such.jar")
     status, said = tlc("SPECIFICATION Ends")
     assert (status, "TLA2TOOLS_JAR names no file" in said) == (3, True)
+
+
+PAIR = r"""---- MODULE Counter ----
+EXTENDS Naturals, TLC
+CONSTANT P
+VARIABLES x, at
+Init == x = 0 /\ at \in P
+Next == x' = (IF x < 5 THEN x + 1 ELSE x) /\ UNCHANGED at
+Spec == Init /\ [][Next]_<<x, at>> /\ WF_x(Next)
+Hops == Init /\ [][x' = x /\ at' \in P \ {at}]_<<x, at>> /\ WF_at(x' = x /\ at' \in P \ {at})
+Never == x \in {} /\ at \in P /\ [][Next]_<<x, at>>
+Loose == Init /\ [][Next]_x
+Small == x < 3
+Large == x > 3
+Short == x' < 3
+Alike == Permutations(P)
+Place == at
+Escapes == <>(x > 5)
+Settles == \E p \in P : <>[](at = p)
+Odd == [[a |-> x] EXCEPT !.b.c = 1].a = x
+====
+"""
+
+
+@pytest.mark.parametrize(
+    ("config", "status", "words"),
+    [
+        ("Never", 3, "Inconclusive: TLC found no violation. No state satisfies the initial predicate, so"),
+        ("Spec CONSTRAINT Large", 3, "No state satisfies the initial predicate and CONSTRAINT Large"),
+        ("Hops PROPERTY Settles", 1, "A temporal property is false"),
+        ("Hops SYMMETRY Alike PROPERTY Settles", 3, "TLC warns: Declaring symmetry during liveness"),
+        ("Hops SYMMETRY Alike PROPERTY Escapes", 3, "Under SYMMETRY Alike,"),
+        ("Spec VIEW Place PROPERTY Escapes", 3, "Under VIEW Place,"),
+        ("Spec CONSTRAINT Small PROPERTY Escapes", 3, "Under CONSTRAINT Small, TLC can miss a run"),
+        ("Spec ACTION_CONSTRAINT Short PROPERTY Escapes", 3, "Under ACTION_CONSTRAINT Short, TLC can miss"),
+        ("Loose", 3, "not in the subscript"),
+        ("Spec CONSTRAINTS Small", 0, "No violation within CONSTRAINT Small: TLC visited 6 states"),
+        ("Spec ACTION_CONSTRAINT Short", 0, "No violation within ACTION_CONSTRAINT Short: TLC visited 6"),
+        ("Spec VIEW Place", 0, "No violation up to VIEW Place: TLC visited 2 states"),
+        ("Spec SYMMETRY Alike INVARIANT Small", 1, "The invariant Small is false after 3 steps."),
+        ("Spec INVARIANT Odd (* CONSTRAINT Small *)", 0, "TLC warns: The EXCEPT was applied"),
+    ],
+)
+def test_a_pass_says_what_it_covers_or_is_inconclusive(tlc, config, status, words):
+    got, said = tlc(f"CONSTANT P = {{a, b}} SPECIFICATION {config}", text=PAIR)
+    assert (got, words in said) == (status, True), said
+    assert ("all 12 reachable states" in said) == ("Odd" in config)
+
+
+def test_the_parsers_warning_is_shown_on_the_page_too(tlc, tmp_path):
+    for name in "AB":
+        (tmp_path / f"{name}.tla").write_text(f'---- MODULE {name} ----\nSame == "{name}"\n====\n')
+    text = COUNTER.replace("TLC", "A, B")
+    status, said = tlc("SPECIFICATION Loops", "--out", str(tmp_path / "out"), text=text)
+    assert (status, "TLC warns:" in said, "Same" in said) == (0, True, True), said
+    assert "TLC warns:" in (tmp_path / "out" / "index.html").read_text()
+
+
+def test_assumptions_alone_need_no_state(tlc):
+    status, said = tlc("", text="---- MODULE Counter ----\nASSUME TRUE\n====\n")
+    assert (status, "the assumptions hold" in said) == (0, True), said
+
+
+@pytest.mark.parametrize(
+    ("config", "status"),
+    [
+        ("SPECIFICATION Ends (* (* nested *)\nCHECK_DEADLOCK FALSE\n*)", 1),
+        ("CHECK_DEADLOCK (* why not *) FALSE SPECIFICATION Ends \\* no last line break", 0),
+    ],
+)
+def test_check_deadlock_is_read_as_any_other_keyword(tlc, config, status):
+    assert tlc(config)[0] == status
+
+
+def test_a_config_that_tlc_would_read_only_half_of_is_refused(tlc):
+    status, said = tlc("SPECIFICATION Loops\n; PROPERTY Escapes")
+    assert (status, "Counter.cfg:2: TLC cannot read the character ';'" in said) == (2, True)
