@@ -1,79 +1,61 @@
 """The matrix, in words where they fit and else in marks. Each `prevents` says how far it reaches."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 
 from rich.table import Table
 from rich.text import Text
 
 from latticework.console.screen import COLOURS, Screen, sizes
-from latticework.proofs.report import Report
-from latticework.spec.immutable import Map
+from latticework.proofs.report import Cell, Report
 
-
-@dataclass(frozen=True)
-class _Cell:
-    answer: str  # as in `Report.cell`
-    note: int = 0  # the number of the bounds within which it prevents; 0 if it is proved
-
-    @property
-    def words(self) -> str:
-        if self.answer != "prevents":
-            return self.answer
-        return f"prevents within [{self.note}]" if self.note else "prevents, proved"
-
-    @property
-    def mark(self) -> str:
-        if self.answer != "prevents":
-            return "." if self.answer == "admits" else "?"
-        return f"[{self.note}]" if self.note else "P"
+_Notes = Mapping[str, int]  # a number for each of the bounds within which some cell holds
 
 
 def show_matrix(screen: Screen, report: Report, in_words: bool) -> None:
-    notes: dict[Map[str, int], int] = {}
-    cells = {}
-    for row, answers in report.matrix.items():
-        for anomaly, answer in answers.items():
-            bounds = _within(report, row, anomaly) if answer == "prevents" else None
-            cells[row, anomaly] = _Cell(answer, notes.setdefault(bounds, len(notes) + 1) if bounds else 0)
+    cells = {(row, name): cell for row, found in report.cells.items() for name, cell in found.items()}
     if not cells:
         return
-    rows = list(report.matrix)
+    rows = list(report.cells)
     anomalies = [each for each in report.plan.catalogue.anomalies if any((r, each) in cells for r in rows)]
-    words = {place: Text(cell.words, COLOURS[cell.answer]) for place, cell in cells.items()}
+    bounded = {place: cell for place, cell in cells.items() if cell.status == "prevents" and not cell.proved}
+    distinct = dict.fromkeys(sizes(cell.bounds) for cell in bounded.values())
+    notes = {bounds: number for number, bounds in enumerate(distinct, start=1)}
+
+    words = {place: Text(_words(cell, notes), COLOURS[cell.status]) for place, cell in cells.items()}
     tables = list(_tables(rows, anomalies, words, screen.width))
     if is_marked := len(tables) > 1 and not in_words:
-        marks = {(name, row): Text(cell.mark, COLOURS[cell.answer]) for (row, name), cell in cells.items()}
+        marks = {at[::-1]: Text(_mark(cell, notes), COLOURS[cell.status]) for at, cell in cells.items()}
         tables = list(_tables(anomalies, rows, marks, screen.width, gap=1))
     for table in tables:
         screen.say()
         screen.console.print(table)
     if is_marked:
         screen.fit("P prevents, proved at any size   [n] prevents within bounds   . admits   ? unknown")
-    for bounds, note in notes.items():
-        screen.fit(f"[{note}] {sizes(bounds)}")
-    for (anomaly, steps), names in _short_runs_only(report).items():
+    for bounds, number in notes.items():
+        screen.fit(f"[{number}] {bounds}")
+    _short_runs_only(screen, bounded)
+
+
+def _words(cell: Cell, notes: _Notes) -> str:
+    if cell.status != "prevents":
+        return cell.status
+    return "prevents, proved" if cell.proved else f"prevents within {_mark(cell, notes)}"
+
+
+def _mark(cell: Cell, notes: _Notes) -> str:
+    if cell.status != "prevents":
+        return "." if cell.status == "admits" else "?"
+    return "P" if cell.proved else f"[{notes[sizes(cell.bounds)]}]"
+
+
+def _short_runs_only(screen: Screen, bounded: Mapping[tuple[str, str], Cell]) -> None:
+    rows: dict[tuple[str, int], list[str]] = {}
+    for (row, anomaly), cell in bounded.items():
+        if steps := cell.bounds.get("steps"):
+            rows.setdefault((anomaly, steps), []).append(row)
+    for (anomaly, steps), names in rows.items():
         reach = f"`prevents` covers runs of up to {steps} steps; --bounds steps={steps + 2} searches further"
         screen.fit(f"For {anomaly} on {', '.join(names)}, {reach}.", COLOURS["unknown"])
-
-
-def _short_runs_only(report: Report) -> dict[tuple[str, int], list[str]]:
-    """The `prevents` cells of the matrix whose best evidence is a search of short runs."""
-    cells: dict[tuple[str, int], list[str]] = {}
-    for row, found in report.matrix.items():
-        for anomaly in (name for name, cell in found.items() if cell == "prevents"):
-            steps = [each.outcome.bounds.get("steps", 0) for each in report.evidence(row, anomaly)]
-            if all(steps):
-                cells.setdefault((anomaly, max(steps)), []).append(row)
-    return cells
-
-
-def _within(report: Report, row: str, anomaly: str) -> Map[str, int] | None:
-    """The widest bounds of the cell's evidence, or None if it is proved."""
-    held = [each.outcome for each in report.evidence(row, anomaly) if each.outcome.ok]
-    if any(each.verdict == "proved" for each in held):
-        return None
-    return Map(max(held, key=lambda each: (each.verdict == "exhausted", sum(each.bounds.values()))).bounds)
 
 
 def _tables(

@@ -64,7 +64,7 @@ class Stories:
         tell(f"  {witness.sentence}")
         for number, frame in enumerate(witness.frames[1:], start=1):
             tell(f"    {number}. {frame.text}")
-        if result.obligation.engine == "z3-induction":
+        if result.obligation.engine == "z3-induction" and len(witness.frames) <= 2:  # one step, and no run
             for label, frame in zip(("Before", "After"), witness.frames, strict=False):
                 tell(f"  {label}: {compact(frame.state)}")
         elif not witness.frames:
