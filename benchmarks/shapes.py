@@ -175,8 +175,8 @@ def chain(size: int) -> Iterator[Record]:
         yield _one_cell(n, n, n - 1 if n else None, n) | {"preds": [n - 1] if n else [], "aborted": n == 0}
 
 
-USUAL = mixed, every_field, hot_cell, coarse, uuids  # the others run only by name
-ORDINARY = timestamps, paper, shuffled, prose, objects
+USUAL = mixed, every_field, hot_cell, coarse  # the others run only by name
+ORDINARY = timestamps, uuids, paper, shuffled, prose, objects
 AWKWARD = chain, rewrites, long_windows, all_in_skew, shared_log, reordered
 HUGE = pages, long_effects, wide
 SHAPES: dict[str, Shape] = {
