@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from importlib.resources import files
 from itertools import product
 from pathlib import Path
+from typing import TypedDict
 
 import jsonschema
 import pytest
@@ -447,3 +448,17 @@ def test_each_record_says_for_itself_whether_null_is_a_string(read):
     record = OK | {"read_values": {"c": "NULL"}}
     history = read([record, record | {"verbatim": True}, record | {"verbatim": False}]).history
     assert [op.read_values["c"] for op in history] == [None, "NULL", None]
+
+
+def test_the_string_null_survives_a_recorders_export(tmp_path):
+    from langgraph.graph import START, StateGraph
+
+    from latticework.langgraph import Recorder
+
+    graph = StateGraph(TypedDict("State", {"name": str, "age": int}))
+    graph.add_node("a", lambda state: {"name": "NULL"}).add_node("b", lambda state: {"age": 1})
+    recorder = Recorder()
+    recorder.watch(graph.add_edge(START, "a").add_edge(START, "b").compile()).invoke({"name": "", "age": 0})
+    recorder.export(path := tmp_path / "run.jsonl")
+    for source in path, recorder.history():
+        assert "NULL" in [value for op in read_trace(source).history for value in op.write_values.values()]
