@@ -29,6 +29,7 @@ FORMS: dict[str, Sequence[str]] = {
         "if <test>:\n    continue\nn = <number>\nif <number> <order> n <order> <number>:\n    yield i",
         "if <test>:\n    x = <cells>\nelif <test>:\n    continue\nelse:\n    x = <cells>\n"
         "if x - <cells>:\n    yield i",
+        "x = unless(<op>, <cells>)\nif x is None:\n    continue\nif len(x) <order> <number>:\n    yield i",
         "if shares(<op>, <cells>) <eq> bool(<test>):\n    yield i",
     ),
     "test": (
@@ -53,6 +54,8 @@ FORMS: dict[str, Sequence[str]] = {
         "i.replica <eq> j.replica",
         "<op>.replica",
         "<tools> <order> <tools>",
+        "(unless(i, i.io) is not None and len(unless(i, i.io)) <order> <number>)",
+        "<fold>(n + 1 <order> <number> for n in [unless(k, k.read_time) for k in h] if n is not None)",
         "(not <test>)",
         "(<test> and <test>)",
         "(<test> or <test>)",
@@ -103,6 +106,10 @@ def shares(op, cells):
         if cell in op.write_set:
             return True
     return False
+
+def unless(op, value):
+    if not op.aborted:
+        return value
 
 def definition(h):
     for i in h:

@@ -20,6 +20,8 @@ def derive(plan: Plan) -> Iterator[Obligation]:
         yield Obligation(
             "agrees", "cpython", f"z3-{logic}", "hypothesis", claim, partial(_agree, logic, scope), cost=3
         )
+    claim = "CPython raises on no definition that the translator accepts, whatever is done to whatever value."
+    yield Obligation("agrees", "cpython", "subset", "explore", claim, _never_raises, cost=3)
     for row in plan.rows.values():
         claim = (
             f"On random runs of {row.name}, the circuit that Z3 is given takes every step as CPython does."
@@ -34,3 +36,9 @@ def _agree(logic: str, scope: Bounds) -> Outcome:
     return definitions.agree(
         definitions.by_circuit if logic == "circuit" else definitions.by_quantifiers, scope
     )
+
+
+def _never_raises() -> Outcome:
+    from latticework.proofs.crosscheck import raising
+
+    return raising.never_raises()

@@ -37,8 +37,9 @@ FOR_MACHINES: dict[Any, str] = {
 
 def call(evaluate: Evaluate, frame: Frame, node: ast.Call) -> Value:
     if isinstance(node.func, ast.Attribute):
-        receiver = unwrap(evaluate(frame, node.func.value))
+        receiver = unwrap(frame.certain(node.func.value, evaluate(frame, node.func.value)))
         if not isinstance(receiver, ModuleType):
+            _by_position(frame, node)
             return _method(frame, receiver, node.func.attr, [evaluate(frame, arg) for arg in node.args])
     callee = evaluate(frame, node.func)
     name = (SUBSET if frame.strict else SUBSET | FOR_MACHINES).get(callee) if callable(callee) else None
@@ -50,6 +51,9 @@ def call(evaluate: Evaluate, frame: Frame, node: ast.Call) -> Value:
     args = [evaluate(frame, arg) for arg in node.args]
     named = {keyword.arg or "**": evaluate(frame, keyword.value) for keyword in node.keywords}
     if name:
+        _by_position(frame, node)
+        if name in ("len", "any", "all"):
+            args = [frame.certain(*each) for each in zip(node.args, args, strict=True)]
         return _built_in(frame, name, args, named)
     if is_record:
         return _record(frame, callee, dict(zip(callee.__struct_fields__, args, strict=False)) | named)
@@ -63,6 +67,11 @@ def call(evaluate: Evaluate, frame: Frame, node: ast.Call) -> Value:
         if frame.strict and callee.__module__ == relations.__name__:  # the fault is the caller's
             raise Unsupported(f"in `{callee.__name__}`, {error.problem}", "check its arguments") from None
         raise
+
+
+def _by_position(frame: Frame, node: ast.Call) -> None:
+    if frame.strict and node.keywords:
+        raise Unsupported(f"`{ast.unparse(node.func)}` takes no argument by name", "leave the name out")
 
 
 def _is_helper(callee: Any) -> bool:
@@ -131,6 +140,8 @@ def _method(frame: Frame, receiver: Value, name: str, args: list[Value]) -> Valu
     match receiver, name, args:
         case Seq(), "count", [item]:
             return operations.occurrences(g, receiver, item)
+        case Items(view=True), "count", _:
+            raise Unsupported(f"{kind(receiver)} has no `.count`", "count with len([... for ... if ...])")
         case Items(once=False), "count", [item]:
             one, zero = g.constant(1), g.constant(0)
             return Scalar(
@@ -144,7 +155,11 @@ def _method(frame: Frame, receiver: Value, name: str, args: list[Value]) -> Valu
         case Dict(), "keys", []:
             return receiver.keys
         case Dict(), "values", []:
-            return mapped(items(g, receiver), lambda key: receiver.get(key.term))
+            return _view(mapped(items(g, receiver), lambda key: receiver.get(key.term)))
         case Dict(), "items", []:
-            return mapped(items(g, receiver), lambda key: (key, receiver.get(key.term)))
+            return _view(mapped(items(g, receiver), lambda key: (key, receiver.get(key.term))))
     raise Unsupported(f"`.{name}()` of {kind(receiver)} is outside the subset", CALLS)
+
+
+def _view(listed: Items) -> Items:
+    return Items(listed.exists, listed.total, view=True)

@@ -15,7 +15,16 @@ Comprehension = ast.GeneratorExp | ast.ListComp | ast.SetComp
 
 
 def _passes(evaluate: Evaluate, frame: Frame, loop: ast.comprehension) -> Formula:
-    return frame.g.all(*[truth(frame.g, evaluate(frame, condition)) for condition in loop.ifs])
+    passed = frame.g.true
+    for condition in loop.ifs:
+        passed = frame.g.all(passed, truth(frame.g, evaluate(frame.given(passed), condition)))
+        if frame.skips_dead_code and passed == frame.g.false:
+            break
+    return passed
+
+
+def _source(evaluate: Evaluate, frame: Frame, loop: ast.comprehension) -> Items:
+    return items(frame.g, frame.certain(loop.iter, evaluate(frame, loop.iter)))
 
 
 def listed(evaluate: Evaluate, frame: Frame, node: Comprehension) -> Items:
@@ -23,24 +32,30 @@ def listed(evaluate: Evaluate, frame: Frame, node: Comprehension) -> Items:
 
     def exists(outer: Frame, loops: list[ast.comprehension], body: Callable[[Value], Formula]) -> Formula:
         if not loops:
-            return body(evaluate(outer, node.elt))
+            return body(outer.narrowed(evaluate(outer, node.elt)))
 
         def each(item: Value) -> Formula:
             inner = outer.bind(loops[0].target, item)
-            return both(g, _passes(evaluate, inner, loops[0]), lambda: exists(inner, loops[1:], body))
+            passed = _passes(evaluate, inner, loops[0])
+            return both(g, passed, lambda: exists(inner.given(passed), loops[1:], body))
 
-        return items(g, evaluate(outer, loops[0].iter)).exists(each)
+        return _source(evaluate, outer, loops[0]).exists(each)
 
     def total(outer: Frame, loops: list[ast.comprehension], body: Callable[[Value], Term]) -> Term:
         if not loops:
-            return body(evaluate(outer, node.elt))
+            return body(outer.narrowed(evaluate(outer, node.elt)))
 
         def each(item: Value) -> Term:
             inner = outer.bind(loops[0].target, item)
-            return g.pick(_passes(evaluate, inner, loops[0]), total(inner, loops[1:], body), g.constant(0))
+            passed = _passes(evaluate, inner, loops[0])
+            if inner.skips_dead_code and passed == g.false:
+                return g.constant(0)
+            return g.pick(passed, total(inner.given(passed), loops[1:], body), g.constant(0))
 
-        return items(g, evaluate(outer, loops[0].iter)).total(each)
+        return _source(evaluate, outer, loops[0]).total(each)
 
+    if frame.strict:  # CPython builds a list even if nothing then looks at it
+        exists(frame, node.generators, lambda _: g.true)
     return Items(
         lambda body: exists(frame, node.generators, body),
         lambda body: total(frame, node.generators, body),

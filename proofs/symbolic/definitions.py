@@ -12,7 +12,7 @@ from latticework.models.machine import parameters
 from latticework.proofs.symbolic.first_order import FirstOrder, Node
 from latticework.proofs.symbolic.interpreter import holds, run
 from latticework.proofs.symbolic.operations import items, mapped
-from latticework.proofs.symbolic.values import Struct, Unsupported, Value, kind
+from latticework.proofs.symbolic.values import Maybe, Struct, Unsupported, Value, kind
 from latticework.proofs.symbolic.variables import variable
 from latticework.spec.anomaly import Anomaly
 from latticework.spec.immutable import Map
@@ -53,6 +53,9 @@ def anomaly_formula(anomaly: Anomaly, *, explained: bool = False) -> Node:
 
     def blames_an_operation(yielded: Value) -> Node:
         finding = yielded if isinstance(yielded, tuple) else (yielded,)
+        if any(isinstance(finding[place], Maybe) for place in (0, *(places[name] for name in shown))):
+            problem = "the operation to blame, or one whose field the docstring shows, may be None"
+            raise Unsupported(problem, "test it with `is not None` first")
         if not isinstance(finding[0], Struct):
             problem = f"the first thing yielded is {kind(finding[0])}"
             raise Unsupported(problem, "yield the operation to blame first")

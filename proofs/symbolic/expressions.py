@@ -25,6 +25,7 @@ from latticework.spec.sorts import OP
 
 EXPRESSIONS = "use comparisons, `and`, `or`, `not`, `in`, set operators, `len`, `.count`, `any` and `all`"
 SYMBOLS = {ast.BitOr: "|", ast.BitAnd: "&", ast.Sub: "-", ast.Add: "+"}
+_Side = tuple[ast.expr, Value]  # of a comparison
 
 
 def evaluate(frame: Frame, node: ast.expr) -> Value:
@@ -32,6 +33,10 @@ def evaluate(frame: Frame, node: ast.expr) -> Value:
         return _evaluate(frame, node)
     except Unsupported as error:
         raise frame.error(node, error.problem, error.hint) from None
+
+
+def certain(frame: Frame, node: ast.expr) -> Value:
+    return frame.certain(node, evaluate(frame, node))
 
 
 def condition(frame: Frame, node: ast.expr) -> Formula:
@@ -44,13 +49,13 @@ def _evaluate(frame: Frame, node: ast.expr) -> Value:
         case ast.Name(name):
             return frame.resolve(name)
         case ast.Attribute(owner, name):
-            return _attribute(frame, evaluate(frame, owner), name)
+            return _attribute(frame, certain(frame, owner), name)
         case ast.Subscript(owner, index):
-            return _index(frame, evaluate(frame, owner), evaluate(frame, index))
+            return _index(frame, certain(frame, owner), evaluate(frame, index))
         case ast.Call():
             return calls.call(evaluate, frame, node)
         case ast.Compare(first, symbols, rest):
-            sides = [evaluate(frame, side) for side in (first, *rest)]
+            sides = [(side, evaluate(frame, side)) for side in (first, *rest)]
             return Bool(
                 g.all(*[_compare(frame, *each) for each in zip(symbols, sides, sides[1:], strict=False)])
             )
@@ -59,11 +64,15 @@ def _evaluate(frame: Frame, node: ast.expr) -> Value:
         case ast.UnaryOp(ast.Not(), operand):
             return Bool(g.negate(condition(frame, operand)))
         case ast.UnaryOp(ast.USub(), operand):
-            return operations.combine(g, "-", number(g, 0), evaluate(frame, operand))
+            return operations.combine(g, "-", number(g, 0), certain(frame, operand))
         case ast.BinOp(left, symbol, right) if type(symbol) in SYMBOLS:
-            return operations.combine(g, SYMBOLS[type(symbol)], evaluate(frame, left), evaluate(frame, right))
+            return operations.combine(g, SYMBOLS[type(symbol)], certain(frame, left), certain(frame, right))
         case ast.IfExp(test, then, otherwise):
-            return merge(g, condition(frame, test), evaluate(frame, then), evaluate(frame, otherwise))
+            taken = condition(frame, test)
+            if frame.skips_dead_code and taken in (g.true, g.false):
+                return evaluate(frame, then if taken == g.true else otherwise)
+            yes, no = frame.given(taken), frame.given(g.negate(taken))
+            return merge(g, taken, evaluate(yes, then), evaluate(no, otherwise))
         case ast.Constant(None | int() as value):
             return lift(g, value)
         case ast.Constant(str() as text):
@@ -90,8 +99,6 @@ def _evaluate(frame: Frame, node: ast.expr) -> Value:
 
 
 def _attribute(frame: Frame, owner: Value, name: str) -> Value:
-    if frame.strict and isinstance(owner, Maybe) and isinstance(owner.value, Struct):
-        raise Unsupported(f"this may be None, which has no `{name}`", "return an operation in every branch")
     match unwrap(owner):
         case Struct(cls, field):
             if name in cls.__struct_fields__:
@@ -121,11 +128,11 @@ def _index(frame: Frame, owner: Value, index: Value) -> Value:
     raise Unsupported(f"cannot index {kind(owner)}", "only `read_values` and `write_values` take an index")
 
 
-def _compare(frame: Frame, symbol: ast.cmpop, left: Value, right: Value) -> Formula:
-    g = frame.g
+def _compare(frame: Frame, symbol: ast.cmpop, first: _Side, second: _Side) -> Formula:
+    g, left, right = frame.g, first[1], second[1]
     match symbol:
         case ast.In() | ast.NotIn():
-            holds = contains(g, right, left)
+            holds = contains(g, frame.certain(*second), left)
         case ast.Eq() | ast.NotEq():
             holds = equal(g, left, right)
         case ast.Is() | ast.IsNot():
@@ -135,26 +142,32 @@ def _compare(frame: Frame, symbol: ast.cmpop, left: Value, right: Value) -> Form
                 raise Unsupported("`is` compares only with None, or two operations", "write `==` or `!=`")
             holds = equal(g, left, right)
         case _:
-            if frame.strict and any(_is_unordered(side) for side in (left, right)):
+            if frame.strict and any(_is_unordered(unwrap(side)) for side in (left, right)):
                 raise Unsupported(f"{kind(left)} has no order", "compare it with `==` or `!=`")
+            left, right = frame.certain(*first), frame.certain(*second)
             low, high = (left, right) if isinstance(symbol, ast.Lt | ast.LtE) else (right, left)
             holds = less(g, low, high, isinstance(symbol, ast.LtE | ast.GtE))
     return g.negate(holds) if isinstance(symbol, ast.NotIn | ast.NotEq | ast.IsNot) else holds
 
 
 def _is_unordered(value: Value) -> bool:
-    return isinstance(value, Maybe) or (
-        isinstance(value, Scalar) and not value.sort.numeric and value.sort is not OP
-    )
+    return isinstance(value, Scalar) and not value.sort.numeric and value.sort is not OP
 
 
-def _logical(frame: Frame, conjunction: bool, operands: list[ast.expr]) -> Bool:
+def _logical(frame: Frame, conjunction: bool, operands: list[ast.expr]) -> Bool | Maybe:
     g = frame.g
-    formulas, exact = [], True
+    formulas: list[Formula] = []
+    passed: list[Formula] = []  # for each operand so far, that the next one is looked at
+    exact, is_none = True, g.false
     for operand in operands:
         value = evaluate(frame, operand)
         exact = exact and isinstance(value, Bool) and value.exact
         formulas.append(truth(g, value))
+        if frame.strict and isinstance(value, Maybe) and (conjunction or operand is operands[-1]):
+            is_none = g.any(is_none, g.all(*passed, g.negate(value.present)))
         if frame.skips_dead_code and formulas[-1] == (g.false if conjunction else g.true):
             break
-    return Bool(g.all(*formulas) if conjunction else g.any(*formulas), exact)
+        passed.append(formulas[-1] if conjunction else g.negate(formulas[-1]))
+        frame = frame.given(passed[-1])
+    result = Bool(g.all(*formulas) if conjunction else g.any(*formulas), exact)
+    return result if is_none == g.false else Maybe(g.negate(is_none), result)

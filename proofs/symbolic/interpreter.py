@@ -7,11 +7,12 @@ from functools import cache
 from typing import Any
 
 from latticework.proofs.symbolic.constructors import lift
-from latticework.proofs.symbolic.expressions import condition, evaluate
+from latticework.proofs.symbolic.expressions import certain, condition, evaluate
+from latticework.proofs.symbolic.facts import entail
 from latticework.proofs.symbolic.frame import Frame
 from latticework.proofs.symbolic.logic import Formula, Logic, either
 from latticework.proofs.symbolic.operations import items, merge, reusable, truth
-from latticework.proofs.symbolic.values import Bool, Items, Unsupported, Value
+from latticework.proofs.symbolic.values import Bool, Items, Maybe, Unsupported, Value
 from latticework.spec.source import error_at, syntax
 
 STATEMENTS = "use `for`, `if`, plain assignments, `continue`, and `yield` or `return`"
@@ -50,7 +51,7 @@ def _call(caller: Frame, function: Any, args: list[Value], named: dict[str, Valu
         raise Unsupported(f"`{function.__name__}` takes `*` arguments", "give each parameter a name")
     signature = _signature(function)
     names = dict(zip(signature.parameters, map(reusable, args), strict=False))
-    if named or len(args) != len(signature.parameters):
+    if caller.strict or named or len(args) != len(signature.parameters):
         try:
             given = signature.bind(*args, **named).arguments
         except TypeError as error:
@@ -59,7 +60,7 @@ def _call(caller: Frame, function: Any, args: list[Value], named: dict[str, Valu
             name: reusable(given.get(name, lift(caller.g, p.default)))
             for name, p in signature.parameters.items()
         }
-    frame = Frame(caller.g, function, names, caller.strict, (*caller.callers, function), _call)
+    frame = Frame(caller.g, function, names, caller.strict, (*caller.callers, function), _call, caller.facts)
     if not inspect.isgeneratorfunction(function):
         return _returned(frame, _body(function))
 
@@ -88,21 +89,37 @@ def _returned(frame: Frame, block: Block) -> Value:
         try:
             match statement:
                 case ast.Return(value):
-                    return reusable(evaluate(frame, value)) if value else lift(g, None)
+                    return _answer(
+                        frame, statement, reusable(evaluate(frame, value)) if value else lift(g, None)
+                    )
                 case ast.If(test, then, otherwise):
                     taken = condition(frame, test)
                     if frame.skips_dead_code and taken in (g.true, g.false):
                         return _returned(frame, [*(then if taken == g.true else otherwise), *rest])
-                    return merge(
-                        g, taken, _returned(frame, [*then, *rest]), _returned(frame, [*otherwise, *rest])
-                    )
+                    yes, no = frame.given(taken), frame.given(g.negate(taken))
+                    return merge(g, taken, _returned(yes, [*then, *rest]), _returned(no, [*otherwise, *rest]))
                 case ast.For(orelse=[]):
                     early = _reaches(frame, [statement], ast.Return, lambda _: g.true)
-                    return merge(g, early, _early_answer(g, statement), _returned(frame, rest))
+                    answer = _early_answer(g, statement)
+                    return merge(g, early, answer, _returned(frame.given(g.negate(early)), rest))
             frame = _assign(frame, statement)
         except Unsupported as error:
             raise frame.error(statement, error.problem, error.hint) from None
-    return lift(g, None)
+    return _answer(frame, None, lift(g, None))
+
+
+def _answer(frame: Frame, statement: ast.Return | None, value: Value) -> Value:
+    """A guard or a lemma must say yes or no. None would pass for no, and a forgotten `return` for caution."""
+    is_condition = frame.strict and len(frame.callers) == 1
+    if not is_condition or not isinstance(value, Maybe) or entail(frame.facts, value.present):
+        return value
+    name = frame.function.__name__
+    if statement:
+        hint = "return True or False on every path, in its helpers too; or write `bool(...)` if None means no"
+        raise frame.error(statement, f"`{name}` can return None here", hint)
+    line = syntax(frame.function).end_lineno or 0
+    problem = f"`{name}` can come to its end without a `return`, and so return None"
+    raise error_at(frame.function, problem, "end it with `return True` or `return False`", line)
 
 
 def _early_answer(g: Logic, loop: ast.For) -> Bool:
@@ -123,7 +140,8 @@ def _reaches(frame: Frame, block: Block, goal: type, accept: Callable[[Value], F
         try:
             match statement:
                 case ast.Expr(ast.Yield(ast.expr() as value)) if goal is ast.Yield:
-                    return g.any(accept(evaluate(frame, value)), _reaches(frame, rest, goal, accept))
+                    yielded = frame.narrowed(evaluate(frame, value))
+                    return g.any(accept(yielded), _reaches(frame, rest, goal, accept))
                 case ast.Return() if goal is ast.Return:
                     return g.true
                 case ast.Continue():
@@ -142,9 +160,12 @@ def _branches(
     frame: Frame, choice: ast.If, rest: Block, goal: type, accept: Callable[[Value], Formula]
 ) -> Formula:
     g, taken = frame.g, condition(frame, choice.test)
-    is_dead = frame.skips_dead_code and taken == g.false
-    then = g.false if is_dead else _reaches(frame, [*choice.body, *rest], goal, accept)
-    return either(g, taken, then, _reaches(frame, [*choice.orelse, *rest], goal, accept))
+    if frame.skips_dead_code and taken in (g.true, g.false):
+        return _reaches(frame, [*(choice.body if taken == g.true else choice.orelse), *rest], goal, accept)
+    then = _reaches(frame.given(taken), [*choice.body, *rest], goal, accept)
+    return either(
+        g, taken, then, _reaches(frame.given(g.negate(taken)), [*choice.orelse, *rest], goal, accept)
+    )
 
 
 def _loop(frame: Frame, loop: ast.For, goal: type, accept: Callable[[Value], Formula]) -> Formula:
@@ -152,7 +173,7 @@ def _loop(frame: Frame, loop: ast.For, goal: type, accept: Callable[[Value], For
         if name.id in frame.names and name.id != "_":
             hint = "give it a new name; to gather something over a loop, use `any`, `all` or `len([...])`"
             raise frame.error(name, f"the loop changes `{name.id}`, which was set outside it", hint)
-    source = items(frame.g, evaluate(frame, loop.iter))
+    source = items(frame.g, certain(frame, loop.iter))
     return source.exists(lambda item: _reaches(frame.bind(loop.target, item), loop.body, goal, accept))
 
 

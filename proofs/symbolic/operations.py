@@ -104,7 +104,7 @@ def mapped(source: Items, change: Callable[[Value], Value]) -> Items:
 
 
 def reusable(value: Value) -> Value:
-    if isinstance(value, Items) and value.once:
+    if isinstance(inner := unwrap(value), Items) and inner.once:
         raise Unsupported("a generator can only be looped over where it is made", "use a list: [... for ...]")
     return value
 

@@ -71,6 +71,7 @@ class Items:
     exists: Callable[[Callable[[Value], Formula]], Formula]
     total: Callable[[Callable[[Value], Term]], Term]
     once: bool = False  # a generator, which CPython uses up
+    view: bool = False  # the `.values()` or `.items()` of a map, which has none of a list's methods
 
 
 def kind(value: Value) -> str:
@@ -83,7 +84,7 @@ def kind(value: Value) -> str:
             return names.get(sort.name, f"a {sort.name.lower()}")
         case Struct(cls, _):
             return "an operation" if cls.__name__ == "Operation" else f"a {cls.__name__}"
-        case Items(once=once):
-            return "a generator" if once else "a list"
+        case Items(once=once, view=view):
+            return "a generator" if once else "a view of a map" if view else "a list"
     names = {Bool: "a truth value", Set: "a set", Dict: "a value map", Seq: "a list of effects"}  # type: ignore[dict-item]
     return names.get(type(value), f"a {type(value).__name__}")  # type: ignore[call-overload,no-any-return]
