@@ -1,9 +1,9 @@
 """Loads the catalogue: the files of `spec/anomalies/`, and the user's own, by one path."""
 
-import ast
 import importlib
 import pkgutil
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from types import ModuleType
@@ -40,9 +40,12 @@ def load(files: Iterable[str | Path] = ()) -> Catalogue:
 
 def _once(modules: list[ModuleType], kind: type[T]) -> list[T]:
     """A file that is given, and also imported by another, has run twice. Its declarations count once."""
-    first: dict[tuple[object, ...], T] = {}
-    for each in declared_in(modules, kind):
-        first.setdefault(_origin(each), each)
+    first: dict[object, T] = {}
+    for module in modules:
+        seen: Counter[object] = Counter()  # a function that declares gives all that it makes one origin
+        for each in declared_in([module], kind):
+            seen[origin := _origin(each)] += 1
+            first.setdefault((origin, seen[origin]), each)
     return list(first.values())
 
 
@@ -63,31 +66,16 @@ def _built_in() -> Iterator[ModuleType]:
 
 
 def _run(file: Path) -> ModuleType:
-    with running(file) as module:
-        _refuse_shadowing(file, ast.parse(file.read_bytes()))
+    from latticework.declarations import refuse_lost, watching
+
+    with watching(file) as made, running(file) as module:
+        refuse_lost(file, module, made)
     if not any(declared_in([module], kind) for kind in (Anomaly, Detector, Level, Guard)):
         hint = (
             'put @anomaly("its-name") on the definition; a level needs a name too, as in `mine = level(...)`'
         )
         raise DefinitionError(str(file), 1, "the file declares nothing", hint)
     return module
-
-
-def _refuse_shadowing(file: Path, tree: ast.Module) -> None:
-    """A declaration is found through its name in the file, so one without a name of its own would be lost."""
-    seen = set()
-    for node in tree.body:
-        match node:
-            case ast.FunctionDef(name, decorator_list=[_, *_]):
-                if name in seen:
-                    raise DefinitionError(
-                        str(file), node.lineno, f"`{name}` is defined twice", "rename one of them"
-                    )
-                seen.add(name)
-            case ast.Expr(ast.Call(ast.Name("level") | ast.Attribute(attr="level"))):
-                raise DefinitionError(
-                    str(file), node.lineno, "this level is not kept", "write `mine = level(...)`"
-                )
 
 
 def _anomalies(found: list[Anomaly]) -> dict[str, Anomaly]:
@@ -125,8 +113,10 @@ def _levels(found: list[Level], guards: list[Guard], known: dict[str, Anomaly]) 
         if each.prevented_by is not None and each.prevented_by not in [*levels][1:]:
             problem = f"there is no level `{each.prevented_by}` that could prevent `{each.name}`"
             raise error_at(each.definition, problem, suggest(str(each.prevented_by), [*levels][1:]))
+    used = Counter(map(_origin, {guard for level in found for guard in level.guards}))
     for guard in guards:
-        if not any(_origin(guard) == _origin(used) for level in found for used in level.guards):
+        used[_origin(guard)] -= 1
+        if used[_origin(guard)] < 0:
             hint = 'add `mine = level("my-level", above="L0", excludes=[...], guards=[...])`'
             raise error_at(guard.allows, f"no level uses the guard `{guard.allows.__name__}`", hint)
     return levels

@@ -5,9 +5,11 @@ import pytest
 
 from latticework.cli import main
 from latticework.extensions import load
+from latticework.proofs.crosscheck import raising
 from latticework.proofs.plan import bounds
 from latticework.proofs.solver import bounded
 from latticework.proofs.symbolic.definitions import anomaly_formula
+from latticework.proofs.symbolic.frame import Frame
 from latticework.proofs.symbolic.usage import fields_used
 from latticework.proofs.tlc.source import generated
 from latticework.spec.errors import DefinitionError
@@ -23,6 +25,19 @@ def definition(body, doc="{op} is odd.", name="odd"):
 
 FINE = definition("if op.aborted:\n    yield op")
 GUARD = '@guard("commit")\ndef never(h, op):\n    return False\n'
+LEVEL = 'x = level("x", above="L1", excludes=[odd], guards=[never])\n'
+MAYBE = "def f(op):\n    if any(k for k in op.co):\n        return op.write_set\n"
+MAKER = f"def make(n):\n{textwrap.indent(FINE.removeprefix(HEAD), '    ')}    return odd\n"
+
+
+def guarded(body, action="commit", arguments="h, op"):
+    block = textwrap.indent(body, "    ")
+    return f'{FINE}{MAYBE}@guard("{action}")\ndef never({arguments}):\n{block}\n{LEVEL}'
+
+
+def marked(source):
+    return source.replace(")\n", ")  #!\n", 1)
+
 
 # The line at fault is marked.
 FAULTS = {
@@ -101,6 +116,51 @@ FAULTS = {
         "is taken",
     ),
     "lost level": (FINE + GUARD + 'level("x", above="L1", excludes=[odd], guards=[never])  #!\n', "not kept"),
+    "len of None": (definition("if len(f(op)):  #!\n    yield op") + MAYBE, "`f(op)` may be None"),
+    "loop over None": (definition("for c in f(op):  #!\n    yield op") + MAYBE, "may be None"),
+    "wrong branch": (definition("if f(op) is None and len(f(op)):  #!\n    yield op") + MAYBE, "may be None"),
+    "tested too late": (definition("if len(f(op)) and f(op):  #!\n    yield op") + MAYBE, "may be None"),
+    "tested another": (
+        definition("for k in h:\n    if f(k) and len(f(op)):  #!\n        yield op") + MAYBE,
+        "may be None",
+    ),
+    "unused list": (definition("n = [len(f(k)) for k in h]  #!\nyield op") + MAYBE, "may be None"),
+    "blames None": (definition("k = op if op.co else None\nyield k  #!", doc="{k}"), "may be None"),
+    "view": (definition("if op.read_values.values().count(None):  #!\n    yield op"), "has no `.count`"),
+    "no last return": (
+        guarded("for k in op.io:\n    if k < effect:\n        return False  #!", "land", "op, effect"),
+        "without a `return`",
+    ),
+    "bare return": (guarded("if op.io:\n    return  #!\nreturn True"), "can return None"),
+    "helper's None": (guarded("return not op.io and f(op)  #!"), "can return None"),
+    "shadowed": (marked(FINE) + "def odd(h):\n    pass\n", "this anomaly is not kept"),
+    "defined twice": (marked(FINE) + definition("yield op", name="other"), "this anomaly is not kept"),
+    "guard twice": (FINE + marked(GUARD) + GUARD + LEVEL, "this guard is not kept"),
+    "level rebound": (FINE + GUARD + marked(LEVEL) + LEVEL.replace('"x"', '"y"'), "this level is not kept"),
+    "in a list": (HEAD + MAKER + "mine = [make(1)]  #!\n", "not kept"),
+    "in a loop": (HEAD + MAKER + "for n in (1, 2):\n    mine = make(n)  #!\n", "not kept"),
+    "in a class": (
+        FINE + "class Mine:  #!\n    fast = detector(odd)(lambda h: [])\n",
+        "detector is not kept",
+    ),
+    "made twice": (
+        HEAD + MAKER.replace('"odd")', '"odd")  #!') + "a, b = make(1), make(2)\n",
+        "already an anomaly named `odd`",
+    ),
+    "unused twin": (
+        f"{FINE}def make():\n{textwrap.indent(marked(GUARD), '    ')}    return never\n"
+        f"never, other = make(), make()\n{LEVEL}",
+        "no level uses",
+    ),
+    "machine": (
+        FINE + 'from latticework.models.base import BASE\nmine = BASE.extended("mine")  #!\n',
+        "does not load a Machine",
+    ),
+    "model": (
+        FINE + "from latticework.models.base import BASE\nfrom latticework.proofs.model import Model\n"
+        "mine = Model(BASE, {})  #!\n",
+        "does not load a Model",
+    ),
 }
 
 
@@ -143,6 +203,42 @@ def test_a_file_may_be_given_and_imported_too(tmp_path):
     level = 'x = level("x", above="L1", excludes=[odd], guards=[never])\n'
     (tmp_path / "second.py").write_text(f"{HEAD}from first_of_two import odd\n{GUARD}{level}")
     assert load([tmp_path / "first_of_two.py", tmp_path / "second.py"]).excluded("x") == ("A1", "odd")
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "s = f(op)\nif s is None:\n    return True\nreturn len(s) > 1",
+        "return f(op) is None or len(f(op)) > 1",
+        "return len(f(op)) > 1 if f(op) else False",
+        "s = f(op) if f(op) is not None else op.read_set\nreturn len(s) > 1",
+        "return all(len(s) for s in [f(k) for k in h if f(k) is not None])",
+        "return any(True for k in h if f(k) if len(f(k)) for c in f(k))",
+        "t = op.read_time if op.io else None\nreturn not op.io or t < op.write_time",
+        "k = op if op.io else None\nreturn k is not None and k.aborted",
+        "extra = None\nreturn extra is None or len(extra) > 1",
+        "return bool(f(op))",
+        "if op.read_time < 1:\n    return True\nelif op.read_time >= 1:\n    return False",
+    ],
+)
+def test_a_proper_test_for_none_is_accepted(tmp_path, body):
+    (tmp_path / "mine.py").write_text(guarded(body))
+    assert "x" in load([tmp_path / "mine.py"]).levels
+
+
+def test_a_guard_may_be_made_inside_its_level(tmp_path):
+    inline = LEVEL.replace("[never]", '[guard("commit")(never)]')
+    (tmp_path / "mine.py").write_text(f"{FINE}def never(h, op):\n    return False\n{inline}")
+    assert len(load([tmp_path / "mine.py"]).levels["x"].guards) == 1
+
+
+def test_the_cross_check_finds_a_translator_that_overlooks_none(monkeypatch):
+    assert raising.never_raises().verdict == "sampled"
+    with monkeypatch.context() as patch:
+        patch.setattr(Frame, "certain", lambda self, node, value, *_: value)
+        assert "CPython raises" in raising.never_raises().detail
+    monkeypatch.setattr(Frame, "given", lambda self, fact: self)
+    assert "refuses a proper test" in raising.never_raises().detail
 
 
 def test_the_shipped_definitions_keep_to_the_subset():
