@@ -54,6 +54,7 @@ class Code:
     sampled: Bounds  # for Hypothesis
     explored: Scopes
     name: str = "machine"  # the object in its ids: what the machine stands for
+    setting: str = ""  # follows the machine's name in a sentence, as " on SQLite" does
 
 
 @dataclass(frozen=True)

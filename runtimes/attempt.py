@@ -165,6 +165,9 @@ class Attempt(Draft):
                 raise
             self._lease, self._irrevocable = lease, True
 
+    def _to_write(self) -> list[str]:
+        return [*self._writes, *self._contributions]
+
     def _to_take(self) -> set[str]:
         return self.touched() if self._mechanisms.guards_reads else set()
 
@@ -200,8 +203,7 @@ class Attempt(Draft):
                 lease = self._lease and self._held()
                 for version in current.values():
                     if version.line:  # a writer needs the lock too
-                        writes = [*self._writes, *self._contributions]
-                        (lease or self._new_lease()).require_free(writes, waiter)
+                        (lease or self._new_lease()).require_free(self._to_write(), waiter)
                         head, current = store.look(touched)  # an eviction changes both
                         break
                 promise.write_with(store, head, self._mechanisms)

@@ -8,7 +8,7 @@ _count = itertools.count()
 
 
 def new_token() -> str:
-    return f"{_process}-{next(_count)}"
+    return f"{_process}-{next(_count):08x}"  # of one length, so that they sort by age
 
 
 def is_from_this_process(token: str) -> bool:

@@ -95,7 +95,7 @@ class Transaction(Attempt):
                     raise
             await mode.checkpoint()
             step = partial(mode.last_step, on_cancel=self._cancel)
-            return await self._patiently(mode, [*self._writes, *self._contributions], step, commit, True)
+            return await self._patiently(mode, self._to_write(), step, commit, True)
         except Exception:
             if self.status == "open":
                 await mode.checkpoint()

@@ -14,12 +14,14 @@ from latticework.runtimes.gated import core
 from latticework.runtimes.gated.ledger import Item, Ledger
 from latticework.runtimes.gated.transaction import GatedTransaction
 from latticework.runtimes.leases import Lease
-from latticework.runtimes.records import Claim, Entry, Version, Versions
+from latticework.runtimes.records import Claim, Entry, Head, Version, Versions
 from latticework.runtimes.replicated import Replicated
 from latticework.runtimes.stores.base import Store
+from latticework.runtimes.stores.sql import SqlStore
 from latticework.runtimes.transaction import Transaction
 from latticework.spec.immutable import replace
 
+_put_cell = SqlStore.put_cell
 _refuse_commit, _refuse_pin, _fetch = validation.refuse_commit, pins.refuse, Transaction._fetch
 _after_success, _after_failure = core.after_success, core.after_failure
 
@@ -113,6 +115,40 @@ def pins_only_the_name(planned: Sequence[str], registry: Collection[str]) -> Too
 def jumps_the_queue(line: lines.Line, token: str) -> lines.Line:
     """a newcomer goes right behind the holder, ahead of those who wait"""
     return line if token in line else (*line[:1], token, *line[1:])
+
+
+@in_code(Transaction, "_to_write")
+def reduces_without_the_lock(tx: Transaction) -> list[str]:
+    """a contribution goes into a cell that another operation holds"""
+    return list(tx._writes)
+
+
+@in_code(Transaction, "_may_be_stale")
+def trusts_its_last_read(tx: Transaction, head: Head) -> bool:
+    """a commit is validated only if the store has changed since the last read, not since the beginning"""
+    return head != tx._read_at
+
+
+@in_code(causality, "cascade")
+def cascades_by_the_latest_pred(root: Entry, later: Iterable[Entry]) -> list[Entry]:
+    """a retraction follows only each operation's latest predecessor"""
+    taken = {root.id: root}
+    for entry in later:
+        if not entry.aborted and max(entry.preds, default=0) in taken:
+            taken[entry.id] = entry
+    return list(taken.values())
+
+
+@in_code(pins, "refuse")
+def pins_only_the_first(planned: Sequence[str], registry: Collection[str]) -> ToolChanged | None:
+    """of several planned tools, only the first is pinned"""
+    return _refuse_pin(planned[:1], registry)
+
+
+@in_code(SqlStore, "put_cell")
+def upsert_drops_a_column(store: SqlStore, cell: str, version: Version) -> None:
+    """writing a cell that is there already leaves who changed it as it was"""
+    _put_cell(store, cell, replace(version, agent=store.look([cell])[1][cell].agent or version.agent))
 
 
 @in_code(merging, "merged")

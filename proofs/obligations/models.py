@@ -8,7 +8,7 @@ from functools import partial
 
 from latticework.models.machine import Machine
 from latticework.proofs import subjects
-from latticework.proofs.claims.code import LockStep, lock_step
+from latticework.proofs.claims.code import LockStep, explored, sampled
 from latticework.proofs.claims.progress import EveryActionHappens
 from latticework.proofs.claims.reachability import Sometimes
 from latticework.proofs.claims.safety import Always
@@ -63,7 +63,7 @@ def _asked(model: Model, plan: Plan) -> Iterator[tuple[Claim, Engine]]:
         *model.claims,
         *_every_action(model),
         *([SameCount(seconds(plan), name=model.tla.counted)] if model.tla and model.tla.counted else ()),
-        *(lock_step(model.code) if model.code else ()),
+        *((sampled(model.code), explored(model.code)) if model.code else ()),
     ):
         usual = [each for each in model.engines if hasattr(claim, METHODS[each])]
         engines: Sequence[Engine] = claim.engines or ([*usual, "tlc"] if claim.tla else usual)

@@ -5,6 +5,7 @@ from dataclasses import replace as changed
 
 from latticework.models.machine import Machine
 from latticework.models.remedies import irrevocable
+from latticework.proofs.claims.code import shallow
 from latticework.proofs.lockstep.drivers.irrevocable import IrrevocableDriver
 from latticework.proofs.model import Code, Model, Mutant, in_code
 from latticework.proofs.scope import Scope
@@ -87,7 +88,7 @@ IRREVOCABLE = Model(
         irrevocable.stale_after_its_lease,
     ],
     engines=("explore", "z3-induction"),
-    code=Code(IrrevocableDriver, sampled={"cells": 3, "ops": 6}, explored=SCOPES),
+    code=Code(IrrevocableDriver, sampled={"cells": 3, "ops": 6}, explored=shallow(SCOPES)),
     mutants=[
         _goes_stale(
             "calls-while-stale",

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from latticework.models import mirror
+from latticework.proofs.claims.code import shallow
 from latticework.proofs.lockstep.drivers.mirror import MirrorDriver
 from latticework.proofs.model import Code, Model, Mutant, in_code
 from latticework.proofs.scope import Scope
@@ -44,7 +45,7 @@ MIRROR = Model(
     goals=[mirror.rivals_both_commit, mirror.strangers_commit_side_by_side],
     engines=("explore", "z3-induction"),
     assumes="Nobody writes past the guard to an item while it is held.",
-    code=Code(MirrorDriver, sampled={"cells": 3, "ops": 6}, explored=SCOPES),
+    code=Code(MirrorDriver, sampled={"cells": 3, "ops": 6}, explored=shallow(SCOPES)),
     mutants=[
         Mutant(
             "takes-while-stale",

@@ -10,6 +10,7 @@ from latticework.models.outbox.refinement import as_gated, in_gated
 from latticework.models.outbox.state import DEDUPLICATED, KINDS, Outboxes, is_undecided, status_in_turn
 from latticework.models.outbox.transactions import stands
 from latticework.models.protocols.gated import GATED
+from latticework.proofs.claims.code import shallow
 from latticework.proofs.claims.progress import Eventually, EveryActionHappens
 from latticework.proofs.claims.reachability import Sometimes
 from latticework.proofs.claims.refinement import RefinesByMapping
@@ -176,7 +177,12 @@ OUTBOX = Model(
     code=Code(
         OutboxDriver,
         sampled=size(ops=8, effects=3, kinds=5, resources=2, branches=1),
-        explored=(EVERY_KIND, Scope(IN_A_ROW, without=(*_FAULTS, "intrude")), _CONTENDING, *_deep(*_WIDER)),
+        explored=(
+            *shallow(EVERY_KIND),
+            Scope(IN_A_ROW, without=(*_FAULTS, "intrude")),
+            _CONTENDING,
+            *_deep(*_WIDER),
+        ),
         name="faults",
     ),
     mutants=_MUTANTS,

@@ -1,24 +1,28 @@
 """The protocols that the runtimes implement. proofs/matrix adds what is claimed of them as rows."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from latticework.models.base.operations import is_open
 from latticework.models.protocol import Protocol
 from latticework.models.protocols import causal, gated, locking, pinned, sequenced, unguarded, validation
 from latticework.models.state import State
+from latticework.proofs.claims.code import sampled
 from latticework.proofs.lockstep import mutants as bugs
 from latticework.proofs.lockstep.drivers.gated import GatedDriver
 from latticework.proofs.lockstep.drivers.protocols import RuntimeDriver
+from latticework.proofs.lockstep.drivers.sqlite import BesideSqlite
 from latticework.proofs.matrix.strict import StrictBy
-from latticework.proofs.model import Code, Edit, Model, Mutant
+from latticework.proofs.model import Claim, Code, Edit, Model, Mutant
 from latticework.proofs.plan import bounds
 from latticework.proofs.scope import Scope
 from latticework.proofs.subjects import results
 from latticework.proofs.subjects.levels import L4, wrong_guard
 from latticework.proofs.tlc.machines import on_base
 from latticework.spec.anomalies.leaked_effect import leaked_effect
-from latticework.spec.sorts import Bounds, OpId
+from latticework.spec.immutable import Map
+from latticework.spec.sorts import Bounds, Cell, OpId, Value
 
 
 def _has_room_to_begin(s: State, bounds: Bounds) -> bool:
@@ -28,7 +32,23 @@ def _has_room_to_begin(s: State, bounds: Bounds) -> bool:
 IN_TURN = Scope(
     bounds(ops=3, at_once=1), without=("read", "abandon", "expire"), limits=(("begin", _has_room_to_begin),)
 )
-EFFECTS, TOOLS = bounds(cells=0, effects=2), bounds(cells=0, tools=2)
+EFFECTS, TOOLS = bounds(cells=0, effects=2), bounds(cells=0, tools=2, steps=4)
+TOOL_AND_CELL = bounds(tools=1)
+
+
+def _two_writers_and_a_reader(op: OpId, writes: Map[Cell, Value]) -> bool:
+    return len(writes) == (0 if op == 2 else 1)
+
+
+def _first_two_read_nothing(op: OpId, cells: frozenset[Cell]) -> bool:
+    return op == 2 or not cells
+
+
+TWO_PREDS = Scope(
+    bounds(ops=3, cells=2, at_once=1),
+    without=IN_TURN.without,
+    limits=(*IN_TURN.limits, ("begin", _first_two_read_nothing), ("commit", _two_writers_and_a_reader)),
+)
 
 
 def cascades_one_level(s: State, ids: frozenset[OpId]) -> bool:
@@ -44,7 +64,13 @@ def commits_without_a_lease(s: State, op: OpId) -> bool:
     return is_open(s, op)
 
 
-def _runtime(protocol: Protocol, init: str, *mutants: Mutant, **more: Any) -> Model:
+def _on_sqlite(code: Code) -> Claim:
+    return sampled(
+        replace(code, driver=partial(BesideSqlite, code.driver), name="sqlite", setting=" on SQLite")
+    )
+
+
+def _runtime(protocol: Protocol, init: str, *mutants: Mutant, claims: Sequence[Claim] = ()) -> Model:
     deep = (bounds(ops=2, cells=2), bounds(ops=3), bounds(cells=0, effects=2, tools=2))
     code = Code(
         partial(RuntimeDriver, protocol),
@@ -52,15 +78,21 @@ def _runtime(protocol: Protocol, init: str, *mutants: Mutant, **more: Any) -> Mo
         explored=(
             bounds(ops=2, values=2),
             IN_TURN,
+            TWO_PREDS,
             EFFECTS,
             TOOLS,
+            TOOL_AND_CELL,
             *(Scope(b, deep_only=True) for b in deep),
         ),
         name=protocol.level,
     )
     module = protocol.machine.name.capitalize()
     return Model(
-        protocol.machine, tla=on_base(module, init, f"{module}Next"), code=code, mutants=mutants, **more
+        protocol.machine,
+        tla=on_base(module, init, f"{module}Next"),
+        code=code,
+        mutants=mutants,
+        claims=[*claims, _on_sqlite(code)],
     )
 
 
@@ -112,6 +144,7 @@ CAUSAL = _runtime(
     bugs.commits_after_abort,
     bugs.commits_twice,
     bugs.cascades_one_level.at(IN_TURN),
+    bugs.cascades_by_the_latest_pred.at(TWO_PREDS),
     bugs.ignores_retracted_preds.at(IN_TURN),
     wrong_guard(
         causal.CAUSAL.machine, causal.takes_all_dependents, cascades_one_level, "prevents/causal/A3/z3-bmc"
@@ -142,6 +175,8 @@ PINNED = _runtime(
     pinned.PINNED,
     "SequencedInit",
     bugs.pins_only_the_name.at(TOOLS),
+    bugs.trusts_its_last_read.at(TOOL_AND_CELL),
+    replace(bugs.upsert_drops_a_column, caught_by="refines/pinned/sqlite/hypothesis"),
     claims=[StrictBy(L4.machine, gated.GATED.machine, leaked_effect)],
 )
 GATED = Model(
@@ -154,6 +189,7 @@ GATED = Model(
             EFFECTS,
             Scope(bounds(ops=2), without=("read",)),
             TOOLS,
+            TOOL_AND_CELL,
             Scope(bounds(ops=2, effects=1), deep_only=True),
             Scope(bounds(cells=0, effects=3), deep_only=True),
         ),

@@ -1,17 +1,22 @@
 """What the queue, reducers and sandbox promise, that they do work, and what goes wrong without them."""
 
+from collections.abc import Callable
+from dataclasses import replace as changed
 from functools import partial
 from typing import Any
 
 from latticework.models.machine import Action, Machine
 from latticework.models.remedies import queue, reducer, sandbox
 from latticework.models.remedies.queue import Queue
+from latticework.proofs.claims.code import explored
 from latticework.proofs.claims.progress import CanFinish
 from latticework.proofs.lockstep import mutants as bugs
+from latticework.proofs.lockstep.driver import Driver
 from latticework.proofs.lockstep.drivers.merges import MergeDriver
 from latticework.proofs.lockstep.drivers.queue import QueueDriver
-from latticework.proofs.model import Code, Model, Mutant
+from latticework.proofs.model import Claim, Code, Model, Mutant
 from latticework.proofs.scope import Scope
+from latticework.runtimes.core.protocols import RUNTIMES
 from latticework.spec.immutable import replace
 from latticework.spec.sorts import Cell, OpId
 
@@ -31,10 +36,23 @@ def also_queue(s: Queue, op: OpId, cell: Cell) -> Queue:
     return replace(queue.lock(s, op, cell), ahead=s.ahead | {op: ahead})
 
 
+def _under_each_runtime(driver: Callable[..., Driver], without: tuple[str, ...] = ()) -> list[Claim]:
+    scope = Scope({**SMALL, "steps": 3}, deep={"steps": 6}, without=without)
+    return [
+        explored(Code(partial(driver, runtime=name), SMALL, scope, f"under-{name}", f" under `{name}`"))
+        for name in RUNTIMES
+    ]
+
+
+ALL_COMMIT = CanFinish(all_commit, using=("start", "commit", "merge"), within=Scope(SMALL, deep=USUAL))
+# A contribution needs the lock as a write does.
+REDUCING = Code(
+    partial(QueueDriver, reduces=True), SMALL, SMALL, "reducers", ", with reducers for its writes,"
+)
+
 _remedy = partial(
     Model,
     bounds=Scope(USUAL, deep={"ops": 4}),
-    claims=[CanFinish(all_commit, using=("start", "commit", "merge"), within=Scope(SMALL, deep=USUAL))],
     engines=("explore", "z3-induction"),
     small=(SMALL, USUAL),
 )
@@ -42,6 +60,7 @@ _remedy = partial(
 QUEUE = _remedy(
     queue.QUEUE,
     invariants=[queue.holders_are_alone, queue.no_deadlock, queue.waits_are_for_earlier_arrivals],
+    claims=[ALL_COMMIT, explored(REDUCING), *_under_each_runtime(QueueDriver, without=("lock",))],
     code=Code(QueueDriver, sampled={"cells": 3, "ops": 10}, explored=EXPLORED),
     mutants=[
         Mutant(
@@ -60,6 +79,7 @@ QUEUE = _remedy(
             caught_by="progress/queue/all-commit/explore",
         ),
         bugs.jumps_the_queue,
+        changed(bugs.reduces_without_the_lock, caught_by="refines/queue/reducers/explore"),
     ],
 )
 
@@ -68,6 +88,7 @@ def _merging(machine: Machine, *mutants: Mutant) -> Model:
     return _remedy(
         machine,
         invariants=[reducer.nothing_is_lost, reducer.nothing_shows_early],
+        claims=[ALL_COMMIT, *_under_each_runtime(partial(MergeDriver, machine))],
         code=Code(partial(MergeDriver, machine), sampled={"cells": 2, "ops": 10}, explored=EXPLORED),
         mutants=mutants,
     )

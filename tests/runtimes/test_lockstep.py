@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 from unittest.mock import patch
 
 import pytest
@@ -8,13 +9,15 @@ from latticework.models.machine import Refused, step
 from latticework.models.protocol import Protocol
 from latticework.proofs import subjects
 from latticework.proofs.lockstep import mutants as bugs
+from latticework.proofs.lockstep.drivers.sqlite import BesideSqlite
 from latticework.proofs.lockstep.exhaust import exhaust
 from latticework.proofs.lockstep.pair import Divergence, diverges, perform, witness
 from latticework.proofs.lockstep.sample import sample
 from latticework.proofs.model import Model, Mutant
-from latticework.proofs.subjects.protocols import EFFECTS
+from latticework.proofs.subjects.protocols import EFFECTS, TOOL_AND_CELL
 from latticework.runtimes import log
 from latticework.runtimes.core.protocols import RUNTIMES
+from latticework.runtimes.stores import sql
 from latticework.spec.discovery import declared, declared_in
 from latticework.spec.immutable import Map
 
@@ -53,7 +56,26 @@ def test_the_wrong_runtime_diverges_and_the_witness_is_what_it_really_did():
 
 
 def test_the_explorer_tries_this_many_steps():
-    assert exhaust(MODELS["pinned"], EFFECTS) == (55, 105, 240)
+    assert exhaust(MODELS["pinned"], EFFECTS | {"steps": 0}) == (55, 105, 240, True)
+    assert exhaust(MODELS["pinned"], EFFECTS | {"steps": 7}) == (151, 309, 675, True)
+
+
+def test_a_bug_in_state_that_the_abstraction_drops_needs_the_whole_state():
+    change = bugs.trusts_its_last_read.change
+    with patch.object(change.owner, change.attribute, change.replacement):
+        assert exhaust(MODELS["pinned"], TOOL_AND_CELL | {"steps": 0}).is_cut  # by the machine's state alone
+        with pytest.raises(Divergence, match="pin_holds") as caught:
+            exhaust(MODELS["pinned"], TOOL_AND_CELL | {"steps": 6})
+    assert [each.action for each in caught.value.steps] == ["offer", "begin", "offer", "read", "commit"]
+
+
+@pytest.mark.parametrize("column", ["value", "writer", "changes", "agent", "restored", "line"])
+def test_sqlite_beside_memory_shows_any_column_that_an_upsert_drops(column):
+    model = MODELS["locking"]
+    model = replace(model, code=replace(model.code, driver=partial(BesideSqlite, model.code.driver)))
+    upsert = sql._PUT_CELL.replace(f"excluded.{column}", f"latticework_cells.{column}")
+    with patch.object(sql, "_PUT_CELL", upsert), pytest.raises(Divergence, match="StoresDiffer"):
+        sample(model, model.code.sampled, runs=20, steps=40)
 
 
 @pytest.mark.parametrize("store", ["sqlite", "postgres"])
@@ -83,5 +105,6 @@ def test_hypothesis_finds_a_bug_and_dropping_steps_leaves_none_to_spare(name, bu
 
 def test_hypothesis_reaches_reads_of_the_past():
     model = MODELS["snapshot"]
-    with patch.object(log, "as_of", lambda store, cell, now, time: now), pytest.raises(Divergence):
+    as_of_now = patch.object(log, "as_of", lambda store, cells, time: store.look(cells)[1])
+    with as_of_now, pytest.raises(Divergence, match="differs"):
         sample(model, model.code.sampled, runs=200, steps=40)

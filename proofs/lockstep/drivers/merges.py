@@ -1,4 +1,4 @@
-"""Real reducers and sandboxes against their machines, at L4."""
+"""Real reducers and sandboxes against their machines."""
 
 from copy import copy
 
@@ -6,6 +6,7 @@ from latticework.models.machine import Machine, Step
 from latticework.models.remedies.reducer import Contents, Reducing
 from latticework.models.remedies.sandbox import Sandboxing
 from latticework.proofs.lockstep.driver import Driver
+from latticework.proofs.lockstep.timekeeper import Timekeeper
 from latticework.runtimes.errors import Finished, MergeConflict
 from latticework.runtimes.reducers import merge_appends
 from latticework.runtimes.runtime import Runtime
@@ -18,8 +19,8 @@ from latticework.spec.sorts import Cell, OpId
 class MergeDriver(Driver):
     refusals = (MergeConflict, Finished)  # a `Conflict` would mean a retry, so it counts as a fault
 
-    def __init__(self, machine: Machine, url: str | None) -> None:
-        self.runtime = Runtime("L4", url)
+    def __init__(self, machine: Machine, url: str | None, runtime: str = "L4") -> None:
+        self.runtime = Runtime(runtime, url, clock=Timekeeper())
         self.initial: Reducing = machine.initial
         self.cells: dict[OpId, frozenset[Cell]] = {}
         self.txs: dict[OpId, Transaction] = {}

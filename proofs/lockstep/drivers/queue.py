@@ -1,4 +1,4 @@
-"""The real queue against its machine, under `locking`, where running operations also take locks."""
+"""The real queue against its machine. Only under `locking` do running operations also take locks."""
 
 from latticework.models.machine import Step
 from latticework.models.remedies.queue import Queue
@@ -15,9 +15,9 @@ from latticework.spec.sorts import Cell, OpId
 class QueueDriver(Driver):
     refusals = (Conflict, Finished)
 
-    def __init__(self, url: str | None) -> None:
-        self.clock = Timekeeper()
-        self.runtime = Runtime("locking", url, lease=LEASE, clock=self.clock)
+    def __init__(self, url: str | None, runtime: str = "locking", reduces: bool = False) -> None:
+        self.clock, self.reduces = Timekeeper(), reduces
+        self.runtime = Runtime(runtime, url, lease=LEASE, clock=self.clock)
         self.places: dict[OpId, Lease] = {}
         self.waiting: set[OpId] = set()
         self.txs: dict[OpId, Transaction] = {}
@@ -42,10 +42,11 @@ class QueueDriver(Driver):
 
     def commit(self, op: OpId, cell: Cell) -> None:
         try:
-            self.txs[op].write(cell, op)
+            (self.txs[op].add if self.reduces else self.txs[op].write)(cell, int(op))
             self.txs[op].commit()
         finally:
             self.txs[op]._writes.clear()  # in the machine, the write belongs to the step
+            self.txs[op]._contributions.clear()
 
     def leave(self, op: OpId) -> None:
         if op in self.txs:
@@ -57,6 +58,9 @@ class QueueDriver(Driver):
     def expire(self, op: OpId) -> None:
         live = self.clock.live(self.runtime.store) - {self.places[op].token}
         self.clock.outlast(place for place in self.places.values() if place.token in live)
+        if not self.runtime.mechanisms.locks:  # then a lease ends only when someone evicts its holder
+            with self.runtime.store.atomic():
+                self.runtime.claims.evict(self.places[op].token)
 
     def abstract(self) -> Queue:
         store = self.runtime.store
