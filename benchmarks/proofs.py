@@ -1,7 +1,7 @@
 """Time and reach of each engine on one claim, "L1 prevents A1", on the same machine and bounds.
 
 Each run has a fresh process and one worker. An engine stops climbing at the first bounds that it cannot
-finish. Tools, effects, replicas and drafts are off, except in the last row.
+finish. Tools, effects, replicas, drafts and deletes are off, except in the last row.
 """
 
 import argparse
@@ -35,7 +35,7 @@ SIZES = (
     (3, 3, 3, 9),
 )
 LADDER = [bounds(agents=a, cells=c, values=v, ops=ops, steps=2 * ops) for a, c, v, ops in SIZES]
-LADDER.append(LADDER[-1] | {"tools": 2, "effects": 2, "replicas": 2, "drafts": 1})
+LADDER.append(LADDER[-1] | {"tools": 2, "effects": 2, "replicas": 2, "drafts": 1, "deletes": 1})
 
 # An engine returns a remark for the table, or None if it did not finish.
 Engine = Callable[[Bounds, float], str | None]

@@ -8,10 +8,10 @@ from latticework.models.base import BASE
 from latticework.models.base.operations import committed
 from latticework.models.guards import GUARDS, LEMMAS
 from latticework.models.machine import Condition, Invariant, Machine
-from latticework.models.state import State, history
+from latticework.models.state import State, Writes, history
 from latticework.spec.immutable import Map
 from latticework.spec.levels import CHAIN, Guard, Lemma, Level
-from latticework.spec.sorts import Cell, OpId, Position, Value
+from latticework.spec.sorts import OpId, Position
 
 F = TypeVar("F", bound=Callable[..., Any])
 _CHAIN = Map({level.name: level for level in CHAIN})
@@ -22,7 +22,7 @@ def attach(guard: Guard) -> tuple[str, Condition]:
     """A guard as a condition on a step of the base machine, shown only what a runtime could know."""
     allows = guard.allows
 
-    def commit(s: State, op: OpId, writes: Map[Cell, Value]) -> bool:
+    def commit(s: State, op: OpId, writes: Writes) -> bool:
         return allows(history(s), committed(s, op, writes))
 
     def retract(s: State, ids: frozenset[OpId]) -> bool:

@@ -88,8 +88,15 @@ def erased(h: History) -> History:
 def values_are_unique(h: History) -> bool:
     """No two operations write one value to one cell."""
     return all(
-        i.id == j.id or i.write_values[c] != j.write_values[c] for i in h for j in h for c in i.write_set
+        i.id == j.id or i.write_values[c] != j.write_values[c]
+        for i in h
+        for j in h
+        for c in i.write_set & j.write_set
     )
+
+
+def deletes(h: History) -> bool:
+    return any(value is None for op in h for value in op.write_values.values())
 
 
 def cascade_without_residue(h: History) -> bool:
@@ -97,13 +104,22 @@ def cascade_without_residue(h: History) -> bool:
     return any(True for _ in causal_cascade(h)) and not any(True for _ in residue(h))
 
 
-def cascade_without_residue_once_erased(h: History) -> bool:
-    """A3 fires, and the residue does not even when the retracted operations are erased."""
+def _no_residue_once_erased(h: History) -> bool:
     return any(True for _ in causal_cascade(h)) and not any(True for _ in residue(erased(h)))
 
 
+def cascade_without_residue_once_erased(h: History) -> bool:
+    """A3 fires, and the residue does not even when the retracted operations are erased."""
+    return _no_residue_once_erased(h) and not deletes(h)
+
+
+def delete_without_residue(h: History) -> bool:
+    """Values are unique, yet a cascade from a delete leaves no residue: a read of null needs no writer."""
+    return _no_residue_once_erased(h) and values_are_unique(h)
+
+
 def unique_values_leave_a_residue(h: History) -> bool:
-    """If values are unique, a cascade leaves a residue once the retracted operations are erased."""
+    """With unique values and no deletes, a cascade leaves a residue once retracted operations are erased."""
     return not (values_are_unique(h) and cascade_without_residue_once_erased(h))
 
 

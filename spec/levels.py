@@ -27,7 +27,7 @@ class Level:
     above: str | None  # the level that this one strengthens
     adds: tuple[str, ...]  # the anomalies that it excludes besides that level's
     guards: tuple[Guard, ...] = ()  # those of the chain are in models/guards.py
-    lemmas: tuple[Lemma, ...] | None = ()  # None: no proof at any size is claimed
+    lemmas: tuple[Lemma, ...] | None = ()  # None: a proof at any size is tried, but not required
     where: tuple[str, int] = field(default=("", 0), compare=False)
 
 
@@ -74,7 +74,7 @@ def level(
 ) -> Level:
     """Declare a level: the one `above`, plus `guards`, which are claimed to prevent `excludes`.
 
-    Give `lemmas`, even an empty list, to have that proved at any size too.
+    A proof at any size is always tried. Give `lemmas`, even an empty list, to require it.
     """
     if isinstance(excludes, Anomaly | str) or isinstance(guards, Guard):
         raise TypeError("`excludes` and `guards` are lists")

@@ -12,6 +12,8 @@ from latticework.spec.values import thaw
 TRACE_VERSION = 1
 UNWRITTEN = "NULL"  # the paper's word for null, and so ours unless a record is `verbatim`
 
+_Values = Map[Cell, Value | None]  # None is read from an empty cell, and written to delete one
+
 
 @dataclass(frozen=True)
 class Field:
@@ -31,8 +33,8 @@ class Operation(Record, frozen=True):
     agent: Annotated[Agent, Field("Who ran it.", alias="agent_id")]
     read_time: Annotated[Time, Field("When it read.")]
     write_time: Annotated[Time, Field("When it committed; not before read_time.")]
-    read_values: Annotated[Map[Cell, Value | None], Field("What it read, by cell.", keys="read_set")] = EMPTY
-    write_values: Annotated[Map[Cell, Value], Field("What it wrote, by cell.", keys="write_set")] = EMPTY
+    read_values: Annotated[_Values, Field("What it read, by cell.", keys="read_set")] = EMPTY
+    write_values: Annotated[_Values, Field("What it wrote, by cell.", keys="write_set")] = EMPTY
     planned_tool: Annotated[Tool | None, Field("The tool that it chose.")] = None
     read_registry: Annotated[
         frozenset[Tool], Field("The tools on offer at the read.", alias="tools_visible_at_read", recurs=True)

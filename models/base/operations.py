@@ -1,10 +1,10 @@
 """The life of an operation: begin, read, and then commit or be abandoned; perhaps be retracted later."""
 
 from latticework.models.machine import Action
-from latticework.models.state import State, as_of, is_current, with_op
-from latticework.spec.immutable import Map, replace
+from latticework.models.state import State, Writes, as_of, is_current, with_op
+from latticework.spec.immutable import replace
 from latticework.spec.operation import Operation
-from latticework.spec.sorts import Agent, Cell, OpId, Replica, Tool, Value
+from latticework.spec.sorts import Agent, Bounds, Cell, OpId, Replica, Tool
 
 
 def begin(
@@ -36,7 +36,7 @@ def _after_seeing(view: State, record: Operation, cells: frozenset[Cell]) -> Ope
     )
 
 
-def committed(s: State, op: OpId, writes: Map[Cell, Value]) -> Operation:
+def committed(s: State, op: OpId, writes: Writes) -> Operation:
     """The record that a commit would add to the history."""
     record = s.ops[op]
     return replace(
@@ -44,7 +44,7 @@ def committed(s: State, op: OpId, writes: Map[Cell, Value]) -> Operation:
     )
 
 
-def commit(s: State, op: OpId, writes: Map[Cell, Value]) -> State:
+def commit(s: State, op: OpId, writes: Writes) -> State:
     """Operation {op} commits[, writing {writes}]."""
     record = committed(s, op, writes)
     return replace(
@@ -97,9 +97,14 @@ def are_surviving(s: State, ids: frozenset[OpId]) -> bool:
     return bool(ids) and all(op in s.log and not s.ops[op].aborted for op in ids)
 
 
+def deletes_are_on(writes: Writes, bounds: Bounds) -> bool:
+    """A search with `deletes=0` leaves writes of None out."""
+    return bounds["deletes"] > 0 or all(value is not None for value in writes.values())
+
+
 ACTIONS = (
     Action(begin, (is_new,), limits=(is_next,)),
-    Action(commit, (is_open,)),
+    Action(commit, (is_open,), limits=(deletes_are_on,)),
     Action(read, (is_open, are_unread)),
     Action(abandon, (is_open,)),
     Action(retract, (are_surviving,)),

@@ -5,9 +5,9 @@ from latticework.models.machine import Action
 from latticework.models.protocol import Protocol
 from latticework.models.protocols.unguarded import STORE, retracts_one
 from latticework.models.protocols.validation import missed_nothing
-from latticework.models.state import State, is_current
+from latticework.models.state import State, Writes, is_current
 from latticework.spec.immutable import EMPTY, Map, replace
-from latticework.spec.sorts import Cell, OpId, Value
+from latticework.spec.sorts import Cell, OpId
 
 
 class Locking(State, frozen=True):
@@ -34,7 +34,7 @@ def are_free(s: Locking, op: OpId, cells: frozenset[Cell]) -> bool:
     return all(cell not in s.holder or s.holder[cell] == op for cell in cells)
 
 
-def writes_are_free(s: Locking, op: OpId, writes: Map[Cell, Value]) -> bool:
+def writes_are_free(s: Locking, op: OpId, writes: Writes) -> bool:
     """No other operation holds a lock on a cell to be written."""
     return are_free(s, op, frozenset(writes))
 

@@ -35,7 +35,9 @@ def one_copy(s: State) -> bool:
 def memory_is_committed(s: State) -> bool:
     """Each cell holds what its writer, a committed operation, wrote there."""
     return s.memory.keys() == s.writer.keys() and all(
-        s.writer[cell] in s.log and s.ops[s.writer[cell]].write_values[cell] == s.memory[cell]
+        s.writer[cell] in s.log
+        and cell in s.ops[s.writer[cell]].write_set
+        and s.ops[s.writer[cell]].write_values[cell] == s.memory[cell]
         for cell in s.writer
     )
 

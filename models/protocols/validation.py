@@ -5,11 +5,11 @@ Stale is for good, so a change from x to y and back is caught. Writing the value
 
 from latticework.models.protocol import Protocol
 from latticework.models.protocols.unguarded import STORE, retracts_one
-from latticework.models.state import State, history, is_current
-from latticework.spec.immutable import Map, replace
+from latticework.models.state import State, Writes, history, is_current
+from latticework.spec.immutable import replace
 from latticework.spec.operation import Operation
 from latticework.spec.relations import missed
-from latticework.spec.sorts import Cell, OpId, Value
+from latticework.spec.sorts import OpId
 
 
 class Validating(State, frozen=True):
@@ -30,7 +30,7 @@ def is_fresh(s: Validating, op: OpId) -> bool:
     return op not in s.stale
 
 
-def is_fresh_or_read_only(s: Validating, op: OpId, writes: Map[Cell, Value]) -> bool:
+def is_fresh_or_read_only(s: Validating, op: OpId, writes: Writes) -> bool:
     """An operation that writes has read no cell that has changed since."""
     return not writes or op not in s.stale
 

@@ -102,7 +102,7 @@ def _in_tla(plan: Plan, row: Row) -> Iterator[Claim]:
             within=bounds(ops=2),
         )
     if row.is_runtime:
-        scope = bounds(agents=2, cells=2, values=2, ops=4, tools=2, effects=2)
+        scope = bounds(agents=2, cells=2, values=2, ops=4, tools=2, effects=2, deletes=1)
         yield AcceptsRealRuns(40 if plan.deep else 3, within=scope)
     if row.machine is BASE:
         for anomaly in anomalies.values():

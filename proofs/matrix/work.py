@@ -24,11 +24,16 @@ Work = Callable[[History], bool]
 
 def handoff(h: History) -> bool:
     """One operation writes, a second reads that and writes in turn, and both stand."""
-    return any(i.id in j.preds and j.write_set and not i.aborted and not j.aborted for i in h for j in h)
+    return any(i.id in j.preds and stores(i) and stores(j) for i in h for j in h)
+
+
+def stores(op: Operation) -> bool:
+    """It stands, and did more than delete."""
+    return not op.aborted and any(value is not None for value in op.write_values.values())
 
 
 def works_alone(op: Operation) -> bool:
-    return not op.aborted and bool(op.write_set) and op.write_set == op.read_set
+    return stores(op) and op.write_set == op.read_set
 
 
 def side_by_side(h: History) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from latticework.models.machine import Action, Machine, Step
-from latticework.models.shapes import Shape
+from latticework.models.shapes import MapOf, OptionalOf, Shape
 from latticework.proofs.symbolic import steps
 from latticework.proofs.symbolic.bits import Bits
 from latticework.proofs.symbolic.circuit import Circuit
@@ -50,6 +50,13 @@ class Transition:
                 self.updates.append((taken, {old: new for old, new in pairs if old != new}))
         self.legal = g.all(*rules)
         self.moves = g.any(*self.chosen.values())
+        self.deletes = g.any(
+            *(
+                g.all(self.chosen[action], _maps_to_none(g, bits))
+                for action, arguments in self.arguments.items()
+                for bits in arguments.values()
+            )
+        )
         self.next = {address: self._next(bit) for address, bit in self.state.inputs.items()}
 
     def _next(self, bit: int) -> int:
@@ -79,3 +86,10 @@ class Transition:
 
     def step(self, action: str, is_set: Callable[[int], bool]) -> Step:
         return Step(action, Map({name: bits.read(is_set) for name, bits in self.arguments[action].items()}))
+
+
+def _maps_to_none(g: Circuit, bits: Bits) -> int:
+    if not (isinstance(bits.shape, MapOf) and isinstance(bits.shape.value, OptionalOf)):
+        return g.false
+    keys = map(g.constant, bits.shape.key.elements(g.bounds))
+    return g.any(*[g.all(bits.value.keys.has(key), -bits.value.get(key).present) for key in keys])

@@ -14,7 +14,7 @@ from latticework.spec.sorts import Bounds
 
 # Where Z3 does not close a query, these instances are searched for a counterexample, the smallest first.
 SMALL = tuple(
-    bounds(agents=2, cells=cells, values=2, ops=ops, tools=2, effects=2, replicas=2, drafts=1)
+    bounds(agents=2, cells=cells, values=2, ops=ops, tools=2, effects=2, replicas=2, drafts=1, deletes=1)
     for ops, cells in ((1, 1), (2, 1), (2, 2), (3, 2))
 )
 

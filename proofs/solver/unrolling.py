@@ -46,10 +46,12 @@ class Unrolling:
         return None
 
     def _simplest(self, assumptions: list[Literal], copies: list[Copy]) -> Run:
-        """Avoids the machine's later actions, then takes the earlier ones first, with the least arguments."""
+        """Avoids deletes and later actions, then takes the earlier ones first, with the least arguments."""
         t, run = self.t, []
         names = list(reversed(t.chosen))
         with self.solver.narrowing(assumptions) as settle:
+            for copy in copies:
+                settle(copy[t.deletes])
             for name in names:
                 settle(z3.Or(*[copy[t.chosen[name]] for copy in copies], self.gates.context))
             actions = [next(name for name in names if settle(copy[t.chosen[name]])) for copy in copies]

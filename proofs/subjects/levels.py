@@ -66,6 +66,17 @@ def trusts_its_own_agent(h: History, op: Operation) -> bool:
 
 
 @guard("commit")
+def overlooks_deletes(h: History, op: Operation) -> bool:
+    """Validation takes a delete for no write."""
+    return all(
+        other.write_values[cell] in (None, op.read_values[cell])
+        for other in h
+        if other.write_time > op.read_time
+        for cell in other.write_set & op.read_set
+    )
+
+
+@guard("commit")
 def refuses_every_write(h: History, op: Operation) -> bool:
     """The level is safe because it never lets anything be written."""
     return not op.write_set
@@ -125,6 +136,7 @@ L1 = _level(
     _slip(guards.validate_reads, window_off_by_one, "prevents/L1/A1/z3-*"),
     _slip(guards.validate_reads, validates_by_value, "prevents/L1/A1/z3-bmc"),
     _slip(guards.validate_reads, trusts_its_own_agent, "prevents/L1/lost-update/z3-bmc"),
+    _slip(guards.validate_reads, overlooks_deletes, "prevents/L1/A1/z3-bmc", MEMORY | {"deletes": 1}),
     _slip(guards.validate_reads, refuses_every_write, "progress/L1/handoff/z3-bmc"),
     Mutant(
         "tla-skips-written-cells",

@@ -74,9 +74,10 @@ def _runtime(protocol: Protocol, init: str, *mutants: Mutant, claims: Sequence[C
     deep = (bounds(ops=2, cells=2), bounds(ops=3), bounds(cells=0, effects=2, tools=2))
     code = Code(
         partial(RuntimeDriver, protocol),
-        sampled=bounds(agents=2, cells=2, values=2, ops=7, tools=2, effects=3),
+        sampled=bounds(agents=2, cells=2, values=2, ops=7, tools=2, effects=3, deletes=1),
         explored=(
             bounds(ops=2, values=2),
+            bounds(ops=2, deletes=1),
             IN_TURN,
             TWO_PREDS,
             EFFECTS,
@@ -110,6 +111,13 @@ UNGUARDED = _runtime(
         "the TLA+ stamps a commit with the clock before it, and not after",
         Edit("Base", "!.write_time = clock + 1, !.write_values", "!.write_time = clock, !.write_values"),
         "agrees/unguarded/runtime/tlc",
+    ),
+    Mutant(
+        "tla-never-deletes",
+        "no operation of the TLA+ writes NULL",
+        Edit("Base", "IF b.deletes THEN Maybe(b.values) ELSE b.values", "b.values"),
+        "agrees/unguarded/explorer/tlc",
+        bounds(ops=2, deletes=1),
     ),
     claims=results.OF_UNGUARDED,
 )
@@ -184,7 +192,7 @@ GATED = Model(
     tla=on_base("Gated", "GatedInit", "GatedNext"),
     code=Code(
         GatedDriver,
-        sampled=bounds(agents=2, cells=2, values=2, ops=6, tools=2, effects=3),
+        sampled=bounds(agents=2, cells=2, values=2, ops=6, tools=2, effects=3, deletes=1),
         explored=(
             EFFECTS,
             Scope(bounds(ops=2), without=("read",)),

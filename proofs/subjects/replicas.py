@@ -34,14 +34,14 @@ def _replicated(machine: Machine, **claims: Any) -> Model:
     deep = {"agents": 2, "cells": 2, "ops": 5, "replicas": 3, "steps": 12}
     code = Code(
         partial(ReplicaDriver, machine.name),
-        sampled=bounds(cells=2, values=2, ops=4, replicas=2),
+        sampled=bounds(cells=2, values=2, ops=4, replicas=2, deletes=1),
         explored=(
             bounds(ops=2, replicas=1),
             Scope(bounds(ops=2, replicas=2), deep_only=True),
             Scope(bounds(ops=3, replicas=1), deep_only=True),
         ),
     )
-    scope = Scope(bounds(values=2, ops=3, replicas=2, steps=8), deep)
+    scope = Scope(bounds(cells=2, values=2, ops=3, replicas=2, deletes=1, steps=8), deep)
     return Model(machine, scope, code=code, engines=("z3-bmc", "z3-induction"), small=SMALL, **claims)
 
 

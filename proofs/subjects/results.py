@@ -40,6 +40,7 @@ OF_UNGUARDED = [
     _shown(
         "cascade-without-residue-once-erased", results.cascade_without_residue_once_erased, causal_cascade
     ),
+    _shown("a-delete-leaves-no-residue", results.delete_without_residue, causal_cascade),
 ]
 OF_SNAPSHOT = [
     _proved("A1-only-if-read-only", results.only_readers_are_stale),

@@ -63,12 +63,14 @@ def within(sizes: Bounds) -> Mapping[str, Any]:
     """The bounds as Base.tla's record `b`."""
     sorts = {"agents": AGENT, "cells": CELL, "values": VALUE, "tools": TOOL, "replicas": REPLICA}
     sets = {name: frozenset(sort.elements(sizes)) for name, sort in sorts.items()}
-    return {**sets, "ops": sizes["ops"], "effects": sizes["effects"], "drafts": sizes["drafts"] > 0}
+    switches = {name: sizes[name] > 0 for name in ("drafts", "deletes")}
+    return {**sets, "ops": sizes["ops"], "effects": sizes["effects"], **switches}
 
 
 def constants(sizes: Bounds) -> Mapping[str, Any]:
-    """The bounds as Base.tla's constants, which only a machine's `Spec` reads."""
-    return dict(zip(_CONSTANTS, within(sizes).values(), strict=True))
+    """The bounds as Base.tla's constants, which only a machine's `Spec` reads. It always has deletes."""
+    record = within(sizes)
+    return dict(zip(_CONSTANTS, (record[name] for name in record if name != "deletes"), strict=True))
 
 
 def _unread(sizes: Bounds) -> Mapping[str, Any]:

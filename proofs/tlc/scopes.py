@@ -59,6 +59,7 @@ def for_comparing(row: Row) -> list[Scope]:
     scopes = [
         Scope(bounds(cells=2, ops=2), Map(agents=2, values=2)),
         Scope(bounds(agents=2 if row.name == "L0" else 1, values=2, ops=2), Map(agents=1, ops=3)),
+        Scope(bounds(ops=2, deletes=1), Map(ops=3)),
         Scope(bounds(effects=2), Map(effects=3)),
         Scope(bounds(agents=2, cells=0, tools=2), Map(agents=1, cells=1, ops=2, tools=1)),
     ]

@@ -64,7 +64,7 @@ def _equalities(junction: Node) -> list[Node]:
 
 def _tests_needed(term: Node) -> int:
     """How many leaves say that the term is not None, or -1 if it is not one that TLA+ holds as NULL."""
-    needed = {("read_values", "get"): 2, ("write_values", "get"): 1}
+    needed = {("read_values", "get"): 2, ("write_values", "get"): 2}
     if term.kind != "leaf":
         return -1
     return 1 if term.label[-1] in ("planned_tool", "replica") else needed.get(term.label[-2:], -1)

@@ -8,7 +8,7 @@ VARIABLES
     ops,       \* from id to record, for every operation begun
     open,      \* the ids of those that have not finished
     log,       \* the ids of those that are in the history
-    memory,    \* from cell to value, for the cells that have one
+    memory,    \* from cell to value, for the cells that have a writer; NULL if that deleted it
     writer,    \* whose value each cell holds
     registry,  \* the tools on offer
     applied    \* how far each replica has caught up
@@ -154,12 +154,13 @@ CONSTANTS
     Drafts                                   \* whether an uncommitted write can be read
 
 Bounds == [agents |-> Agents, cells |-> Cells, values |-> Values, tools |-> Tools, replicas |-> Replicas,
-           ops |-> MaxOps, effects |-> MaxEffects, drafts |-> Drafts]
+           ops |-> MaxOps, effects |-> MaxEffects, drafts |-> Drafts, deletes |-> TRUE]
 
 \* Ids are interchangeable, so they are handed out in order.
 NextId(b) == LET begun == Cardinality(DOMAIN ops) IN IF begun < b.ops THEN {begun} ELSE {}
 Maybe(choices) == {NULL} \cup choices
-Writes(b) == UNION {[cells -> b.values] : cells \in SUBSET b.cells}
+Written(b) == IF b.deletes THEN Maybe(b.values) ELSE b.values  \* a write of NULL deletes the cell
+Writes(b) == UNION {[cells -> Written(b)] : cells \in SUBSET b.cells}
 Effects(b) == 0 .. b.effects - 1
 
 \* An operation is allowed one landing more than it can have effects.

@@ -66,6 +66,18 @@ def reads_first(h, op):
 mine = level("mine", above="L0", excludes=[wide], guards=[reads_first])
 '''
 
+EMPTIED = '''
+@anomaly("emptied")
+def emptied(h):
+    """{i} found {c} empty after {j} wrote it."""
+    for i in h:
+        for j in h:
+            for c in i.read_set & j.write_set:
+                if not j.aborted and j.write_time <= i.read_time:
+                    if j.write_values[c] is not None and i.read_values[c] is None:
+                        yield i, j, c
+'''
+
 
 @pytest.fixture
 def verify(tmp_path):
@@ -174,3 +186,14 @@ def test_a_cell_that_nobody_has_claimed_is_proved_if_it_can_be(verify):
         WIDE.replace("EXCEPTION", "False"), "prevents/mine/blind-overwrite/*", within=SMALL | {"values": 2}
     )
     assert report.cells == {"mine": {"blind-overwrite": Cell("prevents", proved=True)}}
+
+
+def test_a_delete_empties_a_cell_on_the_real_runtime(verify):
+    (found,) = verify(EMPTIED, "admits/pinned/emptied/*", within=bounds(ops=3, deletes=1)).results
+    assert found.outcome.detail == "The real pinned took the same steps, through the same states."
+    assert [op.write_values for op in found.outcome.witness.history] == [{"c1": "x"}, {"c1": None}, {}]
+
+
+def test_a_witness_deletes_only_if_it_must(verify):
+    (found,) = verify(EMPTIED, "admits/L0/A3/*", within=SMALL | {"deletes": 1}).results
+    assert found.outcome.witness.history[0].write_values == {"c1": "x"}

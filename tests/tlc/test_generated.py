@@ -80,7 +80,7 @@ def values(h):
 
 def random_history(seed):
     chance, state = random.Random(seed), BASE.initial
-    sizes = bounds(agents=2, cells=2, values=2, ops=4, tools=1, effects=2, replicas=1, drafts=1)
+    sizes = bounds(agents=2, cells=2, values=2, ops=4, tools=1, effects=2, replicas=1, drafts=1, deletes=1)
     for _ in range(22):
         action = chance.choice([*BASE.actions, *BASE.actions[:2]])
         if choices := list(action.enabled(state, sizes)):
