@@ -28,6 +28,8 @@ def bounds(**given: int) -> Map[str, int]:
 Z3_BOUNDS = bounds(
     agents=3, cells=2, values=2, ops=4, tools=2, effects=2, replicas=2, drafts=1, deletes=1, steps=10
 )
+# For an effect to overtake one of two that have landed, there must be three.
+THREE_EFFECTS = bounds(cells=0, effects=3, steps=10)
 
 
 @dataclass(frozen=True)

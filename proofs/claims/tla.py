@@ -3,16 +3,17 @@
 import random
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from latticework.models.machine import Step
 from latticework.proofs import explore
 from latticework.proofs.lockstep.pair import Pair
 from latticework.proofs.model import Claim, Model
 from latticework.proofs.obligation import Outcome
+from latticework.proofs.tlc import crowds
 from latticework.proofs.tlc.batch import Inquiry, fails
 from latticework.proofs.tlc.harness import Question, Search, as_record
-from latticework.proofs.tlc.machines import twin_of
+from latticework.proofs.tlc.machines import Twin, twin_of
 from latticework.proofs.tlc.questions import Answer, ask
 from latticework.proofs.tlc.replay import witness_of
 from latticework.proofs.tlc.scopes import counted
@@ -37,18 +38,47 @@ class SameCount(Claim):
         sentence = "TLC, on the TLA+ of {machine}, and the explorer, on its Python, reach as many states."
         self.by_default(kind="agrees", sentence=sentence, engines=["tlc"])
 
+    def searches(self, twin: Twin, scopes: Sequence[Map[str, int]]) -> list[Search]:
+        return [Search(twin, scope) for scope in scopes]
+
     def by_tlc(self, model: Model, scopes: Sequence[Map[str, int]]) -> Inquiry:
-        searches = [Search(twin_of(model), scope) for scope in scopes]
+        searches = self.searches(twin_of(model), scopes)
+        scopes = [search.bounds for search in searches]
 
         def conclude(answers: Sequence[Answer]) -> Outcome:
             for search, answer in zip(searches, answers, strict=True):
-                if answer.states != (expected := explore.count(model.machine, search.bounds)):
+                if answer.states != (expected := sum(1 for _ in _visits(search))):
                     detail = f"TLC reaches {answer.states:,} states, and the explorer {expected:,}."
                     return Outcome("refuted", search.bounds, detail, _difference(search, self.seconds))
             states = counted(scopes, (answer.states for answer in answers))
             return Outcome("exhausted", scopes[0], f"Both reach {states}.")
 
         return Inquiry([Question(search) for search in searches], conclude)
+
+
+class SameCountInCrowds(SameCount):
+    def __post_init__(self) -> None:
+        sentence = (
+            "From states with two of everything that a guard ranges over, "
+            "TLC and the explorer reach as many states of {machine}."
+        )
+        self.by_default(name="crowds", sentence=sentence)
+        super().__post_init__()
+
+    def searches(self, twin: Twin, scopes: Sequence[Map[str, int]]) -> list[Search]:
+        return list(crowds.searches(twin))
+
+
+def _visits(search: Search) -> Iterator[explore.Visit]:
+    """The states of the search, as Python has them."""
+    machine, state = search.twin.machine, search.twin.machine.initial
+    run: tuple[Step, ...] = ()
+    for target in search.path:
+        yield state, run
+        run += (next(step for step, after in machine.successors(state, search.bounds) if after == target),)
+        state = target
+    for later, steps in explore.reachable(replace(machine, initial=state), search.bounds):
+        yield later, (*run, *steps)
 
 
 def _difference(search: Search, limit: float) -> Witness | None:
@@ -58,7 +88,7 @@ def _difference(search: Search, limit: float) -> Witness | None:
     if listed.unknown:
         return None
     theirs = dict.fromkeys(state_of(machine, variables) for variables in listed.tally)
-    for state, steps in explore.reachable(machine, scope):
+    for state, steps in _visits(search):
         if state not in theirs:
             return of_run(machine, steps, "Python reaches the last state of this run, and the TLA+ does not.")
         del theirs[state]

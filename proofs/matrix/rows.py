@@ -12,14 +12,15 @@ from latticework.models.guards import GUARDS
 from latticework.models.levels import level_guards
 from latticework.models.protocols.unguarded import UNGUARDED
 from latticework.proofs.claims.refinement import Refines
-from latticework.proofs.claims.tla import AcceptsRealRuns, Replays
+from latticework.proofs.claims.tla import AcceptsRealRuns, Replays, SameCountInCrowds
 from latticework.proofs.matrix import work
 from latticework.proofs.matrix.cells import ClaimedCell, Implies, OpenCell, admits
 from latticework.proofs.matrix.strict import StrictLevel
 from latticework.proofs.matrix.tlc import InhabitedInTla, PreventsInTla, SameDefinition
 from latticework.proofs.model import Claim, Model
-from latticework.proofs.plan import Plan, Row, bounds
+from latticework.proofs.plan import THREE_EFFECTS, Plan, Row, bounds
 from latticework.proofs.tlc import definitions, scopes
+from latticework.proofs.tlc.batch import seconds
 from latticework.proofs.tlc.machines import generated_level
 from latticework.proofs.tlc.source import written
 from latticework.runtimes.core.protocols import LEVELS
@@ -60,7 +61,8 @@ def _cells(plan: Plan, row: Row) -> Iterator[Claim]:
         yield from (Implies(plan, one, other) for one, other in permutations(anomalies.values(), 2))
     for anomaly in anomalies.values():
         if anomaly.name in claimed:
-            yield ClaimedCell(anomaly, plan, row)
+            within = (plan.z3_bounds, THREE_EFFECTS) if anomaly.name == "A6" else ()
+            yield ClaimedCell(anomaly, plan, row, within=within)
         elif row.machine is BASE or (anomaly.name in GENERATORS and row.is_built_in):
             yield admits(anomaly)
         else:
@@ -96,6 +98,7 @@ def _in_tla(plan: Plan, row: Row) -> Iterator[Claim]:
             plan, row, anomalies[name], within=scopes.for_claim(plan, row, name) or (), batch=batch
         )
     if row.is_built_in:
+        yield SameCountInCrowds(seconds(plan), batch=batch)
         yield Replays(
             "retract a write over another, and bring the other back",
             tla=r"\A record \in History : record.aborted => record.preds = {} \/ WriteSet(record) = {}",

@@ -11,7 +11,7 @@ from latticework.proofs.matrix.work import unless_stuck
 from latticework.proofs.model import Claim, Model
 from latticework.proofs.obligation import Outcome
 from latticework.proofs.plan import Plan, Row
-from latticework.proofs.tlc import batch, reach
+from latticework.proofs.tlc import batch, crowds, reach
 from latticework.proofs.tlc.batch import Inquiry, fails
 from latticework.proofs.tlc.harness import Question, Search
 from latticework.proofs.tlc.layout import beside
@@ -44,12 +44,14 @@ class PreventsInTla(Claim):
     def by_tlc(self, model: Model, scopes: Sequence[Map[str, int]]) -> Inquiry:
         plan, anomaly, twin = self.plan, self.anomaly, twin_of(model)
         searches = [Search(twin, scopes[0])] if self.within else _untuned(plan, twin, anomaly)
-        scope = searches[0].bounds
+        asked, scope = [*searches, *crowds.searches(twin)], searches[0].bounds
 
         def conclude(answers: Sequence[Answer]) -> Outcome:
-            if trace := next((answer.trace for answer in answers if answer.trace), None):
-                detail = f"TLC finds a run of {model.name} with {anomaly.name}."
-                return Outcome("refuted", scope, detail, witness_of(model.machine, trace, scope, anomaly))
+            for search, answer in zip(asked, answers, strict=True):
+                if answer.trace:
+                    found = witness_of(model.machine, answer.trace, search.bounds, anomaly)
+                    detail = f"TLC finds a run of {model.name} with {anomaly.name}."
+                    return Outcome("refuted", search.bounds, detail, found)
             if not (
                 _l0_has(anomaly, for_witness(anomaly.name, scope))
                 if self.within
@@ -57,11 +59,11 @@ class PreventsInTla(Claim):
             ):
                 detail = f"No run of L0 with {anomaly.name} is known at these bounds, so they test no guard."
                 return Outcome("unknown", scope, detail)
-            return unless_stuck(plan, self.row, _none_found(anomaly, searches, answers))
+            return unless_stuck(plan, self.row, _none_found(anomaly, searches, answers[: len(searches)]))
 
         text = written(anomaly.name)
         never = _negated(f"{operator(text)}(History)" if text else applied(generated(anomaly), "History"))
-        return Inquiry([Question(search, always=never) for search in searches], conclude)
+        return Inquiry([Question(search, always=never) for search in asked], conclude)
 
 
 @cache

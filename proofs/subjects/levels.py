@@ -7,16 +7,18 @@ from latticework.models.base import BASE
 from latticework.models.levels import attach, level_machine
 from latticework.models.machine import Condition, Machine
 from latticework.proofs.model import Edit, Model, Mutant, name_of
-from latticework.proofs.plan import bounds
+from latticework.proofs.plan import THREE_EFFECTS, bounds
 from latticework.proofs.subjects import results
 from latticework.proofs.tlc.machines import on_base
 from latticework.spec.levels import Guard, guard
 from latticework.spec.operation import History, Operation
+from latticework.spec.relations import missed
 from latticework.spec.sentence import summary
-from latticework.spec.sorts import Bounds, Position
+from latticework.spec.sorts import Bounds, OpId, Position
 
 # Within the ordinary bounds, so what is caught here is caught there; smaller, so that it is caught sooner.
 MEMORY = bounds(agents=2, cells=1, values=2, ops=4, steps=8)
+TWO_CELLS = bounds(agents=2, cells=2, ops=3, steps=8)
 WORLD = bounds(tools=1, effects=2, steps=8)
 
 
@@ -66,6 +68,19 @@ def trusts_its_own_agent(h: History, op: Operation) -> bool:
 
 
 @guard("commit")
+def one_cell_is_enough(h: History, op: Operation) -> bool:
+    """Validation passes if some cell that was read is unchanged."""
+    return not op.read_set or any(_unchanged(h, op, op.read_time, op.read_set & {c}) for c in op.read_set)
+
+
+@guard("commit")
+def one_commit_is_enough(h: History, op: Operation) -> bool:
+    """Validation passes if some commit since the read was harmless."""
+    later = [other for other in h if other.write_time > op.read_time]
+    return not later or any(not any(missed(op, other, cell) for cell in op.read_set) for other in later)
+
+
+@guard("commit")
 def overlooks_deletes(h: History, op: Operation) -> bool:
     """Validation takes a delete for no write."""
     return all(
@@ -86,6 +101,31 @@ def refuses_every_write(h: History, op: Operation) -> bool:
 def ignores_aborted_preds(h: History, op: Operation) -> bool:
     """A predecessor must have committed, but may since have been retracted."""
     return all(any(other.id == pred for other in h) for pred in op.preds)
+
+
+@guard("commit")
+def one_pred_is_enough(h: History, op: Operation) -> bool:
+    """Some predecessor must stand, and not every one."""
+    return not op.preds or any(other.id in op.preds and not other.aborted for other in h)
+
+
+@guard("retract")
+def cascades_from_the_latest(h: History, ids: frozenset[OpId]) -> bool:
+    """An operation is retracted only with the latest of its predecessors."""
+    return all(
+        op.aborted
+        or op.id in ids
+        or any(each.id in op.preds and each.write_time > pred.write_time for each in h)
+        for op in h
+        for pred in h
+        if pred.id in op.preds & ids
+    )
+
+
+@guard("land")
+def follows_some_effect(op: Operation, effect: Position) -> bool:
+    """An effect must follow one of those that have landed, and not all."""
+    return not op.co or any(landed <= effect for landed in op.co)  # type: ignore[operator]
 
 
 @guard("land")
@@ -136,6 +176,8 @@ L1 = _level(
     _slip(guards.validate_reads, window_off_by_one, "prevents/L1/A1/z3-*"),
     _slip(guards.validate_reads, validates_by_value, "prevents/L1/A1/z3-bmc"),
     _slip(guards.validate_reads, trusts_its_own_agent, "prevents/L1/lost-update/z3-bmc"),
+    _slip(guards.validate_reads, one_cell_is_enough, "prevents/L1/A1/z3-bmc", TWO_CELLS),
+    _slip(guards.validate_reads, one_commit_is_enough, "prevents/L1/A1/z3-bmc", TWO_CELLS),
     _slip(guards.validate_reads, overlooks_deletes, "prevents/L1/A1/z3-bmc", MEMORY | {"deletes": 1}),
     _slip(guards.validate_reads, refuses_every_write, "progress/L1/handoff/z3-bmc"),
     Mutant(
@@ -144,10 +186,35 @@ L1 = _level(
         Edit("Guards", "Missed(op, other) = {}", r"Missed(op, other) \ WriteSet(op) = {}"),
         "prevents/L1/lost-update/tlc",
     ),
+    Mutant(
+        "tla-one-commit-is-enough",
+        "the TLA+ lets an operation commit if some commit since its read was harmless",
+        Edit(
+            "Guards",
+            r"\A other \in h : other.write_time > op.read_time => Missed(op, other) = {}",
+            r"LET later == {other \in h : other.write_time > op.read_time} "
+            r"IN later = {} \/ \E other \in later : Missed(op, other) = {}",
+        ),
+        "prevents/L1/A1/tlc",
+        bounds(agents=2, ops=2),
+    ),
 )
 L2 = _level(
     "L2",
     _slip(guards.validate_preds, ignores_aborted_preds, "prevents/L2/A3/z3-bmc"),
+    _slip(guards.validate_preds, one_pred_is_enough, "prevents/L2/A3/z3-bmc", TWO_CELLS),
+    _slip(guards.cascade, cascades_from_the_latest, "prevents/L2/A3/z3-bmc", TWO_CELLS),
+    Mutant(
+        "tla-one-pred-is-enough",
+        "the TLA+ is content with one standing predecessor of two",
+        Edit(
+            "Guards",
+            r"op.preds \subseteq {other.id : other \in Surviving(h)}",
+            r"op.preds = {} \/ op.preds \cap {other.id : other \in Surviving(h)} /= {}",
+        ),
+        "prevents/L2/A3/tlc",
+        bounds(ops=2),
+    ),
     Mutant(
         "tla-never-retracts",
         "the TLA+ machine never retracts anything, so that A3 is prevented for nothing",
@@ -155,7 +222,11 @@ L2 = _level(
         "agrees/L2/explorer/tlc",
     ),
 )
-L3 = _level("L3", _slip(guards.in_issue_order, orders_until_commit, "prevents/L3/A6/z3-bmc", WORLD))
+L3 = _level(
+    "L3",
+    _slip(guards.in_issue_order, orders_until_commit, "prevents/L3/A6/z3-bmc", WORLD),
+    _slip(guards.in_issue_order, follows_some_effect, "prevents/L3/A6/z3-bmc", THREE_EFFECTS),
+)
 L4 = _level(
     "L4",
     _slip(guards.validate_tool, validates_the_old_registry, "prevents/L4/A2/z3-bmc", WORLD),

@@ -116,8 +116,7 @@ UNGUARDED = _runtime(
         "tla-never-deletes",
         "no operation of the TLA+ writes NULL",
         Edit("Base", "IF b.deletes THEN Maybe(b.values) ELSE b.values", "b.values"),
-        "agrees/unguarded/explorer/tlc",
-        bounds(ops=2, deletes=1),
+        "agrees/unguarded/runtime/tlc",
     ),
     claims=results.OF_UNGUARDED,
 )
@@ -166,6 +165,15 @@ CAUSAL = _runtime(
             r"\A pred \in ops[op].preds \cap ids : ops[pred].preds \cap ids /= {}" "\n",
         ),
         "prevents/causal/A3/tlc",
+    ),
+    Mutant(
+        "tla-cascade-needs-every-pred",
+        "a retraction in the TLA+ spares a dependent that has another predecessor",
+        Edit(
+            "Causal", r"=> ops[op].preds \cap ids = {}", r"=> ops[op].preds = {} \/ ops[op].preds \ ids /= {}"
+        ),
+        "prevents/causal/A3/tlc",
+        bounds(ops=2),
     ),
 )
 SEQUENCED = _runtime(
