@@ -1,6 +1,7 @@
 """Questions about a state, in the subset, so that Z3 can search for an answer and CPython can check it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import cache
 from typing import Any
 
 from latticework.models.machine import Invariant, Machine
@@ -24,10 +25,13 @@ def exhibits(machine: Machine, anomaly: Anomaly, *, without: Iterable[Anomaly] =
 
 
 def free_of(machine: Machine, anomaly: Anomaly) -> Invariant:
-    found = exhibits(machine, anomaly)
+    return _free_of(machine.history, anomaly)
 
+
+@cache  # one function for all machines, so that they can share proofs about it
+def _free_of(history: Callable[[Any], History], anomaly: Anomaly) -> Invariant:
     def invariant(s: Any) -> bool:
-        return not found(s)
+        return not fires(anomaly, history(s))
 
     invariant.__name__, invariant.__doc__ = f"no {anomaly.name}", f"The history is free of {anomaly.name}."
     return invariant

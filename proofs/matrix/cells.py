@@ -41,7 +41,8 @@ class ClaimedCell(Never):
 
     def by_bmc(self, model: Model, bounds: Bounds) -> Outcome:
         if self._ships:
-            return self._unless_vacuous(super().by_bmc(model, bounds), bounds)
+            found = super().by_bmc(model, bounds)
+            return self._unless_vacuous(found, bounds) if self.plan.overrides else found
         found = self._searched(model, bounds)
         # A proof is the other engine's to report.
         return super().by_bmc(model, bounds) if found.verdict == "proved" else found

@@ -5,7 +5,7 @@ There is one query for each action and claim, so that a failure has an address.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from latticework.models.machine import Action, Condition, Invariant, Machine
 from latticework.proofs.solver.quantified import Translation, contradictory
@@ -33,7 +33,8 @@ class Induction:
         self.g = g = FirstOrder()
         self.translation = Translation()
         self.state = variable(g, g.leaf, steps.state_shape(machine), ("s",))
-        self.lemmas = [holds(g, lemma, self.state) for lemma in machine.lemmas]
+        self._before = cache(lambda claim: holds(g, claim, self.state))
+        self.lemmas = [self._before(lemma) for lemma in machine.lemmas]
         self.topics = {lemma: _topics([lemma]) for lemma in self.lemmas}
         self.args = {
             action: {
@@ -49,11 +50,10 @@ class Induction:
             action: steps.successor(g, action, self.state, args) for action, args in self.args.items()
         }
 
-    def keeping(self, claim: Invariant) -> Iterator[Query]:
-        """No action breaks the claim."""
-        before = holds(self.g, claim, self.state)
-        for action, after in self.after.items():
-            yield Query(action, (before, self.enabled[action], self.g.negate(holds(self.g, claim, after))))
+    def keeping(self, claim: Invariant, action: Action) -> Query:
+        """The action does not break the claim."""
+        after = holds(self.g, claim, self.after[action])
+        return Query(action, (self._before(claim), self.enabled[action], self.g.negate(after)))
 
     def matching(self, abstract: Machine) -> Iterator[Query]:
         """The abstract machine matches every action."""
@@ -83,4 +83,28 @@ def _topics(formulas: Sequence[Node]) -> set[Path]:
     return {path for path in leaves if len(path) > 4 or path[-1] != "has"}
 
 
-induction = lru_cache(maxsize=4)(Induction)
+induction = lru_cache(maxsize=12)(Induction)
+
+
+@cache
+def readily_keeps(machine: Machine, claim: Invariant, action: Action) -> bool:
+    """Z3 soon shows that the action keeps the claim. Most machines share most of these proofs."""
+    if (shared := _shared(machine, claim, action)) and readily_keeps(*shared):
+        return True
+    prover = induction(machine)
+    return prover.closes(prover.keeping(claim, action), QUICK)
+
+
+def _shared(machine: Machine, claim: Invariant, action: Action) -> tuple[Machine, Invariant, Action] | None:
+    """The same question about the machine's parent, if that assumes no more and is likely to have a proof."""
+    parent = machine.parent
+    theirs = parent and parent.action(action.name)
+    if not (parent and theirs and set(parent.lemmas) <= set(machine.lemmas)):
+        return None
+    if (theirs.update, theirs.then) != (action.update, action.then):
+        return None
+    if claim in parent.lemmas:
+        fits = set(theirs.guards) <= set(action.guards)
+    else:  # a further guard is probably there for the sake of the claim
+        fits = theirs.guards == action.guards and type(parent.initial) is type(machine.initial)
+    return (parent, claim, theirs) if fits else None

@@ -7,7 +7,7 @@ from latticework.models.machine import Condition, Invariant, Machine
 from latticework.proofs.obligation import Outcome
 from latticework.proofs.plan import bounds
 from latticework.proofs.solver import bmc
-from latticework.proofs.solver.induction import PATIENT, QUICK, Query, induction
+from latticework.proofs.solver.induction import PATIENT, QUICK, Query, induction, readily_keeps
 from latticework.proofs.witness import Frame, Witness, tell
 from latticework.spec.sentence import summary
 from latticework.spec.sorts import Bounds
@@ -26,8 +26,7 @@ def always(machine: Machine, claim: Invariant, small: Sequence[Bounds] = SMALL) 
 
 def attempt(machine: Machine, claim: Invariant) -> Outcome | None:
     """A proof of the claim if one comes readily, with no search for the reason if not."""
-    prover = induction(machine)
-    kept = claim(machine.initial) and all(prover.closes(query, QUICK) for query in prover.keeping(claim))
+    kept = claim(machine.initial) and all(readily_keeps(machine, claim, each) for each in machine.actions)
     return _proved(machine) if kept and not _lemmas_fail(machine, SMALL) else None
 
 
@@ -69,10 +68,10 @@ def _fails(machine: Machine, claim: Invariant, small: Sequence[Bounds]) -> Outco
         sentence = f"`{claim.__name__}` is false in the initial state."
         first = Frame(None, "Nothing has happened yet.", machine.initial)
         return Outcome("refuted", detail=sentence, witness=Witness(sentence, frames=(first,)))
-    prover = induction(machine)
-    for query in prover.keeping(claim):
-        if not prover.closes(query, QUICK):
-            found = next(_counterexamples(machine, claim, query.action.name, small), None)
+    for action in machine.actions:
+        if not readily_keeps(machine, claim, action):
+            found = next(_counterexamples(machine, claim, action.name, small), None)
+            query = induction(machine).keeping(claim, action)
             if failure := found or _undecided(machine, [query], f" keeps `{claim.__name__}`"):
                 return failure
     return None

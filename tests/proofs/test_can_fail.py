@@ -10,6 +10,7 @@ from latticework.models.machine import Action, Machine
 from latticework.proofs.claims.refinement import Refines
 from latticework.proofs.claims.safety import Never
 from latticework.proofs.crosscheck import definitions, runs
+from latticework.proofs.goals import free_of
 from latticework.proofs.matrix.cells import admits
 from latticework.proofs.matrix.strict import StrictLevel
 from latticework.proofs.matrix.work import NO_CONFLICT
@@ -20,7 +21,7 @@ from latticework.proofs.solver import bounded, unbounded
 from latticework.proofs.subjects import levels, protocols
 from latticework.proofs.symbolic.circuit import Circuit
 from latticework.proofs.symbolic.first_order import FirstOrder, walk
-from latticework.spec.immutable import Record
+from latticework.spec.immutable import Record, replace
 from latticework.spec.sorts import OP, Time
 
 SMALL = bounds(agents=2, values=2, ops=2, steps=6)
@@ -127,3 +128,14 @@ def test_a_circuit_that_loses_a_step_disagrees_with_cpython(monkeypatch):
 def test_a_mutant_passes_only_if_it_is_caught(ordinary, mutant):
     obligation = Obligation("prevents", "L1", "A1", "explore", "", lambda: Outcome(ordinary))
     assert caught("bug", "a bug", obligation).discharge().verdict == mutant
+
+
+def test_a_proof_is_not_shared_with_a_machine_that_differs():
+    def turns_back(s):
+        return replace(s, clock=0)
+
+    no_a1 = free_of(L1, ANOMALIES["A1"])
+    assert unbounded.always(L1.extended("m"), no_a1).verdict == "proved"
+    unguarded = L1.extended("m").replacing(attach(guards.validate_reads)[1])
+    assert unbounded.always(unguarded, no_a1).verdict == "refuted"
+    assert unbounded.always(L1.extended("m", then=[("offer", turns_back)]), no_a1).verdict == "refuted"
