@@ -13,6 +13,8 @@ from latticework.proofs.tlc.output import Run, TraceState, Violation
 from latticework.proofs.tlc.tools import Unavailable
 from latticework.proofs.tlc.values import parse
 
+_NO_STATE = "No state satisfies the initial predicate, so nothing was checked."
+
 
 @dataclass(frozen=True)
 class Answer:
@@ -79,4 +81,6 @@ def _counts(run: Run, questions: Sequence[Question]) -> Iterator[tuple[Question,
             for tally, value in zip(tallies.values(), row[1:], strict=True):
                 tally[value] += times
         states = sum(times for _, times in own)
-        yield from ((each, Answer(states, tallies.get(each, Counter()))) for each in asked)
+        for each in asked:
+            void = None if states else Outcome("unknown", each.search.bounds, _NO_STATE)
+            yield each, Answer(states, tallies.get(each, Counter()), unknown=void)

@@ -80,6 +80,12 @@ def test_a_counterexample_does_not_pass_the_other_claims_of_its_search():
     ] * 2
 
 
+def test_a_search_with_no_initial_state_shows_nothing_though_others_of_its_run_have_states():
+    void = Edit("Locking", r"holder = Empty /\ expired = {}", r"holder = Empty /\ expired \in {}")
+    found = outcomes(Plan(CATALOGUE, only=("agrees/locking/crowds/*", "agrees/ssi/crowds/*")), void)
+    assert [each.verdict for each in found.values()] == ["unknown", "exhausted"]
+
+
 def test_written_text_that_differs_from_the_python_is_caught():
     sloppy = Edit("Anomalies", r"i.aborted /\ Items(i.co)", "Items(i.co)")
     tiny = Map(agents=1, cells=1, values=1, ops=1, tools=0, replicas=0, drafts=0, effects=1)
