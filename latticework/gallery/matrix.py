@@ -81,7 +81,7 @@ def matrix(site: Site, groups: dict[str, Sequence[str]], anomalies: Sequence[Ano
     return join(
         tag("div.scroll", tag("table.matrix", head, bodies, style=f"max-width:{10 + 8 * len(columns)}rem")),
         tag("p.legend", (_key(style) for style in LEGEND if style in styles)),
-        (tag("p.quiet", f"{found.hint}.") for found in known.values() if found.style == "bounded"),
+        (tag("p.legend", f"{found.hint}.") for found in known.values() if found.style == "bounded"),
     )
 
 

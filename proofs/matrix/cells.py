@@ -95,7 +95,8 @@ def _search(machine: Machine, level: Machine | None, anomaly: Anomaly, run: Run,
     goal = exhibits(machine, anomaly)
     if bounded.meets(machine, run, goal):
         return bounded.sometimes(machine, bounds, goal, anomaly, run)
-    if not bmc.excluded(machine, bounds, goal):
+    # Our own anomalies have a witness in every open cell, so there is no need to ask Z3 whether they can.
+    if anomaly.ships or not bmc.excluded(machine, bounds, goal):
         for weaker in filter(None, (machine.parent, level)):
             above = _search(weaker, None, anomaly, run, bounds)
             if above.witness and bounded.meets(machine, above.witness.steps, goal):
