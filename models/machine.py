@@ -8,9 +8,9 @@ from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import Any, get_type_hints
 
-from latticework.models.shapes import Shape, choices, shape_of
 from latticework.spec.immutable import Map, Record
 from latticework.spec.operation import History
+from latticework.spec.shapes import Shape, choices, shape_of
 from latticework.spec.sorts import Bounds
 
 Condition = Callable[..., bool]

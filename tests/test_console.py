@@ -12,7 +12,7 @@ from latticework.proofs.obligation import Outcome, Result
 from latticework.proofs.plan import Z3_BOUNDS
 from latticework.proofs.witness import Witness
 
-WITHIN = "agents=3, cells=2, values=2, ops=4, tools=2, effects=2, replicas=2, drafts=1"
+WITHIN = "agents=3, cells=2, values=2, ops=4, tools=2, effects=2, replicas=2, drafts=1, deletes=1"
 BOUNDS = {name: size for name, size in Z3_BOUNDS.items() if name != "steps"}
 MINE = '''\
 from latticework import anomaly

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from latticework.drawing.blame import Blame, Edge
 from latticework.drawing.events import Event, Line
+from latticework.drawing.marks import Edge, Marks
 from latticework.drawing.markup import Markup, join, tag
 from latticework.drawing.svg import MARGIN, NARROWEST, Figure, box, path, text
 from latticework.drawing.text import fit, mono_width, prose_width
@@ -33,13 +33,13 @@ class Chip:
 def lanes(
     events: Sequence[Event],
     agents: Mapping[OpId, str],
-    blame: Blame,
+    marks: Marks,
     ticks: Mapping[tuple[float, ...], str],
     refused: int | None = None,
 ) -> Figure:
     """`ticks` heads the columns, and `refused` is the frame of a step to cross out."""
     events = sorted(events, key=lambda event: event.moment)
-    lines = {event: _few(event.lines, blame) for event in events}
+    lines = {event: _few(event.lines, marks) for event in events}
     rows = _rows(events, agents)
     left = MARGIN + max(mono_width(_name(agent)) for agent, _ in rows) + GAP
     spans = _columns(events, lines, ticks, left)
@@ -62,8 +62,8 @@ def lanes(
         drawn,
         (_column(ticks.get(moment, ""), *span, y, moment, events) for moment, span in spans.items()),
         (_window([chips[event] for event in own], width) for own in _by_operation(events).values()),
-        (_edge(edge, chips) for edge in blame.edges),
-        (_chip(chip, blame, refused) for chip in chips.values()),
+        (_edge(edge, chips) for edge in marks.edges),
+        (_chip(chip, marks, refused) for chip in chips.values()),
     )
     return Figure(round(width), round(y + 8), body)
 
@@ -72,11 +72,11 @@ def _name(agent: str | None) -> str:
     return "world" if agent is None else fit(agent, 18)
 
 
-def _few(lines: tuple[Line, ...], blame: Blame) -> tuple[Line, ...]:
+def _few(lines: tuple[Line, ...], marks: Marks) -> tuple[Line, ...]:
     """As many lines as fit, in their order, and among them those that the finding names."""
     if len(lines) <= MOST_LINES:
         return lines
-    kept = sorted(range(len(lines)), key=lambda place: lines[place].about not in blame.named)
+    kept = sorted(range(len(lines)), key=lambda place: lines[place].about not in marks.named)
     more = Line(f"… {len(lines) - MOST_LINES + 1} more")
     return (*(lines[place] for place in sorted(kept[: MOST_LINES - 1])), more)
 
@@ -162,10 +162,10 @@ def _window(chips: list[Chip], width: float) -> Iterator[Markup]:
             yield tag("g", path("gone", "M", start, one.y, "H", stop), data_frame=other.event.frame)
 
 
-def _chip(chip: Chip, blame: Blame, refused: int | None) -> Markup:
+def _chip(chip: Chip, marks: Marks, refused: int | None) -> Markup:
     event, left, top = chip.event, chip.x - chip.width / 2, chip.y - chip.height / 2
     stopped = refused is not None and event.frame == refused
-    marked = event in blame.marked
+    marked = event in marks.marked
     style = {"commit": "commit", "abort": "gone"}.get(event.kind, "")
     return tag(
         "g",
@@ -173,7 +173,7 @@ def _chip(chip: Chip, blame: Blame, refused: int | None) -> Markup:
         text("verb", _heading(event), left + PADDING, top + 18),
         (
             text(
-                "bad" * (marked and line.about in blame.named), line.text, left + PADDING, top + 18 + LINE * n
+                "bad" * (marked and line.about in marks.named), line.text, left + PADDING, top + 18 + LINE * n
             )
             for n, line in enumerate(chip.lines, start=1)
         ),

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from latticework.drawing.blame import Blame, blame, names, operations
 from latticework.drawing.events import Event, of_frames, of_history
 from latticework.drawing.lanes import lanes
+from latticework.drawing.marks import Marks, marks_of, names, operations
 from latticework.drawing.markup import Markup
 from latticework.drawing.steps import MOST_STEPS, steps
 from latticework.drawing.svg import Figure, document
@@ -30,7 +30,7 @@ def figure(witness: Witness) -> Figure:
     """The picture alone, without its sentence."""
     if _has_lanes(witness.frames) and witness.loop is None:
         events = of_frames(witness.frames)
-        return _of_run(witness.frames, events, blame(witness.finding, events))
+        return _of_run(witness.frames, events, marks_of(witness.finding, events))
     if witness.history and witness.loop is None and not _starts_midway(witness.frames):
         return _of_history(witness)
     return steps(witness.frames, witness.loop) if witness.frames else Figure(0, 14, Markup())
@@ -40,7 +40,7 @@ def refused(frames: Sequence[Frame]) -> Figure:
     """A run whose last step is refused."""
     last = len(frames) - 1
     return (
-        _of_run(frames, of_frames(frames), Blame(), last) if _has_lanes(frames) else steps(frames, None, last)
+        _of_run(frames, of_frames(frames), Marks(), last) if _has_lanes(frames) else steps(frames, None, last)
     )
 
 
@@ -54,7 +54,7 @@ def _starts_midway(frames: Sequence[Frame]) -> bool:
     return bool(frames) and isinstance(frames[0].state, State) and bool(frames[0].state.ops)
 
 
-def _of_run(frames: Sequence[Frame], events: list[Event], marks: Blame, stop: int | None = None) -> Figure:
+def _of_run(frames: Sequence[Frame], events: list[Event], marks: Marks, stop: int | None = None) -> Figure:
     agents = {op.id: op.agent for op in frames[-1].state.ops.values()}
     return lanes(events, agents, marks, {event.moment: f"step {event.frame}" for event in events}, stop)
 
@@ -66,7 +66,7 @@ def _of_history(witness: Witness) -> Figure:
     origin = min(times.values())
     origin = origin if origin >= 1e6 else 0  # a date: only the differences mean anything to a reader
     drawn = lanes(
-        events, {op.id: op.agent for op in shown}, blame(witness.finding, events), _ticks(times, origin)
+        events, {op.id: op.agent for op in shown}, marks_of(witness.finding, events), _ticks(times, origin)
     )
     hidden = len(witness.history) - len(shown)
     notes = [f"Not shown: {count(hidden, 'other operation')}."] * (hidden > 0)

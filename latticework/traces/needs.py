@@ -9,10 +9,10 @@ from latticework.proofs.symbolic.first_order import FirstOrder, Node
 from latticework.proofs.symbolic.interpreter import holds
 from latticework.proofs.symbolic.logic import Formula, Logic
 from latticework.proofs.symbolic.operations import items, mapped
+from latticework.proofs.symbolic.simplify import simplify
 from latticework.proofs.symbolic.usage import fields_used
 from latticework.proofs.symbolic.values import Dict, Struct, Value
 from latticework.proofs.symbolic.variables import variable
-from latticework.proofs.tlc.simplify import simplify
 from latticework.spec.anomaly import Anomaly
 from latticework.spec.immutable import Map
 from latticework.spec.operation import DEFAULTS, FIELDS, History, Operation

@@ -7,12 +7,12 @@ from functools import cache
 from typing import Any
 
 from latticework.models.machine import Action, Step, call
-from latticework.models.shapes import choices
 from latticework.proofs.lockstep.driver import Driver
 from latticework.proofs.model import Model
 from latticework.proofs.witness import Frame, Witness, refusal, tell
 from latticework.spec.immutable import Map
 from latticework.spec.operation import History
+from latticework.spec.shapes import choices
 from latticework.spec.sorts import Bounds
 
 

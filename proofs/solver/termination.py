@@ -4,7 +4,6 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 from latticework.models.machine import Action, Invariant, Machine
-from latticework.models.shapes import MapOf, choices
 from latticework.proofs.obligation import Outcome
 from latticework.proofs.scope import of_any_length
 from latticework.proofs.solver import bmc
@@ -16,6 +15,7 @@ from latticework.proofs.symbolic.interpreter import run
 from latticework.proofs.symbolic.operations import equal, less
 from latticework.proofs.witness import of_run
 from latticework.spec.immutable import EMPTY
+from latticework.spec.shapes import MapOf, choices
 from latticework.spec.sorts import Bounds
 
 Rank = Callable[[Any], tuple[int, ...]]

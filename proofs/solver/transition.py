@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 from latticework.models.machine import Action, Machine, Step
-from latticework.models.shapes import MapOf, OptionalOf, Shape
 from latticework.proofs.symbolic import steps
 from latticework.proofs.symbolic.bits import Bits
 from latticework.proofs.symbolic.circuit import Circuit
@@ -11,6 +10,7 @@ from latticework.proofs.symbolic.constructors import lift
 from latticework.proofs.symbolic.interpreter import holds
 from latticework.proofs.symbolic.values import Scalar, Value
 from latticework.spec.immutable import Map
+from latticework.spec.shapes import MapOf, OptionalOf, Shape
 from latticework.spec.sorts import Bounds
 
 

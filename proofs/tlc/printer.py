@@ -8,8 +8,8 @@ import itertools
 from dataclasses import dataclass, replace
 
 from latticework.proofs.symbolic.first_order import Node
+from latticework.proofs.symbolic.simplify import parts, simplify
 from latticework.proofs.tlc.layout import below, beside, bullets, fits
-from latticework.proofs.tlc.simplify import parts, simplify
 from latticework.spec.immutable import EMPTY, Map
 
 _NAMES = {"Op": ("id",), "Cell": ("cell",), "Effect": ("e",), "Number": ("n",), "record": ("i", "j", "k")}

@@ -8,10 +8,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from latticework.models.machine import Machine, Refused, Step
-from latticework.models.shapes import MapOf, OptionalOf, RecordOf, SequenceOf, SetOf, Shape, shape_of
 from latticework.proofs.tlc.output import TraceState
 from latticework.proofs.tlc.values import Fields, ModelValue, as_function
 from latticework.spec.immutable import Map, Record
+from latticework.spec.shapes import MapOf, OptionalOf, RecordOf, SequenceOf, SetOf, Shape, shape_of
 from latticework.spec.sorts import Bounds
 
 NULL = "NULL"

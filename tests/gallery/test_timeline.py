@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from latticework import Operation, anomaly
-from latticework.drawing.blame import blame
 from latticework.drawing.events import of_frames, of_history
+from latticework.drawing.marks import marks_of
 from latticework.drawing.markup import Markup, tag
 from latticework.drawing.page import page
 from latticework.drawing.text import columns, fit, prose_width, wrap
@@ -45,7 +45,7 @@ def overlap(a, b):
 def edges(shown, events):
     return [
         f"{each.source.op} {each.source.verb}, {each.label}, {each.target.op} {each.target.verb}"
-        for each in blame(shown.finding, events).edges
+        for each in marks_of(shown.finding, events).edges
     ]
 
 

@@ -19,7 +19,7 @@ class Edge:
 
 
 @dataclass(frozen=True)
-class Blame:
+class Marks:
     named: frozenset[Hashable] = frozenset()  # the cells, tools and effects to pick out
     marked: frozenset[Event] = frozenset()
     edges: tuple[Edge, ...] = ()
@@ -34,10 +34,10 @@ def operations(finding: Finding) -> list[Operation]:
     return list({item.id: item for item in finding if isinstance(item, Operation)}.values())
 
 
-def blame(finding: Finding, events: Sequence[Event]) -> Blame:
+def marks_of(finding: Finding, events: Sequence[Event]) -> Marks:
     ops = operations(finding)
     if not ops:
-        return Blame()
+        return Marks()
     named = frozenset(names(finding))
     if len(ops) == 1 and not named:
         named = frozenset(_first_swap(ops[0]))
@@ -48,7 +48,7 @@ def blame(finding: Finding, events: Sequence[Event]) -> Blame:
     marked |= {event for event in events if event.op in ids and event.kind == "abort"}
     if not edges:
         marked |= {event for event in events if event.op in ids and _mentions(event, named)}
-    return Blame(named, frozenset(marked or _find(events, ops[0], "commit")), edges)
+    return Marks(named, frozenset(marked or _find(events, ops[0], "commit")), edges)
 
 
 def names(items: Any) -> Iterator[Hashable]:
