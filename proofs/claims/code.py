@@ -6,7 +6,7 @@ from latticework.proofs.lockstep.exhaust import exhaust
 from latticework.proofs.lockstep.pair import Divergence, witness
 from latticework.proofs.model import Claim, Code, Model
 from latticework.proofs.obligation import Outcome
-from latticework.proofs.scope import Scope, Scopes, listed, of_any_length
+from latticework.proofs.scope import Scope, Scopes, listed
 from latticework.spec.immutable import Map
 from latticework.spec.sorts import Bounds
 
@@ -26,10 +26,9 @@ class LockStep(Claim):
         except Divergence as found:
             return Outcome("refuted", bounds, found.problem, witness(model, found))
         counts = f"{states} states, {accepted} steps taken and {refused} refused"
-        if is_cut:
-            runs = f"every run of up to {bounds['steps']} steps, and one to each other state of the machine"
-            return Outcome("exhausted", bounds, f"{counts}: {runs}.")
-        return Outcome("exhausted", of_any_length(bounds), f"{counts}: every run.")
+        up_to = f" of up to {bounds['steps']} steps, and one to each other state of the machine"
+        # `steps` stays even if this search was not cut, as these bounds stand for the claim's other scopes.
+        return Outcome("exhausted", bounds, f"{counts}: every run{up_to if is_cut else ''}.")
 
     def by_hypothesis(self, model: Model, bounds: Bounds) -> Outcome:
         from latticework.proofs.lockstep.sample import sample  # Hypothesis is slow to load

@@ -8,6 +8,7 @@ from latticework.models import protocols
 from latticework.models.machine import Refused, step
 from latticework.models.protocol import Protocol
 from latticework.proofs import subjects
+from latticework.proofs.claims.code import explored
 from latticework.proofs.lockstep import mutants as bugs
 from latticework.proofs.lockstep.drivers.sqlite import BesideSqlite
 from latticework.proofs.lockstep.exhaust import exhaust
@@ -58,6 +59,12 @@ def test_the_wrong_runtime_diverges_and_the_witness_is_what_it_really_did():
 def test_the_explorer_tries_this_many_steps():
     assert exhaust(MODELS["pinned"], EFFECTS | {"steps": 0}) == (55, 105, 240, True)
     assert exhaust(MODELS["pinned"], EFFECTS | {"steps": 7}) == (151, 309, 675, True)
+
+
+def test_a_verdict_keeps_its_bound_on_steps_though_its_first_scope_did_not_need_it():
+    model = MODELS["reducer"]
+    outcome = explored(model.code).by_explorer(model, Map(cells=1, ops=1))
+    assert (outcome.bounds["steps"], outcome.detail.endswith("every run.")) == (6, True)
 
 
 def test_a_bug_in_state_that_the_abstraction_drops_needs_the_whole_state():
