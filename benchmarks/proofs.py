@@ -18,7 +18,7 @@ from latticework.proofs.plan import bounds
 from latticework.proofs.solver import bmc
 from latticework.proofs.tlc.launch import Config, Options, check
 from latticework.proofs.tlc.layout import module
-from latticework.proofs.tlc.machines import constants
+from latticework.proofs.tlc.twins import constants
 from latticework.spec.anomalies.a1_stale_generation import stale_generation
 from latticework.spec.sorts import Bounds
 

@@ -14,8 +14,8 @@ from pathlib import Path
 
 from langgraph.store.memory import InMemoryStore
 
+from latticework.runtimes.engine.transaction import Transaction
 from latticework.runtimes.runtime import Runtime
-from latticework.runtimes.transaction import Transaction
 
 Step = Callable[[], object]
 Clock = Callable[[], float]

@@ -11,9 +11,9 @@ if TYPE_CHECKING:
     from latticework.runtimes.agreement.coordinator import Coordinator
     from latticework.runtimes.agreement.peer import Peer
     from latticework.runtimes.agreement.terms import Decision, TooManyFaults
+    from latticework.runtimes.engine.transaction import Transaction
     from latticework.runtimes.errors import Conflict, MergeConflict, OutcomeUnknown, StoreError, Unrepeatable
     from latticework.runtimes.runtime import Runtime
-    from latticework.runtimes.transaction import Transaction
     from latticework.spec.anomaly import anomaly, detector
     from latticework.spec.levels import guard, level
     from latticework.spec.operation import History, Operation

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Collection, Iterable
 from typing import Literal
 
-from latticework.runtimes import log
-from latticework.runtimes.engine import Engine
+from latticework.runtimes.engine import log
+from latticework.runtimes.engine.engine import Engine
+from latticework.runtimes.engine.transaction import Transaction
 from latticework.runtimes.records import Entry, Head, Versions
-from latticework.runtimes.transaction import Transaction
 from latticework.runtimes.values import require_name
 from latticework.spec.errors import UsageError, suggest
 from latticework.spec.immutable import replace

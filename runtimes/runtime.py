@@ -8,19 +8,19 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Self, TypeVar, overload
 
-from latticework.runtimes import log, promise
 from latticework.runtimes.core.protocols import keeps_the_promise, mechanisms_of
-from latticework.runtimes.draft import cell_names
-from latticework.runtimes.engine import Engine
+from latticework.runtimes.engine import log, promise
+from latticework.runtimes.engine.draft import cell_names
+from latticework.runtimes.engine.engine import Engine
+from latticework.runtimes.engine.leases import Lease
+from latticework.runtimes.engine.retrying import retry
+from latticework.runtimes.engine.scope import Scope
+from latticework.runtimes.engine.transaction import Transaction
 from latticework.runtimes.errors import Conflict, Locked, OutcomeUnknown, StoreError
 from latticework.runtimes.export import write_trace
-from latticework.runtimes.leases import Lease
 from latticework.runtimes.records import EPOCHS, Entry
-from latticework.runtimes.retrying import retry
 from latticework.runtimes.sandbox import Sandbox
-from latticework.runtimes.scope import Scope
 from latticework.runtimes.tokens import new_token
-from latticework.runtimes.transaction import Transaction
 from latticework.runtimes.values import decode, require_name
 from latticework.runtimes.waiting.modes import Awaiting, Blocking, Mode, complete
 from latticework.spec.errors import UsageError

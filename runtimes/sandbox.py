@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Collection, Mapping
 
-from latticework.runtimes import log
 from latticework.runtimes.core import merging
-from latticework.runtimes.draft import Draft
+from latticework.runtimes.engine import log
+from latticework.runtimes.engine.draft import Draft
+from latticework.runtimes.engine.transaction import Transaction
 from latticework.runtimes.errors import Compacted, MergeConflict, RetractedRead
 from latticework.runtimes.reducers import Merge
 from latticework.runtimes.stores.base import Store
-from latticework.runtimes.transaction import Transaction
 from latticework.runtimes.values import decode
 from latticework.spec.immutable import EMPTY
 

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from functools import partial
 from random import Random
 
+from latticework.runtimes.engine.transaction import Transaction
 from latticework.runtimes.errors import Conflict, Locked
 from latticework.runtimes.runtime import Runtime
-from latticework.runtimes.transaction import Transaction
 from latticework.simulation.settings import Settings
 from latticework.simulation.workloads import Task
 from latticework.spec.operation import History

@@ -12,7 +12,7 @@ from latticework.proofs.obligation import Outcome
 from latticework.proofs.solver import bounded, termination, unbounded
 from latticework.proofs.tlc.batch import Inquiry, fails, holds
 from latticework.proofs.tlc.harness import Search
-from latticework.proofs.tlc.machines import twin_of
+from latticework.proofs.tlc.twins import twin_of
 from latticework.spec.immutable import Map
 from latticework.spec.sentence import summary
 from latticework.spec.sorts import Bounds

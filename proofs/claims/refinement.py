@@ -10,7 +10,7 @@ from latticework.proofs.model import Claim, Model
 from latticework.proofs.obligation import Outcome
 from latticework.proofs.solver import bounded, unbounded
 from latticework.proofs.tlc.batch import Inquiry, holds
-from latticework.proofs.tlc.machines import twin_of
+from latticework.proofs.tlc.twins import twin_of
 from latticework.proofs.witness import of_run
 from latticework.spec.immutable import Map
 from latticework.spec.sorts import Bounds

@@ -11,7 +11,7 @@ from latticework.proofs.obligation import Outcome
 from latticework.proofs.scope import listed, of_any_length
 from latticework.proofs.solver import bounded, unbounded
 from latticework.proofs.tlc.batch import Inquiry, holds
-from latticework.proofs.tlc.machines import twin_of
+from latticework.proofs.tlc.twins import twin_of
 from latticework.spec.anomaly import Anomaly
 from latticework.spec.immutable import Map
 from latticework.spec.sentence import summary

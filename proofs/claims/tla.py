@@ -13,11 +13,11 @@ from latticework.proofs.obligation import Outcome
 from latticework.proofs.tlc import crowds
 from latticework.proofs.tlc.batch import Inquiry, fails
 from latticework.proofs.tlc.harness import Question, Search, as_record
-from latticework.proofs.tlc.machines import Twin, twin_of
 from latticework.proofs.tlc.questions import Answer, ask
 from latticework.proofs.tlc.replay import witness_of
 from latticework.proofs.tlc.scopes import counted
 from latticework.proofs.tlc.states import encode, state_of
+from latticework.proofs.tlc.twins import Twin, twin_of
 from latticework.proofs.tlc.values import write
 from latticework.proofs.witness import Frame, Witness, of_run, tell
 from latticework.spec.immutable import Map

@@ -7,18 +7,18 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from latticework.proofs.model import in_code
-from latticework.runtimes import log
 from latticework.runtimes.core import causality, cells, lines, merging, pins, turns, validation
+from latticework.runtimes.engine import log
+from latticework.runtimes.engine.leases import Lease
+from latticework.runtimes.engine.transaction import Transaction
 from latticework.runtimes.errors import Finished, StaleRead, ToolChanged
 from latticework.runtimes.gated import core
 from latticework.runtimes.gated.ledger import Item, Ledger
 from latticework.runtimes.gated.transaction import GatedTransaction
-from latticework.runtimes.leases import Lease
 from latticework.runtimes.records import Claim, Entry, Head, Version, Versions
 from latticework.runtimes.replicated import Replicated
 from latticework.runtimes.stores.base import Store
 from latticework.runtimes.stores.sql import SqlStore
-from latticework.runtimes.transaction import Transaction
 from latticework.spec.immutable import replace
 
 _put_cell = SqlStore.put_cell

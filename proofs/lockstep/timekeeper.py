@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from latticework.runtimes.core.lines import Line
-from latticework.runtimes.leases import CLAIMS, Lease
+from latticework.runtimes.engine.leases import CLAIMS, Lease
 from latticework.runtimes.records import Claim
 from latticework.runtimes.stores.base import Store
 

@@ -21,8 +21,8 @@ from latticework.proofs.model import Claim, Model
 from latticework.proofs.plan import THREE_EFFECTS, Plan, Row, bounds
 from latticework.proofs.tlc import definitions, scopes
 from latticework.proofs.tlc.batch import seconds
-from latticework.proofs.tlc.machines import generated_level
 from latticework.proofs.tlc.source import written
+from latticework.proofs.tlc.twins import generated_level
 from latticework.runtimes.core.protocols import LEVELS
 from latticework.spec.levels import GENERATORS
 

@@ -15,11 +15,11 @@ from latticework.proofs.tlc import batch, crowds, reach
 from latticework.proofs.tlc.batch import Inquiry, fails
 from latticework.proofs.tlc.harness import Question, Search
 from latticework.proofs.tlc.layout import beside
-from latticework.proofs.tlc.machines import Twin, twin_of
 from latticework.proofs.tlc.questions import Answer
 from latticework.proofs.tlc.replay import witness_of
 from latticework.proofs.tlc.scopes import for_witness
 from latticework.proofs.tlc.source import applied, generated, operator, written
+from latticework.proofs.tlc.twins import Twin, twin_of
 from latticework.spec.anomaly import Anomaly
 from latticework.spec.immutable import Map
 

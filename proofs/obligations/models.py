@@ -19,7 +19,7 @@ from latticework.proofs.obligation import Engine, Obligation, Outcome, caught
 from latticework.proofs.plan import Plan
 from latticework.proofs.scope import Scope, listed, of_any_length
 from latticework.proofs.tlc.batch import Batch, seconds
-from latticework.proofs.tlc.machines import edited, twin_of
+from latticework.proofs.tlc.twins import edited, twin_of
 from latticework.spec.discovery import declared
 from latticework.spec.errors import UsageError
 from latticework.spec.immutable import EMPTY, Map

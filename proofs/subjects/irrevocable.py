@@ -9,9 +9,9 @@ from latticework.proofs.claims.code import shallow
 from latticework.proofs.lockstep.drivers.irrevocable import IrrevocableDriver
 from latticework.proofs.model import Code, Model, Mutant, in_code
 from latticework.proofs.scope import Scope
-from latticework.runtimes.attempt import Attempt
 from latticework.runtimes.core import lines, validation
-from latticework.runtimes.leases import Claims
+from latticework.runtimes.engine.attempt import Attempt
+from latticework.runtimes.engine.leases import Claims
 from latticework.runtimes.records import Claim
 
 MACHINE = irrevocable.IRREVOCABLE

@@ -9,7 +9,7 @@ from latticework.models.machine import Condition, Machine
 from latticework.proofs.model import Edit, Model, Mutant, name_of
 from latticework.proofs.plan import THREE_EFFECTS, bounds
 from latticework.proofs.subjects import results
-from latticework.proofs.tlc.machines import on_base
+from latticework.proofs.tlc.twins import on_base
 from latticework.spec.levels import Guard, guard
 from latticework.spec.operation import History, Operation
 from latticework.spec.relations import missed

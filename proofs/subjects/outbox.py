@@ -19,7 +19,7 @@ from latticework.proofs.lockstep import mutants as bugs
 from latticework.proofs.lockstep.drivers.outbox import OutboxDriver
 from latticework.proofs.model import Code, Edit, Model, Mutant
 from latticework.proofs.scope import Scope
-from latticework.proofs.tlc.machines import on_base
+from latticework.proofs.tlc.twins import on_base
 from latticework.spec.anomalies.a6_effect_reordering import effect_reordering
 from latticework.spec.anomalies.duplicate_effect import duplicate_effect
 from latticework.spec.anomalies.leaked_effect import leaked_effect

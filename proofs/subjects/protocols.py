@@ -19,7 +19,7 @@ from latticework.proofs.plan import bounds
 from latticework.proofs.scope import Scope
 from latticework.proofs.subjects import results
 from latticework.proofs.subjects.levels import L4, wrong_guard
-from latticework.proofs.tlc.machines import on_base
+from latticework.proofs.tlc.twins import on_base
 from latticework.spec.anomalies.leaked_effect import leaked_effect
 from latticework.spec.immutable import Map
 from latticework.spec.sorts import Bounds, Cell, OpId, Value

@@ -9,11 +9,11 @@ from latticework.models.machine import Refused
 from latticework.proofs.obligation import Kind, Outcome
 from latticework.proofs.plan import Plan, Row
 from latticework.proofs.tlc.harness import Question, Search
-from latticework.proofs.tlc.machines import Twin
 from latticework.proofs.tlc.questions import Answer, ask
 from latticework.proofs.tlc.replay import unrolled, witness_of
 from latticework.proofs.tlc.scopes import counted
 from latticework.proofs.tlc.states import steps_of
+from latticework.proofs.tlc.twins import Twin
 from latticework.spec.anomaly import Anomaly
 from latticework.spec.errors import UsageError
 from latticework.spec.immutable import Map

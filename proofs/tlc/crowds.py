@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from latticework.models.machine import Step, step
 from latticework.proofs.plan import bounds
 from latticework.proofs.tlc.harness import Search
-from latticework.proofs.tlc.machines import Twin
+from latticework.proofs.tlc.twins import Twin
 from latticework.proofs.witness import refusal
 from latticework.spec.immutable import Map
 

@@ -9,10 +9,10 @@ from latticework.proofs.tlc import reach, scopes
 from latticework.proofs.tlc.batch import Claim, Inquiry
 from latticework.proofs.tlc.harness import Question, Search
 from latticework.proofs.tlc.layout import beside
-from latticework.proofs.tlc.machines import Twin
 from latticework.proofs.tlc.questions import Answer
 from latticework.proofs.tlc.replay import witness_of
 from latticework.proofs.tlc.source import applied, camel, generated, generated_guard, operator
+from latticework.proofs.tlc.twins import Twin
 from latticework.spec.anomaly import Anomaly
 from latticework.spec.levels import Guard
 

@@ -10,8 +10,8 @@ from typing import Any
 
 from latticework.proofs.tlc.launch import Config
 from latticework.proofs.tlc.layout import beside, bullets, define, module
-from latticework.proofs.tlc.machines import Twin
 from latticework.proofs.tlc.states import encode
+from latticework.proofs.tlc.twins import Twin
 from latticework.proofs.tlc.values import Fields, write
 from latticework.spec.immutable import Map
 

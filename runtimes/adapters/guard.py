@@ -9,13 +9,13 @@ from typing import Any, TypeVar
 from latticework.runtimes.adapters.mirror import Mirror
 from latticework.runtimes.adapters.transaction import MirrorTransaction
 from latticework.runtimes.core.protocols import GATED, LOCKING, UNGUARDED, mechanisms_of
-from latticework.runtimes.draft import Status
+from latticework.runtimes.engine.draft import Status
+from latticework.runtimes.engine.leases import Lease
+from latticework.runtimes.engine.retrying import require_count, retry
+from latticework.runtimes.engine.scope import Scope
+from latticework.runtimes.engine.transaction import Transaction
 from latticework.runtimes.errors import Finished
-from latticework.runtimes.leases import Lease
 from latticework.runtimes.recording.recording import Recording
-from latticework.runtimes.retrying import require_count, retry
-from latticework.runtimes.scope import Scope
-from latticework.runtimes.transaction import Transaction
 from latticework.runtimes.waiting import backoff_pause
 from latticework.runtimes.waiting.modes import Mode
 from latticework.spec.errors import UsageError

@@ -5,8 +5,8 @@ from typing import Any, Protocol
 from weakref import WeakSet
 
 from latticework.runtimes.core import cells, lines
-from latticework.runtimes.engine import Engine
-from latticework.runtimes.leases import CLAIMS, Claims, Lease
+from latticework.runtimes.engine.engine import Engine
+from latticework.runtimes.engine.leases import CLAIMS, Claims, Lease
 from latticework.runtimes.recording.recording import Recording
 from latticework.runtimes.recording.timeline import UNSEEN
 from latticework.runtimes.recording.values import digest

@@ -6,16 +6,16 @@ from typing import Any, TypeVar
 
 from latticework.runtimes.adapters.mirror import Items, Mirror, digests_of, values_of
 from latticework.runtimes.adapters.premises import premises_on
+from latticework.runtimes.engine.leases import Lease
+from latticework.runtimes.engine.queueing import await_turn
+from latticework.runtimes.engine.retrying import retry
+from latticework.runtimes.engine.scope import Scope
+from latticework.runtimes.engine.transaction import Transaction
 from latticework.runtimes.errors import Conflict, Locked, StaleRead
-from latticework.runtimes.leases import Lease
-from latticework.runtimes.queueing import await_turn
 from latticework.runtimes.recording.recording import Recording
 from latticework.runtimes.recording.values import as_json
 from latticework.runtimes.records import Entry, Head, Versions
-from latticework.runtimes.retrying import retry
-from latticework.runtimes.scope import Scope
 from latticework.runtimes.tokens import new_token
-from latticework.runtimes.transaction import Transaction
 from latticework.runtimes.waiting import owners
 from latticework.runtimes.waiting.modes import Mode
 from latticework.spec.errors import UsageError

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 from latticework.runtimes.agreement.terms import Decision, Terms, TooManyFaults
+from latticework.runtimes.engine.transaction import Transaction
 from latticework.runtimes.runtime import Runtime
-from latticework.runtimes.transaction import Transaction
 from latticework.runtimes.values import decode, encode, require_name, same
 from latticework.spec.errors import UsageError
 

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 from latticework.runtimes.core import pins
-from latticework.runtimes.engine import Engine
+from latticework.runtimes.engine.engine import Engine
+from latticework.runtimes.engine.retrying import require_count
 from latticework.runtimes.gated.ledger import Kind
 from latticework.runtimes.gated.outbox import Outbox
 from latticework.runtimes.gated.tools import Refusals, Resources, Tool, require_sound, resource_names
-from latticework.runtimes.retrying import require_count
 from latticework.spec.errors import UsageError
 
 

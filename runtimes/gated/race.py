@@ -3,9 +3,9 @@
 import threading
 from contextlib import suppress
 
+from latticework.runtimes.engine.transaction import Transaction
 from latticework.runtimes.errors import Finished
 from latticework.runtimes.gated.errors import Unsettled
-from latticework.runtimes.transaction import Transaction
 from latticework.runtimes.waiting.modes import Mode
 
 

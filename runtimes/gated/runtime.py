@@ -5,6 +5,8 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from latticework.runtimes.engine.leases import Lease
+from latticework.runtimes.engine.retrying import require_count, retry
 from latticework.runtimes.errors import NotRetractable
 from latticework.runtimes.gated import recovery, retraction
 from latticework.runtimes.gated.engine import GatedEngine
@@ -12,9 +14,7 @@ from latticework.runtimes.gated.errors import Unsettled
 from latticework.runtimes.gated.ledger import Finding, Unfinished
 from latticework.runtimes.gated.speculation import Score, Work, speculate
 from latticework.runtimes.gated.transaction import GatedTransaction
-from latticework.runtimes.leases import Lease
 from latticework.runtimes.records import Entry
-from latticework.runtimes.retrying import require_count, retry
 from latticework.runtimes.runtime import Runtime
 from latticework.runtimes.values import require_name
 from latticework.runtimes.waiting.modes import Awaiting, Blocking, Mode, complete

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+from latticework.runtimes.engine.scope import Scope
 from latticework.runtimes.errors import Conflict
 from latticework.runtimes.gated.transaction import GatedTransaction
-from latticework.runtimes.scope import Scope
 from latticework.runtimes.waiting.modes import Mode
 from latticework.spec.errors import UsageError
 

@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NoReturn
 
-from latticework.runtimes import promise
-from latticework.runtimes.effects import Effect, Procedure
+from latticework.runtimes.engine import promise
+from latticework.runtimes.engine.effects import Effect, Procedure
+from latticework.runtimes.engine.transaction import Transaction
 from latticework.runtimes.errors import Finished, StoreError, note
 from latticework.runtimes.gated import core, recovery, retraction
 from latticework.runtimes.gated.engine import GatedEngine
@@ -20,7 +21,6 @@ from latticework.runtimes.gated.race import Race
 from latticework.runtimes.gated.tools import resource_names
 from latticework.runtimes.gated.worker import Worker
 from latticework.runtimes.records import Entry, Head, Versions
-from latticework.runtimes.transaction import Transaction
 from latticework.runtimes.values import encode, require_name
 from latticework.runtimes.waiting.modes import Blocking, Mode, complete, new_signal
 from latticework.spec.errors import UsageError

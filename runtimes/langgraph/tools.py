@@ -11,7 +11,7 @@ from langchain_core.tools import BaseTool
 from langgraph.prebuilt import ToolNode
 from langgraph.prebuilt.tool_node import ToolCallRequest
 
-from latticework.runtimes.engine import Engine
+from latticework.runtimes.engine.engine import Engine
 from latticework.runtimes.langgraph import transcript
 from latticework.runtimes.langgraph.calls import Call, Handler
 from latticework.runtimes.langgraph.store import either

@@ -18,7 +18,7 @@ from latticework.proofs.scope import listed
 from latticework.proofs.subjects import agreement
 from latticework.proofs.subjects.agreement import COORDINATOR, HONEST, KING, SMALL, SPOILED, size
 from latticework.proofs.tlc import questions
-from latticework.proofs.tlc.machines import edited
+from latticework.proofs.tlc.twins import edited
 from latticework.runtimes.agreement import king, terms
 from latticework.spec.discovery import declared_in
 

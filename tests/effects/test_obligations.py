@@ -14,7 +14,7 @@ from latticework.proofs.model import Edit
 from latticework.proofs.obligations.models import obligations
 from latticework.proofs.plan import Plan
 from latticework.proofs.subjects.outbox import BOOKING, EVERY_KIND, OUTBOX, size
-from latticework.proofs.tlc.machines import edited
+from latticework.proofs.tlc.twins import edited
 
 
 def outcomes(*only, **changes):

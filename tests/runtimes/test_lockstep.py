@@ -16,8 +16,8 @@ from latticework.proofs.lockstep.pair import Divergence, diverges, perform, witn
 from latticework.proofs.lockstep.sample import sample
 from latticework.proofs.model import Model, Mutant
 from latticework.proofs.subjects.protocols import EFFECTS, TOOL_AND_CELL
-from latticework.runtimes import log
 from latticework.runtimes.core.protocols import RUNTIMES
+from latticework.runtimes.engine import log
 from latticework.runtimes.stores import sql
 from latticework.spec.discovery import declared, declared_in
 from latticework.spec.immutable import Map

@@ -16,7 +16,7 @@ from pathlib import Path
 import pytest
 
 from latticework import Conflict, Runtime, StoreError, Unrepeatable, check
-from latticework.runtimes import queueing
+from latticework.runtimes.engine import queueing
 from latticework.runtimes.errors import LeaseExpired, Locked, StaleRead, ToolChanged
 from latticework.spec.errors import UsageError
 

@@ -7,7 +7,7 @@ import threading
 
 import pytest
 
-from latticework.runtimes.engine import Stats
+from latticework.runtimes.engine.engine import Stats
 from latticework.runtimes.errors import Conflict, Finished, NotRetractable, RetractedRead, StaleRead
 from latticework.runtimes.runtime import Runtime
 from latticework.spec.errors import UsageError

@@ -10,7 +10,7 @@ from latticework.proofs.model import Edit
 from latticework.proofs.obligations.models import declared_models, obligations
 from latticework.proofs.plan import Plan
 from latticework.proofs.tlc import scopes, tools
-from latticework.proofs.tlc.machines import edited
+from latticework.proofs.tlc.twins import edited
 from latticework.spec.immutable import Map
 
 CATALOGUE = extensions.load()

@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from latticework.conformance.adapter import Effect
+from latticework.runtimes.engine.transaction import Transaction
 from latticework.runtimes.errors import NotRetractable, OutOfTurn
 from latticework.runtimes.replicated import Replicated, ReplicaTransaction
 from latticework.runtimes.runtime import Runtime
-from latticework.runtimes.transaction import Transaction
 
 
 class _Transactions:

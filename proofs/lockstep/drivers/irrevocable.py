@@ -4,11 +4,11 @@ from latticework.models.machine import Step
 from latticework.models.remedies.irrevocable import Irrevocable
 from latticework.proofs.lockstep.driver import Driver
 from latticework.proofs.lockstep.timekeeper import LEASE, Timekeeper
+from latticework.runtimes.engine.leases import CLAIMS, Lease
+from latticework.runtimes.engine.transaction import Transaction
 from latticework.runtimes.errors import Conflict
-from latticework.runtimes.leases import CLAIMS, Lease
 from latticework.runtimes.records import Claim
 from latticework.runtimes.runtime import Runtime
-from latticework.runtimes.transaction import Transaction
 from latticework.spec.immutable import Map
 from latticework.spec.sorts import Cell, OpId
 

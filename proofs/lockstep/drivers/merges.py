@@ -7,11 +7,11 @@ from latticework.models.remedies.reducer import Contents, Reducing
 from latticework.models.remedies.sandbox import Sandboxing
 from latticework.proofs.lockstep.driver import Driver
 from latticework.proofs.lockstep.timekeeper import Timekeeper
+from latticework.runtimes.engine.transaction import Transaction
 from latticework.runtimes.errors import Finished, MergeConflict
 from latticework.runtimes.reducers import merge_appends
 from latticework.runtimes.runtime import Runtime
 from latticework.runtimes.sandbox import Sandbox
-from latticework.runtimes.transaction import Transaction
 from latticework.spec.immutable import Map, replace
 from latticework.spec.sorts import Cell, OpId
 

@@ -9,10 +9,10 @@ from latticework.models.protocol import Protocol
 from latticework.models.state import State
 from latticework.proofs.lockstep.driver import Driver
 from latticework.proofs.lockstep.timekeeper import LEASE, Timekeeper
-from latticework.runtimes.effects import Effect
+from latticework.runtimes.engine.effects import Effect
+from latticework.runtimes.engine.transaction import Transaction
 from latticework.runtimes.errors import Conflict
 from latticework.runtimes.runtime import Runtime
-from latticework.runtimes.transaction import Transaction
 from latticework.runtimes.values import decode
 from latticework.spec.errors import UsageError
 from latticework.spec.immutable import Map, replace

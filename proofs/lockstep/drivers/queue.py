@@ -4,10 +4,10 @@ from latticework.models.machine import Step
 from latticework.models.remedies.queue import Queue
 from latticework.proofs.lockstep.driver import Driver
 from latticework.proofs.lockstep.timekeeper import LEASE, Timekeeper
+from latticework.runtimes.engine.leases import Lease
+from latticework.runtimes.engine.transaction import Transaction
 from latticework.runtimes.errors import Conflict, Finished
-from latticework.runtimes.leases import Lease
 from latticework.runtimes.runtime import Runtime
-from latticework.runtimes.transaction import Transaction
 from latticework.spec.immutable import Map
 from latticework.spec.sorts import Cell, OpId
 

@@ -6,7 +6,7 @@ Their effects must not be repeated when the work is run again, and they must not
 from contextvars import ContextVar
 from typing import Protocol
 
-from latticework.runtimes.draft import Status
+from latticework.runtimes.engine.draft import Status
 from latticework.runtimes.errors import Unrepeatable
 
 

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 
 from latticework.runtimes.core import causality, cells
+from latticework.runtimes.engine.registry import Registry
 from latticework.runtimes.errors import Compacted, NotRetractable
 from latticework.runtimes.records import Entry, Versions
-from latticework.runtimes.registry import Registry
 from latticework.runtimes.stores.base import Store
 from latticework.runtimes.values import NULL, decode
 from latticework.spec.immutable import Map, Record, replace

@@ -4,16 +4,17 @@ from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
 
-from latticework.runtimes import log, promise, reducers
+from latticework.runtimes import reducers
 from latticework.runtimes.core import causality, cells, pins, validation
-from latticework.runtimes.draft import Draft, Status
-from latticework.runtimes.effects import Effects
-from latticework.runtimes.engine import Engine
+from latticework.runtimes.engine import log, promise
+from latticework.runtimes.engine.draft import Draft, Status
+from latticework.runtimes.engine.effects import Effects
+from latticework.runtimes.engine.engine import Engine
+from latticework.runtimes.engine.leases import Lease
+from latticework.runtimes.engine.registry import require_tool
 from latticework.runtimes.errors import Conflict, Finished, OutcomeUnknown, StoreError, note
-from latticework.runtimes.leases import Lease
 from latticework.runtimes.records import Entry, Head, Versions
 from latticework.runtimes.reducers import Reducer
-from latticework.runtimes.registry import require_tool
 from latticework.runtimes.tokens import new_token
 from latticework.runtimes.values import encode, require_name
 from latticework.runtimes.waiting.owners import Owner

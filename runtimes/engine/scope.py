@@ -3,8 +3,11 @@
 from collections.abc import Awaitable, Callable, Collection
 from functools import partial
 
-from latticework.runtimes import nesting
-from latticework.runtimes.engine import Engine
+from latticework.runtimes.engine import nesting
+from latticework.runtimes.engine.engine import Engine
+from latticework.runtimes.engine.leases import Lease
+from latticework.runtimes.engine.queueing import await_turn
+from latticework.runtimes.engine.transaction import Transaction
 from latticework.runtimes.errors import (
     Conflict,
     Finished,
@@ -14,9 +17,6 @@ from latticework.runtimes.errors import (
     Unrepeatable,
     note,
 )
-from latticework.runtimes.leases import Lease
-from latticework.runtimes.queueing import await_turn
-from latticework.runtimes.transaction import Transaction
 from latticework.runtimes.waiting import owners
 from latticework.runtimes.waiting.modes import Awaiting, Blocking, Mode, complete
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from latticework.runtimes.core import turns
-from latticework.runtimes.engine import Engine
+from latticework.runtimes.engine.engine import Engine
 from latticework.runtimes.errors import Finished, OutOfTurn
 from latticework.runtimes.waiting import NotYet, owners, wait_until
 from latticework.runtimes.waiting.modes import Awaiting, Blocking, Mode, complete, new_signal

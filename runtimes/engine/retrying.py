@@ -3,12 +3,12 @@
 from collections.abc import Awaitable, Callable, Collection
 from typing import TypeVar
 
-from latticework.runtimes.engine import Engine
+from latticework.runtimes.engine.engine import Engine
+from latticework.runtimes.engine.nesting import Nest
+from latticework.runtimes.engine.scope import Begin, Scope, conflict_in
+from latticework.runtimes.engine.transaction import Transaction
 from latticework.runtimes.errors import Conflict, LeaseExpired, Locked, StaleRead
-from latticework.runtimes.nesting import Nest
-from latticework.runtimes.scope import Begin, Scope, conflict_in
 from latticework.runtimes.tokens import new_token
-from latticework.runtimes.transaction import Transaction
 from latticework.runtimes.waiting import backoff_pause
 from latticework.runtimes.waiting.modes import Mode
 from latticework.spec.errors import UsageError

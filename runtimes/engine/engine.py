@@ -5,11 +5,11 @@ import threading
 import time
 from collections.abc import Awaitable, Callable
 
-from latticework.runtimes import log, promise
 from latticework.runtimes.core.protocols import mechanisms_of
-from latticework.runtimes.leases import Claims, Lease
+from latticework.runtimes.engine import log, promise
+from latticework.runtimes.engine.leases import Claims, Lease
+from latticework.runtimes.engine.registry import Registry
 from latticework.runtimes.records import Entry
-from latticework.runtimes.registry import Registry
 from latticework.runtimes.stores import open_store
 from latticework.spec.errors import UsageError
 from latticework.spec.immutable import Record

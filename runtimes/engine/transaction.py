@@ -4,13 +4,13 @@ from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterable
 from functools import partial
 from typing import Any, TypeVar
 
-from latticework.runtimes import nesting
-from latticework.runtimes.attempt import Attempt
 from latticework.runtimes.core import pins
-from latticework.runtimes.draft import cell_names
-from latticework.runtimes.effects import Effect, Effects, Procedure
+from latticework.runtimes.engine import nesting
+from latticework.runtimes.engine.attempt import Attempt
+from latticework.runtimes.engine.draft import cell_names
+from latticework.runtimes.engine.effects import Effect, Effects, Procedure
+from latticework.runtimes.engine.queueing import await_turn
 from latticework.runtimes.errors import Conflict, Locked
-from latticework.runtimes.queueing import await_turn
 from latticework.runtimes.values import require_name
 from latticework.runtimes.waiting import owners
 from latticework.runtimes.waiting.modes import Awaiting, Blocking, Mode, complete

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Collection
 from functools import partial
 
-from latticework.runtimes import nesting
 from latticework.runtimes.core import lines
-from latticework.runtimes.engine import Engine
+from latticework.runtimes.engine import nesting
+from latticework.runtimes.engine.engine import Engine
+from latticework.runtimes.engine.leases import Lease
 from latticework.runtimes.errors import Locked
-from latticework.runtimes.leases import Lease
 from latticework.runtimes.waiting import NotYet, owners, wait_until
 from latticework.runtimes.waiting.modes import Mode
 
