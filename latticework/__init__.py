@@ -30,7 +30,7 @@ _LAZY = {
     "runtimes.agreement.terms": ("Decision", "TooManyFaults"),
     "runtimes.errors": ("Conflict", "MergeConflict", "OutcomeUnknown", "StoreError", "Unrepeatable"),
     "runtimes.runtime": ("Runtime",),
-    "runtimes.transaction": ("Transaction",),
+    "runtimes.engine.transaction": ("Transaction",),
     "spec.anomaly": ("anomaly", "detector"),
     "spec.levels": ("guard", "level"),
     "spec.operation": ("History", "Operation"),
