@@ -4,15 +4,35 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, get_args, get_type_hints
 
+from msgspec.structs import force_setattr
+
 from latticework.spec.immutable import EMPTY, Map, Record
 from latticework.spec.shapes import MapOf, SequenceOf, SetOf, Shape, shape_of
-from latticework.spec.sorts import Agent, Cell, Effect, OpId, Replica, Time, Tool, Value
+from latticework.spec.sorts import Agent, Cell, Effect, OpId, Replica, Sort, Time, Tool, Value
 from latticework.spec.values import thaw
 
 TRACE_VERSION = 1
 UNWRITTEN = "NULL"  # the paper's word for null, and so ours unless a record is `verbatim`
 
+KEY = Sort("Key", lambda bounds: [f"k{n + 1}" for n in range(bounds.get("keys", 0))])
+Key = Annotated[str, KEY]  # of an effect, in the user's terms
+
 _Values = Map[Cell, Value | None]  # None is read from an empty cell, and written to delete one
+
+
+class Prefixes(frozenset[Cell]):
+    """`cell in prefixes` asks whether one of them covers it. No cell of a machine covers another."""
+
+    __slots__ = ()
+
+    def __contains__(self, cell: object) -> bool:
+        return isinstance(cell, str) and cell.startswith(tuple(self))
+
+
+class Unstated(frozenset[Cell]):
+    """The basis of an operation that names none. It is empty, but a trace must not say that it is."""
+
+    __slots__ = ()
 
 
 @dataclass(frozen=True)
@@ -48,6 +68,16 @@ class Operation(Record, frozen=True):
     aborted: Annotated[bool, Field("Whether it was retracted.")] = False
     preds: Annotated[frozenset[OpId], Field("The ids of the operations whose writes it saw.")] = frozenset()
     replica: Annotated[Replica | None, Field("The copy that served its reads.")] = None
+    searched: Annotated[frozenset[Cell], Field("The prefixes under which it listed every cell.")] = Prefixes()
+    effect_keys: Annotated[
+        frozenset[Key], Field("The key of each effect that it made happen and that was not undone.")
+    ] = frozenset()
+    basis: Annotated[frozenset[Cell], Field("The cells that it read on which its effects rest.")] = Unstated()
+    flagged: Annotated[bool, Field("Whether its effects are on record as needing a second look.")] = False
+
+    def __post_init__(self) -> None:
+        if type(self.searched) is not Prefixes:
+            force_setattr(self, "searched", Prefixes(self.searched))
 
     @property
     def read_set(self) -> frozenset[Cell]:
@@ -71,8 +101,11 @@ MAPS = tuple(name for name, shape in SHAPES.items() if isinstance(shape, MapOf))
 
 
 def to_json(op: Operation) -> dict[str, Any]:
-    """The operation with every field spelt out, so that no anomaly is unchecked for want of one."""
-    return stamped({name: _written(shape, getattr(op, name)) for name, shape in SHAPES.items()})
+    """The operation with every field that it states spelt out, so that no anomaly is unchecked in vain."""
+    record = {name: _written(shape, getattr(op, name)) for name, shape in SHAPES.items()}
+    if isinstance(op.basis, Unstated):
+        del record["basis"]
+    return stamped(record)
 
 
 def stamped(record: dict[str, Any]) -> dict[str, Any]:

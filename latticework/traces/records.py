@@ -96,7 +96,8 @@ class Records:
                 fields["preds"] = [[self._respelt.get(each, each) for each in ids] for ids in fields["preds"]]
             for name, shape in SHAPES.items():
                 if container := _CONTAINERS.get(type(shape)):
-                    fields[name] = list(map(container, fields[name]))
+                    default = DEFAULTS.get(name)
+                    fields[name] = [each if each is default else container(each) for each in fields[name]]
             ops += map(Operation, *map(fields.__getitem__, SHAPES))
             self.line_of.update(zip(fields["id"], batch.lines, strict=True))
         return ops

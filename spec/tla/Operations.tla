@@ -27,7 +27,11 @@ Operation(id, agent, time) ==
      compensated |-> <<>>,
      aborted |-> FALSE,
      preds |-> {},                                  \* ids of the operations whose writes it saw
-     replica |-> NULL]
+     replica |-> NULL,
+     searched |-> {},                               \* the cells that it listed, there or not
+     effect_keys |-> {},                            \* what it made happen, in the user's terms
+     basis |-> {},                                  \* the cells on which its effects rest
+     flagged |-> FALSE]
 
 ReadSet(op) == DOMAIN op.read_values
 WriteSet(op) == DOMAIN op.write_values

@@ -302,6 +302,10 @@ OPERATIONS = st.builds(
     io=st.lists(VALUES, max_size=2).map(tuple),
     co=st.lists(VALUES, max_size=2).map(tuple),
     aborted=st.booleans(),
+    searched=st.frozensets(NAMES, max_size=2),
+    effect_keys=st.frozensets(NAMES, max_size=2),
+    basis=st.frozensets(NAMES, max_size=2),
+    flagged=st.booleans(),
 )
 SCHEMA = jsonschema.Draft202012Validator(
     json.loads(files("latticework.traces").joinpath("trace.schema.json").read_text())
