@@ -48,6 +48,10 @@ class Entry(Record, frozen=True, gc=False, array_like=True, omit_defaults=True):
     co: tuple[str, ...] = ()
     compensated: tuple[str, ...] = ()
     aborted: bool = False
+    searched: tuple[str, ...] = ()
+    effect_keys: tuple[str, ...] = ()
+    basis: tuple[str, ...] | None = None  # None unless its runtime tracks one
+    flagged: bool = False
 
 
 Stage = Literal["waiting", "running", "irrevocable"]
@@ -65,6 +69,7 @@ class Claim(Record, frozen=True, omit_defaults=True):
     read_time: int = 0
     io: tuple[str, ...] = ()
     co: tuple[str, ...] = ()
+    effect_keys: tuple[str, ...] = ()
 
 
 Versions = Mapping[str, Version]

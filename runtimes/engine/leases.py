@@ -204,4 +204,5 @@ class Lease:
 
 def _aborted(claim: Claim, id: int) -> Entry:
     """It has no token, so that `resolve` does not take it for the commit."""
-    return Entry(id, "", claim.agent, claim.read_time, io=claim.io, co=claim.co, aborted=True)
+    entry = Entry(id, "", claim.agent, claim.read_time, io=claim.io, co=claim.co, aborted=True)
+    return replace(entry, effect_keys=claim.effect_keys)

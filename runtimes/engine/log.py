@@ -10,7 +10,7 @@ from latticework.runtimes.records import Entry, Versions
 from latticework.runtimes.stores.base import Store
 from latticework.runtimes.values import NULL, decode
 from latticework.spec.immutable import Map, Record, replace
-from latticework.spec.operation import Operation
+from latticework.spec.operation import DEFAULTS, Operation
 from latticework.spec.values import freeze
 
 FLOOR = "floor"
@@ -128,4 +128,8 @@ def operation(entry: Entry, registry: Registry) -> Operation:
         entry.compensated,
         entry.aborted,
         frozenset(entry.preds),
+        searched=frozenset(entry.searched),
+        effect_keys=frozenset(entry.effect_keys),
+        basis=DEFAULTS["basis"] if entry.basis is None else frozenset(entry.basis),
+        flagged=entry.flagged,
     )

@@ -39,6 +39,10 @@ class Store(ABC):
         """In order, the cells with this prefix that have ever been put."""
 
     @abstractmethod
+    def under(self, prefix: str) -> tuple[Head, dict[str, Version]]:
+        """The head and, in order, the cells that `names` gives, as of one moment. An index finds them."""
+
+    @abstractmethod
     def put_head(self, head: Head) -> None:
         """Sets all but the clock, which `append` moves, and drops the entries up to the horizon."""
 

@@ -5,7 +5,7 @@ from bisect import bisect_left, insort
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager
-from itertools import takewhile
+from itertools import islice, takewhile
 from typing import Any
 
 import msgspec
@@ -27,6 +27,7 @@ class MemoryStore(Store):
         self._lock = threading.RLock()
         self._head = Head()
         self._cells: dict[str, Version] = {}
+        self._names: list[str] = []  # of the cells, sorted
         self._log: dict[int, bytes] = {}
         self._records: dict[tuple[str, str], bytes] = {}
         self._keys: defaultdict[str, list[str]] = defaultdict(list)  # of each table, sorted
@@ -56,8 +57,9 @@ class MemoryStore(Store):
             mapping, key, old = self._undo.pop()
             if mapping is self._records:
                 self._set_record(key, old)
-            elif old is None:
-                mapping.pop(key, None)
+            elif old is None:  # a new cell
+                if mapping.pop(key, None):
+                    del self._names[bisect_left(self._names, key)]
             else:
                 mapping[key] = old
         for id in range(head.clock + 1, last + 2):
@@ -82,7 +84,11 @@ class MemoryStore(Store):
 
     def names(self, prefix: str = "") -> list[str]:
         with self._lock:
-            return sorted(cell for cell in self._cells if cell.startswith(prefix))
+            return list(_starting_with(prefix, self._names))
+
+    def under(self, prefix: str) -> tuple[Head, dict[str, Version]]:
+        with self._lock:
+            return self.look(self.names(prefix))
 
     def put_head(self, head: Head) -> None:
         for id in range(self._head.horizon + 1, head.horizon + 1):
@@ -90,7 +96,10 @@ class MemoryStore(Store):
         self._head = replace(head, clock=self._head.clock)
 
     def put_cell(self, cell: str, version: Version) -> None:
-        self._undo.append((self._cells, cell, self._cells.get(cell)))
+        old = self._cells.get(cell)
+        self._undo.append((self._cells, cell, old))
+        if old is None:
+            insort(self._names, cell)
         self._cells[cell] = version
 
     def entry(self, id: int) -> Entry | None:
@@ -137,7 +146,10 @@ class MemoryStore(Store):
         self, table: str, prefix: str = "", kind: Any = Any, limit: int | None = None
     ) -> list[tuple[str, Any]]:
         with self._lock:
-            keys = self._keys[table]
-            places = range(bisect_left(keys, prefix), len(keys))[:limit]
-            found = takewhile(lambda key: key.startswith(prefix), (keys[place] for place in places))
+            found = islice(_starting_with(prefix, self._keys[table]), limit)
             return [(key, self.get(table, key, kind)) for key in found]
+
+
+def _starting_with(prefix: str, keys: list[str]) -> Iterator[str]:
+    onward = (keys[place] for place in range(bisect_left(keys, prefix), len(keys)))
+    return takewhile(lambda key: key.startswith(prefix), onward)

@@ -192,11 +192,11 @@ class SqlStore(Store):
         if not cells:
             return self.head(), {}
         rows = self._query(_LOOK_AT_ONE, *cells) if len(cells) == 1 else self._look_at_many(cells)
-        found = dict.fromkeys(cells, UNWRITTEN)
-        for _, _, _, _, _, name, value, writer, changes, agent, restored, line in rows:
-            if name is not None:
-                found[name] = Version(value, writer, changes, agent, bool(restored), tuple(line.split()))
-        return Head(*rows[0][:5]), found
+        return _seen(rows, dict.fromkeys(cells, UNWRITTEN))
+
+    def under(self, prefix: str) -> tuple[Head, dict[str, Version]]:
+        condition, ends = _starts_with("name", prefix)
+        return _seen(self._query(f"{LOOK.removesuffix('name')} {condition} ORDER BY name", *ends), {})
 
     def names(self, prefix: str = "") -> list[str]:
         condition, ends = _starts_with("name", prefix)
@@ -251,6 +251,13 @@ class SqlStore(Store):
         )
         rows = self._query(sql, table, *ends, sys.maxsize if limit is None else limit)
         return [(key, msgspec.json.decode(text, type=kind)) for key, text in rows]
+
+
+def _seen(rows: Rows, found: dict[str, Version]) -> tuple[Head, dict[str, Version]]:
+    for _, _, _, _, _, name, value, writer, changes, agent, restored, line in rows:
+        if name is not None:
+            found[name] = Version(value, writer, changes, agent, bool(restored), tuple(line.split()))
+    return Head(*rows[0][:5]), found
 
 
 def _starts_with(column: str, prefix: str) -> tuple[str, tuple[str, ...]]:

@@ -60,6 +60,15 @@ def test_records_are_scanned_by_prefix_in_code_point_order(make):
     assert store.get("table", "missing") is None
 
 
+def test_cells_are_found_by_prefix_in_code_point_order(make):
+    runtime = make()
+    names = ["a", "a%", "a/B", "a/a", "a/é", "a0"]
+    runtime.run("a", lambda tx: [tx.write(name, name) for name in reversed(names)])
+    head, found = runtime.store.under("a/")
+    assert (head.clock, [*found], found["a/a"].value) == (1, names[2:5], '"a/a"')
+    assert runtime.store.under("b") == (head, {})
+
+
 @durable
 def test_everything_survives_reopening(make):
     first = make()
