@@ -23,7 +23,11 @@ def write_trace(history: Iterable[Operation], path: Path) -> None:
 def write_records(records: Iterable[Mapping[str, Any]], path: Path) -> None:
     """Replaces an earlier export in one step, and raises UsageError if the file is anything else."""
     output.require_replaceable(path, EXPORT.is_ours, "an exported trace")
-    output.write(path, EXPORT.sealed(json.dumps(each, ensure_ascii=False) + "\n" for each in records))
+    output.write(path, EXPORT.sealed(map(as_line, records)))
+
+
+def as_line(record: Mapping[str, Any]) -> str:
+    return json.dumps(record, ensure_ascii=False) + "\n"
 
 
 def is_unsealed_export(path: Path) -> bool:

@@ -17,6 +17,7 @@ class Head(Record, frozen=True, gc=False):
     retractions: int = 0
     registry: str = ""  # a digest of the tools on offer; empty for none
     runtime: str = ""  # the strongest that has written; empty until one has opened the store
+    prefix_lengths: tuple[int, ...] = ()  # of all prefixes that were ever held
 
 
 class Version(Record, frozen=True, gc=False):

@@ -12,6 +12,7 @@ from latticework.traces.folders import SUFFIXES, candidates, is_something_else
 from latticework.traces.judge import judge
 from latticework.traces.reader import Progress, Source, opened, silent
 from latticework.traces.report import Survey, TraceReport
+from latticework.traces.urls import is_url, without_secrets
 from latticework.traces.words import tell_failure
 
 Paths = Iterable[str | os.PathLike[str]]
@@ -27,7 +28,7 @@ def check(
     witnesses: int = WITNESSES,
     progress: Progress = silent,
 ) -> TraceReport:
-    """Look for every anomaly in one trace: a path, or a history of operations or dicts.
+    """Look for every anomaly in one trace: a path, a store's URL, or a history of operations or dicts.
 
     `with_files` are Python files that declare more anomalies and levels. Raises TraceError on a bad trace.
     """
@@ -42,7 +43,7 @@ def check_all(
     witnesses: int = WITNESSES,
     progress: Progress = silent,
 ) -> Survey:
-    """As `check`, for files and folders. A bad file goes into `errors`, and hides no other."""
+    """As `check`, for files, folders and stores. A bad one goes into `errors`, and hides no other."""
     catalogue = _catalogue(with_files, level, witnesses)
     named = [os.fspath(path) for path in _several(paths)]
     found = [each for path in named for each in _files(path)]
@@ -50,7 +51,8 @@ def check_all(
     errors = [each for each in found if isinstance(each, TraceError)]
     reports, skipped = [], []
     for number, file in enumerate(files, start=1):
-        told = _about(f"{file} ({number:,} of {len(files):,})" if len(files) > 1 else file, progress)
+        name = without_secrets(file) if is_url(file) else file
+        told = _about(f"{name} ({number:,} of {len(files):,})" if len(files) > 1 else name, progress)
         try:
             reports.append(_check(file, catalogue, level, witnesses, told))
         except TraceError as error:
@@ -86,7 +88,7 @@ def _catalogue(with_files: Paths, level: str | None, witnesses: int) -> Catalogu
 
 
 def _files(path: str) -> list[str | TraceError]:
-    if path == "-" or not Path(path).is_dir():
+    if path == "-" or is_url(path) or not Path(path).is_dir():
         return [path]
     nothing = TraceError(path, None, None, f"holds no trace: no file ends in {', '.join(SUFFIXES)}")
     return [str(each) if isinstance(each, Path) else each for each in candidates(Path(path))] or [nothing]

@@ -112,8 +112,7 @@ class MemoryStore(Store):
 
     def append(self, entry: Entry) -> None:
         self._log[entry.id] = _pack(entry)
-        head = self._head
-        self._head = Head(entry.id, head.horizon, head.retractions, head.registry, head.runtime)
+        self._head = replace(self._head, clock=entry.id)
 
     def amend(self, entry: Entry) -> None:
         self._undo.append((self._log, entry.id, self._log[entry.id]))

@@ -61,10 +61,10 @@ class PostgresStore(SqlStore):
         "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL idle_in_transaction_session_timeout = 0"
     )
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, read_only: bool = False) -> None:
         self._options: dict[str, Any] = {**_DEFAULTS, **_options_in(url), "client_encoding": "UTF8"}
         name, host = self._options.get("dbname", "(default)"), self._options.get("host", "this machine")
-        super().__init__(f"the PostgreSQL database {name} on {host}")
+        super().__init__(f"the PostgreSQL database {name} on {host}", read_only)
         try:
             self._prepare()
         except BaseException:
@@ -79,6 +79,8 @@ class PostgresStore(SqlStore):
         self._query("SELECT pg_advisory_xact_lock(?)", _CREATION_LOCK)
         columns = self._query(_OUR_COLUMNS)
         if not columns:
+            if self._read_only:
+                raise self._missing()
             for statement in TABLES:
                 self._query(statement.format(name='TEXT COLLATE "C"', keyed="", id="BIGINT"))
         elif ("latticework_head.schema_version",) not in columns:
@@ -88,7 +90,8 @@ class PostgresStore(SqlStore):
         self._schema_version()
         self._query("COMMIT")
         self._depth = 0
-        self._migrate()
+        if not self._read_only:
+            self._migrate()
 
     def _connect(self) -> psycopg.Connection[Any]:
         connection = psycopg.connect(autocommit=True, **self._options)

@@ -7,6 +7,7 @@ import weakref
 from abc import abstractmethod
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -31,22 +32,30 @@ TABLES = (
     " PRIMARY KEY (kind, key)) {keyed}",
     "INSERT INTO latticework_head VALUES (1, 0, 0, '')",
 )
-MIGRATIONS = ("ALTER TABLE latticework_head ADD COLUMN runtime TEXT NOT NULL DEFAULT ''",)  # to 2, and so on
+# To version 2, and so on.
+MIGRATIONS = (
+    ("ALTER TABLE latticework_head ADD COLUMN runtime TEXT NOT NULL DEFAULT ''",),
+    (
+        "ALTER TABLE latticework_head ADD COLUMN prefix_lengths TEXT NOT NULL DEFAULT ''",
+        # An older process that is still running takes this for the whole line. Now it fails instead.
+        "ALTER TABLE latticework_cells RENAME COLUMN line TO front",
+    ),
+)
 SCHEMA_VERSION = len(MIGRATIONS) + 1
 # The clock is read off the log, so that a commit need not write the head as well.
-_HEAD = (
-    "SELECT coalesce((SELECT max(id) FROM latticework_log), horizon), horizon, retractions, registry, runtime"
+_HEAD_OF_ANY_VERSION = (
+    "SELECT coalesce((SELECT max(id) FROM latticework_log), horizon), horizon, retractions, registry"
 )
-_LOOK_AT_HEAD = f"{_HEAD} FROM latticework_head"
+_HEAD = f"{_HEAD_OF_ANY_VERSION}, runtime, prefix_lengths"
 LOOK = (
-    f"{_HEAD}, name, value, writer, changes, agent, restored, line"
+    f"{_HEAD}, name, value, writer, changes, agent, restored, front"
     " FROM latticework_head LEFT JOIN latticework_cells ON name"
 )
 _LOOK_AT_ONE = f"{LOOK} = ?"
 _PUT_CELL = (
     "INSERT INTO latticework_cells VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (name) DO UPDATE SET"
     " value = excluded.value, writer = excluded.writer, changes = excluded.changes, agent = excluded.agent,"
-    " restored = excluded.restored, line = excluded.line"
+    " restored = excluded.restored, front = excluded.front"
 )
 
 _encode = msgspec.json.Encoder(enc_hook=plain).encode
@@ -60,7 +69,9 @@ class SqlStore(Store):
     begin_reading: str
     begin_migrating: str
 
-    def __init__(self, place: str) -> None:
+    def __init__(self, place: str, read_only: bool) -> None:
+        self._read_only = read_only
+        self._look_at_head = f"{_HEAD_OF_ANY_VERSION if read_only else _HEAD} FROM latticework_head"
         self._place = place  # for messages, so without a password
         self._lock = threading.RLock()
         self._connection: Any = None
@@ -120,12 +131,15 @@ class SqlStore(Store):
             )
         return int(version)
 
+    def _missing(self) -> StoreError:
+        return StoreError(f"{self._place} holds no store")
+
     def _migrate(self) -> None:
         """In one transaction. If that fails, the caller closes the connection, which undoes it."""
         if self._schema_version() < SCHEMA_VERSION:
             self._query(self.begin_migrating)
             self._depth = 1
-            for statement in MIGRATIONS[self._schema_version() - 1 :]:
+            for statement in chain(*MIGRATIONS[self._schema_version() - 1 :]):
                 self._query(statement)
             self._query("UPDATE latticework_head SET schema_version = ?", SCHEMA_VERSION)
             self._query("COMMIT")
@@ -186,7 +200,7 @@ class SqlStore(Store):
             self._disconnect()
 
     def head(self) -> Head:
-        return Head(*self._query(_LOOK_AT_HEAD)[0])
+        return _head(*self._query(self._look_at_head)[0])
 
     def look(self, cells: Collection[str] = ()) -> tuple[Head, dict[str, Version]]:
         if not cells:
@@ -205,7 +219,8 @@ class SqlStore(Store):
 
     def put_head(self, head: Head) -> None:
         sql = "UPDATE latticework_head SET horizon = ?, retractions = ?, registry = ?, runtime = ?"
-        self._query(sql, head.horizon, head.retractions, head.registry, head.runtime)
+        sql, lengths = f"{sql}, prefix_lengths = ?", " ".join(map(str, head.prefix_lengths))
+        self._query(sql, head.horizon, head.retractions, head.registry, head.runtime, lengths)
         self._query("DELETE FROM latticework_log WHERE id <= ?", head.horizon)
 
     def put_cell(self, cell: str, version: Version) -> None:
@@ -253,11 +268,17 @@ class SqlStore(Store):
         return [(key, msgspec.json.decode(text, type=kind)) for key, text in rows]
 
 
+def _head(
+    clock: int, horizon: int, retractions: int, registry: str, runtime: str = "", lengths: str = ""
+) -> Head:
+    return Head(clock, horizon, retractions, registry, runtime, tuple(map(int, lengths.split())))
+
+
 def _seen(rows: Rows, found: dict[str, Version]) -> tuple[Head, dict[str, Version]]:
-    for _, _, _, _, _, name, value, writer, changes, agent, restored, line in rows:
+    for *_, name, value, writer, changes, agent, restored, line in rows:
         if name is not None:
             found[name] = Version(value, writer, changes, agent, bool(restored), tuple(line.split()))
-    return Head(*rows[0][:5]), found
+    return _head(*rows[0][:6]), found
 
 
 def _starts_with(column: str, prefix: str) -> tuple[str, tuple[str, ...]]:

@@ -21,14 +21,17 @@ class SqliteStore(SqlStore):
     begin_writing = begin_migrating = "BEGIN IMMEDIATE"
     begin_reading = "BEGIN"
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, read_only: bool = False) -> None:
         if path == ":memory:":
             raise UsageError("for a store in memory, leave `url` out")
         if "?" in path or "\0" in path or path.endswith("/"):
             raise UsageError("a SQLite URL ends in the name of a file, with no `?` options and no NUL")
         self._path = Path(path).absolute()
-        super().__init__(f"the SQLite database {self._path}")
+        super().__init__(f"the SQLite database {self._path}", read_only)
         try:
+            if read_only:
+                self._open_to_read()
+                return
             self._look_first()
             self._mode = "rwc"
             self._prepare()
@@ -47,12 +50,24 @@ class SqliteStore(SqlStore):
             return
         if self._path.stat().st_size == 1:  # SQLite takes this for an empty file
             raise self._foreign()
-        if Path(f"{self._path.resolve()}-wal").exists():  # closing would fold the log into the file
+        if self._has_log():  # closing would fold the log into the file
             self._mode = "ro"
             if not self._is_blank():
                 self._require_ours()
             with self._lock:
                 self._disconnect()
+
+    def _has_log(self) -> bool:
+        return Path(f"{self._path.resolve()}-wal").exists()
+
+    def _open_to_read(self) -> None:
+        """With no log to fold in, it connects as a writer: only those clear away the files they make."""
+        if not self._path.is_file():
+            raise StoreError(f"there is no SQLite database at {self._path}")
+        self._mode = "ro" if self._has_log() or self._path.stat().st_size <= 1 else "rw"
+        if self._is_blank():
+            raise self._missing()
+        self._require_ours()
 
     def _prepare(self) -> None:
         if self._is_blank():
@@ -99,6 +114,7 @@ class SqliteStore(SqlStore):
         try:
             connection.execute("PRAGMA synchronous = FULL")
             connection.execute("PRAGMA fullfsync = ON")  # on macOS, a plain fsync stops short of the disk
+            connection.execute(f"PRAGMA query_only = {self._read_only}")
         except sqlite3.Error:
             connection.close()
             raise

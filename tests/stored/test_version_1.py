@@ -57,7 +57,7 @@ def test_it_is_migrated_and_its_outbox_tells_that_it_is_gated(url):
     with pytest.raises(StoreError, match='used at "gated"'):
         Runtime("L4", url)
     with Runtime("gated", url) as runtime:
-        assert runtime.store._query("SELECT schema_version FROM latticework_head") == [(2,)]
+        assert runtime.store._query("SELECT schema_version FROM latticework_head") == [(3,)]
 
 
 def test_with_no_outbox_it_remembers_the_first_runtime_to_open_it(tmp_path):
