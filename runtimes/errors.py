@@ -85,6 +85,46 @@ class Compacted(Conflict):
     """The operation is so old that the history which it needs has been compacted away."""
 
 
+class KeyTaken(Conflict):
+    """Another caller has the effect key, and this one cannot wait for the answer."""
+
+    def __init__(self, key: str, holder: str) -> None:
+        super().__init__(key, holder)
+        self.key, self.holder = key, holder
+
+    def __str__(self) -> str:
+        return f"The effect {_quote(self.key)} is in the hands of {self.holder}. Try again when that is over."
+
+
+class KeyInDoubt(Exception):
+    """An earlier call with this effect key may or may not have happened, so no other is made."""
+
+    def __init__(self, key: str, error: str = "") -> None:
+        super().__init__(key, error)
+        self.key, self.error = key, error
+
+    def __str__(self) -> str:
+        cause = f"ended in {self.error}" if self.error else "has not been heard of for a whole lease"
+        return (
+            f"The effect {_quote(self.key)} is in doubt: an earlier call {cause}. It is not called again "
+            "until that is resolved, with `latticework effects` or `runtime.resolve_effect`."
+        )
+
+
+class ResultNotKept(Exception):
+    """The effect with this key has happened, and its result could not be stored."""
+
+    def __init__(self, key: str) -> None:
+        super().__init__(key)
+        self.key = key
+
+    def __str__(self) -> str:
+        return (
+            f"The effect {_quote(self.key)} has happened and is not called again, but its result was not "
+            "JSON that the store could keep. Resolve it as `happened`, with a result for later callers."
+        )
+
+
 class Unrepeatable(Exception):
     """Something failed after effects had gone out, so running the work again would repeat them.
 

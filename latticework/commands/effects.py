@@ -12,9 +12,9 @@ import msgspec
 from latticework.drawing.text import printable
 from latticework.runtimes.errors import StoreError
 from latticework.runtimes.gated import Unfinished
-from latticework.runtimes.gated.ledger import Finding
 from latticework.runtimes.gated.outbox import Outbox
 from latticework.runtimes.stores import open_store
+from latticework.runtimes.unfinished import Finding
 from latticework.spec.errors import UsageError
 
 JSON_VERSION = 1

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
 from latticework.runtimes.contracts import ensure, require
-from latticework.runtimes.gated.ledger import Finding, Item, Ledger, Status, Unfinished
+from latticework.runtimes.gated.ledger import Item, Ledger, Status
 from latticework.runtimes.records import Entry
+from latticework.runtimes.unfinished import Finding, Unfinished
 from latticework.runtimes.values import decode
 from latticework.spec.immutable import replace
 

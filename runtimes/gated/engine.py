@@ -5,10 +5,11 @@ from typing import Any
 
 from latticework.runtimes.core import pins
 from latticework.runtimes.engine.engine import Engine
+from latticework.runtimes.engine.keying import Refusals
 from latticework.runtimes.engine.retrying import require_count
 from latticework.runtimes.gated.ledger import Kind
 from latticework.runtimes.gated.outbox import Outbox
-from latticework.runtimes.gated.tools import Refusals, Resources, Tool, require_sound, resource_names
+from latticework.runtimes.gated.tools import Resources, Tool, require_sound, resource_names
 from latticework.spec.errors import UsageError
 
 

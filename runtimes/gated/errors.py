@@ -1,7 +1,7 @@
 """What `gated` raises, besides what every runtime does."""
 
 from latticework.runtimes.errors import Conflict, Finished, Unrepeatable
-from latticework.runtimes.gated.ledger import Unfinished
+from latticework.runtimes.unfinished import Unfinished
 
 
 class Overtaken(Conflict):

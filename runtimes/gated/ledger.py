@@ -1,6 +1,6 @@
 """What the store knows of one transaction's effects. Once it has committed, this is its outbox."""
 
-from typing import Any, Literal
+from typing import Literal
 
 from latticework.spec.immutable import Record
 
@@ -10,7 +10,6 @@ LEDGER_VERSION = 1
 Status = Literal["held", "unsure", "done", "undone", "dropped"]
 Phase = Literal["open", "committed", "aborting", "retracting"]
 Kind = Literal["bufferable", "reversible", "irreversible", "pivot"]
-Finding = Literal["happened", "did-not-happen", "undone", "dropped"]
 
 
 class Item(Record, frozen=True, omit_defaults=True):
@@ -53,19 +52,3 @@ class Ledger(Record, frozen=True):
 
     def labels(self, *statuses: Status) -> tuple[str, ...]:
         return tuple(item.label for item in self.items if item.status in statuses)
-
-
-class Unfinished(Record, frozen=True):
-    """An effect that is not where its transaction's outcome says it should be."""
-
-    key: str
-    state: Literal["under way", "in doubt", "not sent", "not undone"]
-    name: str
-    args: list[Any]
-    kwargs: dict[str, Any]
-    agent: str
-    operation: int | None  # None if its transaction did not commit
-    error: str
-
-    def __str__(self) -> str:
-        return f"{self.name} ({self.key}) is {self.state}" + (f" after {self.error}" if self.error else "")

@@ -8,9 +8,10 @@ import msgspec
 from latticework.runtimes.errors import StoreError
 from latticework.runtimes.gated import core
 from latticework.runtimes.gated.frontiers import Frontiers
-from latticework.runtimes.gated.ledger import LEDGER_VERSION, Finding, Ledger, Unfinished
+from latticework.runtimes.gated.ledger import LEDGER_VERSION, Ledger
 from latticework.runtimes.records import Entry
 from latticework.runtimes.stores.base import Store
+from latticework.runtimes.unfinished import Finding, Unfinished
 from latticework.runtimes.values import encode, require_name
 from latticework.spec.errors import UsageError, suggest
 from latticework.spec.immutable import replace

@@ -11,11 +11,11 @@ from latticework.runtimes.errors import NotRetractable
 from latticework.runtimes.gated import recovery, retraction
 from latticework.runtimes.gated.engine import GatedEngine
 from latticework.runtimes.gated.errors import Unsettled
-from latticework.runtimes.gated.ledger import Finding, Unfinished
 from latticework.runtimes.gated.speculation import Score, Work, speculate
 from latticework.runtimes.gated.transaction import GatedTransaction
 from latticework.runtimes.records import Entry
 from latticework.runtimes.runtime import Runtime
+from latticework.runtimes.unfinished import Finding, Unfinished
 from latticework.runtimes.values import require_name
 from latticework.runtimes.waiting.modes import Awaiting, Blocking, Mode, complete
 from latticework.spec.operation import Operation

@@ -10,20 +10,20 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from latticework.runtimes.engine.keying import Refusals
 from latticework.runtimes.errors import LeaseExpired, StoreError
 from latticework.runtimes.gated import core
 from latticework.runtimes.gated.engine import GatedEngine
 from latticework.runtimes.gated.errors import Unsettled
-from latticework.runtimes.gated.ledger import Item, Ledger, Unfinished
-from latticework.runtimes.gated.tools import Refusals, Tool
+from latticework.runtimes.gated.ledger import Item, Ledger
+from latticework.runtimes.gated.tools import Tool
 from latticework.runtimes.tokens import new_token
-from latticework.runtimes.values import decode, encode
+from latticework.runtimes.unfinished import Unfinished, as_json, told
+from latticework.runtimes.values import decode
 from latticework.runtimes.waiting import backoff_pause
 from latticework.runtimes.waiting.modes import Mode
 from latticework.spec.errors import UsageError
 from latticework.spec.immutable import replace
-
-LONGEST_ERROR = 500  # characters that are kept of a tool's error
 
 
 @dataclass(frozen=True)
@@ -124,14 +124,14 @@ class Worker:
         with self._store.atomic():
             ledger = self._outbox.load(self.token)
             if ledger and (item := core.item_at(ledger, call.position)):
-                kept = _as_json(result) if item.undoable else None
+                kept = as_json(result) if item.undoable else None
                 self._outbox.record(core.after_success(ledger, item, call.move, kept))
                 if not ledger.owner:  # the answer has come after the ledger was parked
                     self._outbox.tidy(self.token)
 
     def failed(self, call: Call, error: Exception) -> None:
         self.failures, self.error = self.failures + 1, error
-        self._record_failure(call, _told(error), refused=isinstance(error, call.refusals))
+        self._record_failure(call, told(error), refused=isinstance(error, call.refusals))
 
     async def work(self, mode: Mode) -> None:
         """Makes calls for as long as there are any to make. If it is interrupted, the ledger is parked."""
@@ -212,15 +212,3 @@ class Worker:
             raise UsageError("its `undo` needs a result, and none is on record")
         result = decode(item.result) if item.result else self.results.get(item.position)
         return Call(move, item.position, tool.undoing(args, kwargs, key, result))
-
-
-def _as_json(result: Any) -> str | None:
-    try:
-        return encode(result)
-    except UsageError:  # the effect has happened all the same
-        return None
-
-
-def _told(error: Exception) -> str:
-    text = f"{type(error).__name__}: {error}".removesuffix(": ")[:LONGEST_ERROR]
-    return text.encode(errors="backslashreplace").decode()
