@@ -9,7 +9,7 @@ from typing import Any
 
 from latticework.spec.immutable import Record
 
-_TOKEN = re.compile(r"[0-9a-f]{16}-[0-9a-f]{8}")
+_TOKEN = re.compile(r"-(?<=[0-9a-f]{16}-)([0-9a-f]{8})")  # its count; a search for the dash is far quicker
 _SCALARS = frozenset({type(None), bool, int, float, str, bytes})
 _CODE = (type, ModuleType, BuiltinFunctionType)
 
@@ -21,8 +21,11 @@ def fingerprint(root: object) -> bytes:
 
 def anonymous(text: str) -> str:
     """Each token is replaced by its place among them, which is the order in which they were made."""
-    places = {token: str(place) for place, token in enumerate(sorted(set(_TOKEN.findall(text))))}
-    return _TOKEN.sub(lambda found: places[found[0]], text)
+    parts = _TOKEN.split(text)
+    places = {count: str(place) for place, count in enumerate(sorted(set(parts[1::2])))}
+    parts[1::2] = map(places.__getitem__, parts[1::2])
+    parts[:-1:2] = (before[:-16] for before in parts[:-1:2])
+    return "".join(parts)
 
 
 def _told(value: Any, seen: dict[int, tuple[int, object]]) -> Any:
