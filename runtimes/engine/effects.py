@@ -5,13 +5,19 @@ from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from contextvars import ContextVar
 from dataclasses import dataclass
+from types import CoroutineType
 from typing import Any
 
 from latticework.runtimes.core import turns
 from latticework.runtimes.engine.engine import Engine
+from latticework.runtimes.engine.keying import KeyedCall
+from latticework.runtimes.engine.keys import NotMade
 from latticework.runtimes.errors import Finished, OutOfTurn
 from latticework.runtimes.waiting import NotYet, owners, wait_until
 from latticework.runtimes.waiting.modes import Awaiting, Blocking, Mode, complete, new_signal
+from latticework.spec.errors import UsageError
+
+ASYNC_EFFECT = "this effect is async; use `await effect.aperform()` or `await tx.acall()`"
 
 # Given its mode and its position. It calls `Effects.go_out` just before anything can reach the world.
 Procedure = Callable[[Mode, int], Awaitable[Any]]
@@ -28,6 +34,7 @@ class Effects:
         self.io: list[str] = []
         self.co: list[str] = []
         self.called: list[str] = []  # whether they returned or raised
+        self.keys: list[str] = []  # of those that have landed
         self.tried = -1  # the last effect to have had its turn
         self.running: list[int] = []
         self.lock = threading.RLock()
@@ -35,6 +42,7 @@ class Effects:
         self._runner: owners.Owner = (0, None)  # of the effect that was started last
         self._closed = False
         self._given_up: set[int] = set()
+        self._void: set[str] = set()  # calls that their keys kept from being effects
         self._changed: Future[None] | None = None
 
     def issue(self, name: str, procedure: Procedure) -> "Effect":
@@ -84,6 +92,36 @@ class Effects:
                 if not raised and not self._closed:
                     self.co.append(self.io[position])
             self._pass_turn()
+
+    async def call_once(
+        self, call: KeyedCall, function: Callable[[], Any], token: str, mode: Mode, position: int
+    ) -> Any:
+        """The action of a keyed effect. Once it returns it has landed, whether or not the store hears."""
+        try:
+            self.go_out(position)
+        except Finished as finished:
+            raise NotMade(finished) from None
+        result = await mode.call_tool(function, token)
+        if type(mode) is Blocking and isinstance(result, CoroutineType):
+            result.close()
+            raise NotMade(UsageError(ASYNC_EFFECT))
+        result = await mode.awaited(result, ASYNC_EFFECT)
+        with self.lock:
+            self._out.remove(position)
+            if not self._closed:
+                self.co.append(self.io[position])
+                self.keys.append(call.key)
+        return result
+
+    def void(self, position: int) -> None:
+        """Leaves the call out of the history, unless it has gone out."""
+        with self.lock:
+            if self.io[position] not in self.called:
+                self._void.add(self.io[position])
+
+    def issued(self) -> tuple[str, ...]:
+        """The `io` of the history."""
+        return tuple([label for label in self.io if label not in self._void] if self._void else self.io)
 
     def maybe_landed(self) -> tuple[str, ...]:
         """Those that have landed, and those that have their turn."""

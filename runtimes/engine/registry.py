@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from latticework.runtimes.core import pins
+from latticework.runtimes.engine.keying import Key, Keying, Refusals
 from latticework.runtimes.stores.base import Store
 from latticework.runtimes.values import decode, encode, require_name
 from latticework.spec.errors import UsageError, suggest
@@ -22,6 +23,7 @@ class Registry:
         self._store = store
         self._by_digest: dict[str, frozenset[str]] = {"": frozenset()}
         self._functions: dict[str, tuple[Callable[..., Any], bool]] = {}  # and whether each is read-only
+        self._keyings: dict[str, Keying | None] = {}
 
     def offered(self) -> frozenset[str]:
         """Each tool on offer now, as `name@signature`."""
@@ -34,11 +36,14 @@ class Registry:
         *,
         signature: Any = None,
         read_only: bool = False,
+        key: Key | None = None,
+        refusals: Refusals = (),
     ) -> str:
         """Puts a tool on offer, in place of any of that name, and returns its `name@signature`.
 
         The signature is a version string or a JSON schema. By default it is the function's parameters.
-        A call is an effect, unless the tool is `read_only`.
+        A call is an effect, unless the tool is `read_only`. With a `key`, such as "refund/{order}", it
+        happens once for each key. `refusals` are the errors which mean that it did not, and free the key.
         """
         require_name(name, "a tool")
         if "@" in name:
@@ -48,7 +53,9 @@ class Registry:
         if type(read_only) is not bool:
             raise UsageError(f"`read_only` of tool `{name}` is True or False, not {read_only!r:.60}")
         tool = f"{name}@{_signature(function, signature)}"
+        keying = _keying(name, function, read_only, key, refusals)
         if function is not None:
+            self._keyings[tool] = keying
             self._functions[tool] = function, read_only
         with self._store.atomic():
             self.replace({tool, *(other for other in self.offered() if pins.name_of(other) != name)})
@@ -81,6 +88,9 @@ class Registry:
             raise UsageError(f"this process has no function for {tool}; give one to `runtime.tools.offer`")
         return self._functions[tool][0]
 
+    def keying(self, tool: str) -> Keying | None:
+        return self._keyings.get(tool)
+
     def is_read_only(self, tool: str) -> bool:
         return tool in self._functions and self._functions[tool][1]
 
@@ -91,6 +101,20 @@ def require_tool(name: str, offered: frozenset[str]) -> str:
         hint = suggest(str(name), sorted(map(pins.name_of, offered))) if offered else "none is"
         raise UsageError(f"no tool `{name}` is on offer; {hint}")
     return tool
+
+
+def _keying(
+    name: str, function: Callable[..., Any] | None, read_only: bool, key: Key | None, refusals: Refusals
+) -> Keying | None:
+    if key is None:
+        if refusals != ():
+            raise UsageError(f"`refusals` of tool `{name}` say when its key is freed, so it needs `key=`")
+        return None
+    if function is None:
+        raise UsageError(f"the `key` of tool `{name}` goes with its function, in each process that calls it")
+    if read_only:
+        raise UsageError(f"tool `{name}` is `read_only`, so it has no effect for a `key` to name")
+    return Keying(name, function, key, refusals)
 
 
 def _signature(function: Callable[..., Any] | None, given: Any) -> str:
