@@ -13,9 +13,11 @@ from latticework.runtimes.engine.engine import Engine
 from latticework.runtimes.engine.keying import KeyedCall
 from latticework.runtimes.engine.keys import NotMade
 from latticework.runtimes.errors import Finished, OutOfTurn
+from latticework.runtimes.records import Entry
 from latticework.runtimes.waiting import NotYet, owners, wait_until
 from latticework.runtimes.waiting.modes import Awaiting, Blocking, Mode, complete, new_signal
 from latticework.spec.errors import UsageError
+from latticework.spec.immutable import replace
 
 ASYNC_EFFECT = "this effect is async; use `await effect.aperform()` or `await tx.acall()`"
 
@@ -122,6 +124,9 @@ class Effects:
     def issued(self) -> tuple[str, ...]:
         """The `io` of the history."""
         return tuple([label for label in self.io if label not in self._void] if self._void else self.io)
+
+    def logged(self, entry: Entry) -> Entry:
+        return replace(entry, io=self.issued(), co=tuple(self.co), effect_keys=tuple(self.keys))
 
     def maybe_landed(self) -> tuple[str, ...]:
         """Those that have landed, and those that have their turn."""
