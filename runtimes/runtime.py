@@ -12,6 +12,7 @@ from latticework.runtimes.core.protocols import keeps_the_promise, mechanisms_of
 from latticework.runtimes.engine import log, promise
 from latticework.runtimes.engine.draft import cell_names
 from latticework.runtimes.engine.engine import Engine
+from latticework.runtimes.engine.keys import Keys
 from latticework.runtimes.engine.leases import Lease
 from latticework.runtimes.engine.retrying import retry
 from latticework.runtimes.engine.scope import Scope
@@ -21,6 +22,7 @@ from latticework.runtimes.export import write_trace
 from latticework.runtimes.records import EPOCHS, Entry
 from latticework.runtimes.sandbox import Sandbox
 from latticework.runtimes.tokens import new_token
+from latticework.runtimes.unfinished import Finding, Unfinished
 from latticework.runtimes.values import decode, require_name
 from latticework.runtimes.waiting.modes import Awaiting, Blocking, Mode, complete
 from latticework.spec.errors import UsageError
@@ -189,6 +191,14 @@ class Runtime(Engine):
                 raise StoreError("the outcome cannot be told: that part of the history has been compacted")
             self.claims.evict(error.token)
         return None
+
+    def unfinished_effects(self) -> list[Unfinished]:
+        """The keyed calls that are under way or in doubt."""
+        return Keys(self.store, self.clock).unfinished()
+
+    def resolve_effect(self, key: str, finding: Finding, *, result: Any = None) -> None:
+        """Records what a person has found out or done. `result` is what later callers are given."""
+        Keys(self.store, self.clock).resolve(key, finding, result)
 
     def lower_to(self, level: str) -> None:
         """Lets a weaker runtime open the store. A stronger one that writes again raises it again."""

@@ -174,7 +174,7 @@ class Attempt(Draft):
 
     def _on_record(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """The `io` and `co` that its claim keeps."""
-        return (tuple(self._effects.io), self._effects.maybe_landed()) if self._effects else ((), ())
+        return (self._effects.issued(), self._effects.maybe_landed()) if self._effects else ((), ())
 
     # The end
 
@@ -274,7 +274,7 @@ class Attempt(Draft):
             tool, self._begun.registry, head.registry,
         )  # fmt: skip
         effects = self._effects
-        return replace(entry, io=tuple(effects.io), co=tuple(effects.co)) if effects else entry
+        return effects.logged(entry) if effects else entry
 
     def _abandon(self) -> None:
         """It is logged, as aborted, only if an effect landed."""
@@ -286,11 +286,9 @@ class Attempt(Draft):
                 with self._store.atomic():
                     # Whoever evicts an irrevocable operation logs it.
                     if effects and effects.co and not (self._irrevocable and lease and lease.find() is None):
-                        id, io, co = self._store.head().clock + 1, tuple(effects.io), tuple(effects.co)
-                        read_time = self._read_at.clock
-                        self._store.append(
-                            Entry(id, self.token, self.agent, read_time, io=io, co=co, aborted=True)
-                        )
+                        id = self._store.head().clock + 1
+                        entry = Entry(id, self.token, self.agent, self._read_at.clock, aborted=True)
+                        self._store.append(effects.logged(entry))
                     if lease:
                         lease.release()
                 self.id = id

@@ -8,7 +8,9 @@ from latticework.runtimes.core import pins
 from latticework.runtimes.engine import nesting
 from latticework.runtimes.engine.attempt import Attempt
 from latticework.runtimes.engine.draft import cell_names
-from latticework.runtimes.engine.effects import Effect, Effects, Procedure
+from latticework.runtimes.engine.effects import ASYNC_EFFECT, Effect, Effects, Procedure
+from latticework.runtimes.engine.keying import KeyedCall
+from latticework.runtimes.engine.keys import once
 from latticework.runtimes.engine.queueing import await_turn
 from latticework.runtimes.errors import Conflict, Locked
 from latticework.runtimes.values import require_name
@@ -16,8 +18,6 @@ from latticework.runtimes.waiting import owners
 from latticework.runtimes.waiting.modes import Awaiting, Blocking, Mode, complete
 
 T = TypeVar("T")
-
-_ASYNC_EFFECT = "this effect is async; use `await effect.aperform()` or `await tx.acall()`"
 
 
 class Transaction(Attempt):
@@ -104,6 +104,10 @@ class Transaction(Attempt):
     async def abort(self, mode: Mode) -> None:
         await mode.step(self._abandon)
 
+    def effect_once(self, call: KeyedCall, action: Callable[[], Any]) -> Effect:
+        """For adapters: issues an effect that has a key."""
+        return self._issue(call.name, partial(self._act_once, call, action), is_keyed=True)
+
     def went_out(self) -> tuple[str, ...]:
         """The effects that running the work again would repeat. One that raised may have happened too."""
         return tuple(dict.fromkeys(self._effects.called)) if self._effects else ()
@@ -118,17 +122,22 @@ class Transaction(Attempt):
             raise conflict
         if registry.is_read_only(tool):
             return partial(self._look_up, partial(registry.function(tool), *args, **kwargs))
-        return self._issue(pins.name_of(tool), self._calling(tool, args, kwargs)).perform_in
+        is_keyed = registry.keying(tool) is not None
+        return self._issue(pins.name_of(tool), self._calling(tool, args, kwargs), is_keyed).perform_in
 
     def _calling(self, tool: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Procedure:
-        return partial(self._act, partial(self._engine.tools.function(tool), *args, **kwargs), True)
+        action = partial(self._engine.tools.function(tool), *args, **kwargs)
+        if keying := self._engine.tools.keying(tool):
+            return partial(self._act_once, keying.call(args, kwargs), action)
+        return partial(self._act, action, True)
 
     async def _look_up(self, function: Callable[[], Any], mode: Mode) -> Any:
         await mode.checkpoint()
-        return await mode.awaited(await mode.call_tool(function, self.token), _ASYNC_EFFECT)
+        return await mode.awaited(await mode.call_tool(function, self.token), ASYNC_EFFECT)
 
-    def _issue(self, name: str, procedure: Procedure) -> Effect:
-        nesting.admit(self, name)
+    def _issue(self, name: str, procedure: Procedure, is_keyed: bool = False) -> Effect:
+        if not is_keyed:
+            nesting.admit(self, name)
         with self._lock:
             self._require_open()
             return self._own_effects().issue(name, procedure)
@@ -142,7 +151,28 @@ class Transaction(Attempt):
             await self._become_irrevocable(mode, may_queue=True)
         self._own_effects().go_out(position)
         result = await mode.call_tool(action, self.token) if is_tool else action()
-        return await mode.awaited(result, _ASYNC_EFFECT)
+        return await mode.awaited(result, ASYNC_EFFECT)
+
+    async def _act_once(self, call: KeyedCall, action: Callable[[], Any], mode: Mode, position: int) -> Any:
+        """A call that is given a recorded result is no effect, and no point of no return."""
+        effects, token = self._own_effects(), self.token
+        make = partial(effects.call_once, call, action, token, mode, position)
+        before = partial(self._become_irrevocable, mode, may_queue=True)
+        try:
+            outcome = await once(
+                self._engine,
+                mode,
+                call,
+                self.agent,
+                make,
+                before,
+                self.renew,
+                token=token,
+                block=not self.by_hand,
+            )
+        finally:
+            effects.void(position)
+        return outcome.result
 
     async def _become_irrevocable(self, mode: Mode, may_queue: bool) -> None:
         if self.by_hand:
