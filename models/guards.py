@@ -1,4 +1,4 @@
-"""The four mechanisms of the chain, in the form in which users write their own, with their lemmas."""
+"""The guards of the chain, in the form in which users write their own, with their lemmas."""
 
 from latticework.models.machine import Invariant
 from latticework.models.state import State
@@ -15,6 +15,18 @@ def validate_reads(h: History, op: Operation) -> bool:
         for other in h
         if other.write_time > op.read_time
         for cell in other.write_set & op.read_set
+    )
+
+
+@guard("commit")
+def validate_searches(h: History, op: Operation) -> bool:
+    """Since the read, no commit has put a value in a cell that was searched for and not found."""
+    return all(
+        other.write_values[cell] is None
+        for other in h
+        if other.write_time > op.read_time
+        for cell in other.write_set - op.read_set
+        if cell in op.searched
     )
 
 
@@ -76,7 +88,7 @@ def landings_follow_issue(s: State) -> bool:
 
 # By the anomaly that each mechanism is claimed to prevent.
 GUARDS: dict[str, tuple[Guard, ...]] = {
-    "A1": (validate_reads,),
+    "A1": (validate_reads, validate_searches),
     "A3": (validate_preds, cascade),
     "A6": (in_issue_order,),
     "A2": (validate_tool,),

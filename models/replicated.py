@@ -25,7 +25,7 @@ def read(s: State, op: OpId, cells: frozenset[Cell]) -> State:
 
 
 def _after_asking_the_primary(s: State, record: Operation, cells: frozenset[Cell]) -> Operation:
-    return operations._after_seeing(as_of(s, record.read_time), record, cells)
+    return operations.after_seeing(as_of(s, record.read_time), record, cells)
 
 
 def is_sent_to_a_replica(replica: Replica | None) -> bool:
@@ -40,7 +40,8 @@ def plans_nothing(tool: Tool | None) -> bool:
 
 def log_is_append_only(s: State) -> bool:
     """No operation in the log is aborted, and none has effects that would put it there as aborted."""
-    return all(not s.ops[op].aborted for op in s.log) and all(not op.co for op in s.ops.values())
+    harmless = all(not op.co and not op.effect_keys for op in s.ops.values())
+    return harmless and all(not s.ops[op].aborted for op in s.log)
 
 
 def written_cells_have_writers(s: State) -> bool:
@@ -60,7 +61,7 @@ def reads_are_the_primarys(s: State) -> bool:
 # Without `retract`, the log is append-only.
 SECONDARY = BASE.extended(
     "secondary",
-    without=("retract", "draft", "peek", "offer", "issue", "land", "compensate"),
+    without=("retract", "draft", "peek", "offer", "issue", "land", "compensate", "search", "rest", "happen"),
     guards=[("begin", is_sent_to_a_replica), ("begin", plans_nothing)],
 )
 

@@ -26,9 +26,14 @@ def with_op(s: State, record: Operation) -> State:
     return replace(s, ops=s.ops | {record.id: record})
 
 
+def watched(record: Operation) -> frozenset[Cell]:
+    """The cells that it has read, and those that it searched for in vain, and so saw as None."""
+    return record.read_set | record.searched
+
+
 def is_current(s: State, record: Operation) -> bool:
-    """Everything that the operation has read is what the memory holds now."""
-    return all(s.memory[cell] == record.read_values[cell] for cell in record.read_set)
+    """Everything that the operation has seen is what the memory holds now."""
+    return all(s.memory[cell] == record.read_values[cell] for cell in watched(record))
 
 
 def stands(s: State, op: OpId, cell: Cell, time: Time) -> bool:
@@ -48,3 +53,18 @@ def as_of(s: State, time: Time) -> State:
     )
     memory = Map({cell: s.ops[writer[cell]].write_values[cell] for cell in writer})
     return replace(s, writer=writer, memory=memory)
+
+
+def memory_is_the_latest(s: State) -> bool:
+    """Each cell holds its latest surviving write."""
+    return all(
+        stands(s, s.writer[cell], cell, s.clock)
+        and s.writer[cell] in s.log
+        and s.memory[cell] == s.ops[s.writer[cell]].write_values[cell]
+        for cell in s.writer
+    ) and all(
+        cell in s.writer and op.write_time <= s.ops[s.writer[cell]].write_time
+        for op in history(s)
+        if not op.aborted
+        for cell in op.write_set
+    )

@@ -15,18 +15,19 @@ from latticework.spec.immutable import EMPTY, Map
 from latticework.spec.levels import CHAIN, Level
 from latticework.spec.sorts import Bounds
 
-# Every bound of the base machine. The last five are off at 0.
-BOUND_NAMES = ("agents", "cells", "values", "ops", "tools", "effects", "replicas", "drafts", "deletes")
+# Every bound of the base machine. A feature is off at 0.
+_FEATURES = ("tools", "effects", "replicas", "keys", "drafts", "deletes", "searches", "bases")
+BOUND_NAMES = ("agents", "cells", "values", "ops", *_FEATURES)
 
 
 def bounds(**given: int) -> Map[str, int]:
     """Bounds for the base machine: one agent, cell, value and operation unless more are given."""
-    return Map(zip(BOUND_NAMES, (1, 1, 1, 1, 0, 0, 0, 0, 0), strict=True)) | given
+    return Map({name: int(name not in _FEATURES) for name in BOUND_NAMES}) | given
 
 
 # Every feature of the base machine is on.
-Z3_BOUNDS = bounds(
-    agents=3, cells=2, values=2, ops=4, tools=2, effects=2, replicas=2, drafts=1, deletes=1, steps=10
+Z3_BOUNDS = bounds(**dict.fromkeys(_FEATURES, 1)) | Map(
+    agents=3, cells=2, values=2, ops=4, tools=2, effects=2, replicas=2, steps=10
 )
 # For an effect to overtake one of two that have landed, there must be three.
 THREE_EFFECTS = bounds(cells=0, effects=3, steps=10)

@@ -1,6 +1,6 @@
 """The base machine, which can do everything wrong. Every guard only removes behaviour from it."""
 
-from latticework.models.base import operations, weak_reads, world
+from latticework.models.base import intents, operations, weak_reads, world
 from latticework.models.machine import Machine
 from latticework.models.state import State, history
 
@@ -29,7 +29,7 @@ def commits_are_ordered(s: State) -> bool:
 BASE = Machine(
     "L0",
     State(),
-    (*operations.ACTIONS, *world.ACTIONS, *weak_reads.ACTIONS),
+    (*operations.ACTIONS, *world.ACTIONS, *weak_reads.ACTIONS, *intents.ACTIONS),
     (ids_are_tracked, open_ones_stand, times_are_past, commits_are_ordered),
     history,
 )

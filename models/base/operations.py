@@ -21,14 +21,19 @@ def read(s: State, op: OpId, cells: frozenset[Cell]) -> State:
 
 
 def _after_reading(s: State, record: Operation, cells: frozenset[Cell]) -> Operation:
-    """All reads of an operation are as of one time. That time moves up to now if nothing read has changed."""
+    view, timed = viewed(s, record)
+    return after_seeing(view, timed, cells)
+
+
+def viewed(s: State, record: Operation) -> tuple[State, Operation]:
+    """All reads of an operation are as of one time. That time moves up to now if nothing seen has changed."""
     if record.replica is None and is_current(s, record):
-        return _after_seeing(s, replace(record, read_time=s.clock), cells)
+        return s, replace(record, read_time=s.clock)
     applied = s.clock if record.replica is None else s.applied.get(record.replica, 0)
-    return _after_seeing(as_of(s, applied if applied < record.read_time else record.read_time), record, cells)
+    return as_of(s, applied if applied < record.read_time else record.read_time), record
 
 
-def _after_seeing(view: State, record: Operation, cells: frozenset[Cell]) -> Operation:
+def after_seeing(view: State, record: Operation, cells: frozenset[Cell]) -> Operation:
     return replace(
         record,
         read_values=record.read_values | {cell: view.memory[cell] for cell in cells},
@@ -57,8 +62,9 @@ def commit(s: State, op: OpId, writes: Writes) -> State:
 def abandon(s: State, op: OpId) -> State:
     """Operation {op} is refused or gives up."""
     old = s.ops[op]
-    record = Operation(op, old.agent, old.read_time, 0, io=old.io, co=old.co, compensated=old.compensated)
-    if old.co:  # only an attempt that left an effect behind is in the history
+    blank = Operation(op, old.agent, old.read_time, 0, effect_keys=old.effect_keys)
+    record = replace(blank, io=old.io, co=old.co, compensated=old.compensated)
+    if old.co or old.effect_keys:  # only an attempt that left an effect behind is in the history
         return _logged(s, replace(record, aborted=True, write_time=s.clock + 1))
     return with_op(replace(s, open=s.open - {op}), replace(record, aborted=True))
 

@@ -4,6 +4,7 @@ from latticework.models.base import BASE
 from latticework.models.base.operations import is_open
 from latticework.models.protocol import Protocol
 from latticework.models.state import State
+from latticework.spec.operation import Key
 from latticework.spec.sorts import OpId, Replica, Tool
 
 
@@ -20,6 +21,23 @@ def plans_an_offered_tool(s: State, tool: Tool | None) -> bool:
 def retracts_one(ids: frozenset[OpId]) -> bool:
     """Only the operation named is retracted."""
     return all(one == other for one in ids for other in ids)
+
+
+def is_unused(s: State, key: Key) -> bool:
+    """No operation has made the effect with that key happen."""
+    return all(key not in op.effect_keys for op in s.ops.values())
+
+
+def keys_are_unique(s: State) -> bool:
+    """No two operations share a key."""
+    return all(
+        i.id == j.id or not i.effect_keys & j.effect_keys for i in s.ops.values() for j in s.ops.values()
+    )
+
+
+def nothing_is_searched(s: State) -> bool:
+    """No operation lists cells."""
+    return all(not op.searched for op in s.ops.values())
 
 
 def writes_wait_for_commit(s: State) -> bool:
@@ -62,9 +80,22 @@ def reads_have_writers(s: State) -> bool:
 # The part that all protocols share. Each says for itself what a retraction takes with it.
 STORE = BASE.extended(
     "store",
-    without=("sync", "draft", "peek", "compensate"),
-    guards=[("begin", plans_an_offered_tool), ("begin", reads_the_store), ("land", is_open)],
-    lemmas=[writes_wait_for_commit, one_copy, memory_is_committed, reads_are_committed, reads_have_writers],
+    without=("sync", "draft", "peek", "compensate", "search", "rest"),
+    guards=[
+        ("begin", plans_an_offered_tool),
+        ("begin", reads_the_store),
+        ("land", is_open),
+        ("happen", is_unused),
+    ],
+    lemmas=[
+        writes_wait_for_commit,
+        one_copy,
+        memory_is_committed,
+        reads_are_committed,
+        reads_have_writers,
+        keys_are_unique,
+        nothing_is_searched,
+    ],
 )
 
 UNGUARDED = Protocol(

@@ -5,7 +5,7 @@ from functools import cache, partial
 
 from latticework.models.levels import of_history
 from latticework.models.machine import Machine
-from latticework.models.state import State, history
+from latticework.models.state import State, history, watched
 from latticework.proofs.claims.progress import Enabled, EveryActionHappens
 from latticework.proofs.claims.reachability import Sometimes
 from latticework.proofs.goals import free_of
@@ -48,10 +48,10 @@ def side_by_side(h: History) -> bool:
 
 
 def has_no_conflict(s: State, op: OpId) -> bool:
-    """Nothing that the open operation read has been written since or retracted, and its tool is on offer."""
+    """Nothing that the open operation saw has been written since or retracted, and its tool is on offer."""
     record = s.ops[op]
     overtaken = any(
-        other.write_time > record.read_time and other.write_set & record.read_set for other in history(s)
+        other.write_time > record.read_time and other.write_set & watched(record) for other in history(s)
     )
     supported = all(pred in s.log and not s.ops[pred].aborted for pred in record.preds)
     return (

@@ -67,6 +67,9 @@ def for_comparing(row: Row) -> list[Scope]:
         scopes.append(Scope(bounds(ops=2, drafts=1), Map(values=2, replicas=1)))
     if row.name == "L0":
         scopes.append(Scope(bounds(ops=2, replicas=1), Map(replicas=2, drafts=1)))
+        scopes.append(Scope(bounds(ops=2, searches=1), Map(deletes=1)))
+        scopes.append(Scope(bounds(bases=1, effects=1), Map(cells=2)))
+        scopes.append(Scope(bounds(cells=0, ops=2, keys=1), Map(keys=2)))
     return scopes
 
 

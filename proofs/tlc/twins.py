@@ -12,8 +12,10 @@ from latticework.proofs.tlc.layout import bullets, comment, define, module
 from latticework.proofs.tlc.source import applied, generated_guard
 from latticework.spec.immutable import Map
 from latticework.spec.levels import GUARD_ARGUMENTS, Guard
+from latticework.spec.operation import KEY
 from latticework.spec.sorts import AGENT, CELL, REPLICA, TOOL, VALUE, Bounds
 
+_SETS = {"agents": AGENT, "cells": CELL, "values": VALUE, "tools": TOOL, "replicas": REPLICA, "keys": KEY}
 _CONSTANTS = ("Agents", "Cells", "Values", "Tools", "Replicas", "MaxOps", "MaxEffects", "Drafts")
 
 
@@ -61,16 +63,15 @@ def generated_level(name: str, guards: tuple[Guard, ...]) -> Tla:
 
 def within(sizes: Bounds) -> Mapping[str, Any]:
     """The bounds as Base.tla's record `b`."""
-    sorts = {"agents": AGENT, "cells": CELL, "values": VALUE, "tools": TOOL, "replicas": REPLICA}
-    sets = {name: frozenset(sort.elements(sizes)) for name, sort in sorts.items()}
-    switches = {name: sizes[name] > 0 for name in ("drafts", "deletes")}
+    sets = {name: frozenset(sort.elements(sizes)) for name, sort in _SETS.items()}
+    switches = {name: sizes[name] > 0 for name in ("drafts", "deletes", "searches", "bases")}
     return {**sets, "ops": sizes["ops"], "effects": sizes["effects"], **switches}
 
 
 def constants(sizes: Bounds) -> Mapping[str, Any]:
-    """The bounds as Base.tla's constants, which only a machine's `Spec` reads. It always has deletes."""
+    """The bounds as Base.tla's constants, which only a machine's `Spec` reads."""
     record = within(sizes)
-    return dict(zip(_CONSTANTS, (record[name] for name in record if name != "deletes"), strict=True))
+    return {name: record[name.removeprefix("Max").lower()] for name in _CONSTANTS}
 
 
 def _unread(sizes: Bounds) -> Mapping[str, Any]:

@@ -21,8 +21,9 @@ BaseInit ==
 
 History == {ops[op] : op \in log}
 
-\* Everything that the operation has read is what the memory holds now.
-IsCurrent(record) == \A cell \in ReadSet(record) : record.read_values[cell] = Get(memory, cell, NULL)
+\* Everything that the operation has seen is what the memory holds now.
+IsCurrent(record) ==
+    \A cell \in Watched(record) : Get(record.read_values, cell, NULL) = Get(memory, cell, NULL)
 
 \* For each cell, the last surviving operation of `records` that had written it by that time.
 WritersAsOf(records, time) ==
@@ -41,7 +42,7 @@ AfterSeeing(record, cells, values, writers) ==
     [record EXCEPT !.read_values = [cell \in cells |-> Get(values, cell, NULL)] @@ @,
                    !.preds = @ \cup {writers[cell] : cell \in cells \cap DOMAIN writers}]
 
-\* All reads of an operation are as of one time. That time moves up to now if nothing read has changed.
+\* All reads of an operation are as of one time. That time moves up to now if nothing seen has changed.
 AfterReading(record, cells) ==
     IF record.replica = NULL /\ IsCurrent(record)
     THEN AfterSeeing([record EXCEPT !.read_time = clock], cells, memory, writer)
@@ -85,8 +86,9 @@ Abandon(op) ==
     /\ open' = open \ {op}
     /\ LET old == ops[op]
            record == [Operation(op, old.agent, old.read_time) EXCEPT
-                         !.io = old.io, !.co = old.co, !.compensated = old.compensated, !.aborted = TRUE]
-       IN  IF old.co = <<>>
+                         !.io = old.io, !.co = old.co, !.compensated = old.compensated,
+                         !.effect_keys = old.effect_keys, !.aborted = TRUE]
+       IN  IF old.co = <<>> /\ old.effect_keys = {}
            THEN /\ UNCHANGED <<clock, log>>
                 /\ ops' = [ops EXCEPT ![op] = record]
            ELSE /\ clock' = clock + 1 /\ log' = log \cup {op}
@@ -145,6 +147,24 @@ Peek(op, source, cell) ==
                                    !.preds = @ \cup {source}])
 
 --------------------------------------------------------------------------------------------------------------
+(* What an operation says of its own work: that it lists cells, what its effects rest on, and their keys. *)
+
+\* Only what is there is on record as read, but whoever deleted one of the cells is a predecessor too.
+Search(op, cells) ==
+    /\ op \in open /\ cells /= {}
+    /\ LET seen == AfterReading(ops[op], cells \ ReadSet(ops[op]))
+           kept == {cell \in ReadSet(seen) : cell \in ReadSet(ops[op]) \/ seen.read_values[cell] /= NULL}
+       IN  Becomes(op, [seen EXCEPT !.read_values = Only(@, kept), !.searched = @ \cup cells])
+
+Rest(op, cells) ==
+    /\ op \in open /\ cells \subseteq ReadSet(ops[op]) /\ cells /= ops[op].basis
+    /\ Becomes(op, [ops[op] EXCEPT !.basis = cells])
+
+Happen(op, key) ==
+    /\ op \in open
+    /\ Becomes(op, [ops[op] EXCEPT !.effect_keys = @ \cup {key}])
+
+--------------------------------------------------------------------------------------------------------------
 (* No action above knows of any bound. A machine's Next(b) draws the arguments from bounds b, so that
    one run of TLC can explore it at several. Its Spec takes them from these constants. *)
 
@@ -154,7 +174,8 @@ CONSTANTS
     Drafts                                   \* whether an uncommitted write can be read
 
 Bounds == [agents |-> Agents, cells |-> Cells, values |-> Values, tools |-> Tools, replicas |-> Replicas,
-           ops |-> MaxOps, effects |-> MaxEffects, drafts |-> Drafts, deletes |-> TRUE]
+           ops |-> MaxOps, effects |-> MaxEffects, drafts |-> Drafts, deletes |-> TRUE,
+           searches |-> FALSE, bases |-> FALSE, keys |-> {}]
 
 \* Ids are interchangeable, so they are handed out in order.
 NextId(b) == LET begun == Cardinality(DOMAIN ops) IN IF begun < b.ops THEN {begun} ELSE {}

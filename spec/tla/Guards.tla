@@ -7,6 +7,11 @@ EXTENDS Operations
 ValidateReads(h, op) ==
     \A other \in h : other.write_time > op.read_time => Missed(op, other) = {}
 
+\* On a commit: since the read, no commit has put a value in a cell that was searched for and not found.
+ValidateSearches(h, op) ==
+    \A other \in h : other.write_time > op.read_time =>
+        \A cell \in (op.searched \ ReadSet(op)) \cap WriteSet(other) : other.write_values[cell] = NULL
+
 \* On a commit, against A3: every predecessor has committed and still stands.
 ValidatePreds(h, op) ==
     op.preds \subseteq {other.id : other \in Surviving(h)}

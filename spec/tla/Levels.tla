@@ -12,6 +12,9 @@ Guarded(b, MayCommit(_, _), MayRetract(_, _), MayLand(_, _)) ==
            \/ \E writes \in Writes(b) : Commit(op, writes) /\ MayCommit(History, Committed(op, writes))
            \/ \E cells \in SUBSET b.cells : Read(op, cells)
            \/ Abandon(op)
+           \/ b.searches /\ \E cells \in SUBSET b.cells : Search(op, cells)
+           \/ b.bases /\ \E cells \in SUBSET b.cells : Rest(op, cells)
+           \/ \E key \in b.keys : Happen(op, key)
     \/ \E ids \in SUBSET log : Retract(ids) /\ MayRetract(History, ids)
     \/ \E tools \in SUBSET b.tools : Offer(tools)
     \/ \E effect \in Effects(b), op \in DOMAIN ops :
@@ -29,10 +32,11 @@ Guarded(b, MayCommit(_, _), MayRetract(_, _), MayLand(_, _)) ==
 L0Next(b) == Guarded(b, Always, Always, Always)
 
 \* Excludes A1, stale generation.
-L1Next(b) == Guarded(b, ValidateReads, Always, Always)
+L1MayCommit(h, op) == ValidateReads(h, op) /\ ValidateSearches(h, op)
+L1Next(b) == Guarded(b, L1MayCommit, Always, Always)
 
 \* Also excludes A3, the causal cascade.
-L2MayCommit(h, op) == ValidateReads(h, op) /\ ValidatePreds(h, op)
+L2MayCommit(h, op) == L1MayCommit(h, op) /\ ValidatePreds(h, op)
 L2Next(b) == Guarded(b, L2MayCommit, Cascade, Always)
 
 \* Also excludes A6, tool-effect reordering.

@@ -37,6 +37,12 @@ ReadSet(op) == DOMAIN op.read_values
 WriteSet(op) == DOMAIN op.write_values
 Surviving(h) == {op \in h : ~op.aborted}
 
+\* The cells that it has read, and those that it searched for in vain.
+Watched(op) == ReadSet(op) \cup op.searched
+
+\* One of its effects has reached the world, and has not been undone.
+IsOut(op) == Items(op.co) \ Items(op.compensated) /= {}
+
 \* j committed after i read, and before i committed.
 Inside(j, i) == i.read_time < j.write_time /\ j.write_time < i.write_time
 

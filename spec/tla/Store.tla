@@ -7,6 +7,9 @@ EXTENDS Base
 \* Only a tool on offer can be planned.
 StoreBegin(op, agent, cells, tool) == tool \in Maybe(registry) /\ Begin(op, agent, cells, tool, NULL)
 
+\* No operation has made the effect with that key happen.
+IsUnused(key) == \A op \in DOMAIN ops : key \notin ops[op].effect_keys
+
 \* Only the operation named is retracted.
 RetractOne(ids) == Cardinality(ids) = 1 /\ Retract(ids)
 
@@ -19,6 +22,7 @@ Protocol(b, OnBegin(_, _, _, _), OnRead(_, _), OnCommit(_, _), OnAbandon(_), OnR
            \/ \E writes \in Writes(b) : OnCommit(op, writes)
            \/ \E cells \in SUBSET b.cells : OnRead(op, cells)
            \/ OnAbandon(op)
+           \/ \E key \in b.keys : IsUnused(key) /\ Happen(op, key) /\ UNCHANGED own
            \/ \E effect \in Effects(b) :
                   \/ Issue(op, effect) /\ UNCHANGED own
                   \/ HasRoom(op, b) /\ OnLand(op, effect)
