@@ -1,4 +1,4 @@
-"""Reads a trace: from a file, from standard input, or from operations and dicts in memory."""
+"""Reads a trace: from a file, a store or standard input, or from operations and dicts in memory."""
 
 import gc
 import io
@@ -21,6 +21,7 @@ from latticework.traces.fields import KEYS, meant_by
 from latticework.traces.lines import TOO_DEEP, batches
 from latticework.traces.records import Records
 from latticework.traces.times import NUMBER
+from latticework.traces.urls import is_url, without_secrets
 
 Source = str | os.PathLike[str] | Iterable[Operation | Mapping[str, Any]]
 Progress = Callable[[str], None]  # told, often, what is being done
@@ -68,6 +69,7 @@ def opened(source: Source, progress: Progress = silent) -> Iterator[Opened]:
     """The table can make operations until the block ends."""
     in_memory = not isinstance(source, str | os.PathLike)
     path = "<history>" if in_memory else "<stdin>" if source == "-" else str(source)
+    path = without_secrets(path) if is_url(source) else path
     with _collector_paused(), faults_of(path), SpooledTemporaryFile(MOST_HELD) as texts:
         records = Records(texts)
         try:
@@ -100,6 +102,10 @@ def _collector_paused() -> Iterator[None]:
 def _file(source: Source) -> AbstractContextManager[IO[bytes]]:
     if not isinstance(source, str | os.PathLike):
         return io.BytesIO(b"\n".join(_encoded(source)))
+    if is_url(source):
+        from latticework.traces.stored import exported  # the engine would slow the start of every other run
+
+        return exported(str(source))
     return nullcontext(sys.stdin.buffer) if source == "-" else Path(source).open("rb")
 
 
@@ -109,7 +115,7 @@ def _encoded(records: Iterable[Operation | Mapping[str, Any]]) -> Iterator[bytes
         if not isinstance(record, Operation | Mapping):
             raise Fault(line, None, f"a record must be an Operation or a dict, not a {type(record).__name__}")
         try:
-            yield json.dumps(record, default=_as_json).encode()
+            yield json.dumps(record, default=_as_json, ensure_ascii=False).encode(errors="backslashreplace")
         except RecursionError:
             raise Fault(line, None, TOO_DEEP) from None
         except (TypeError, ValueError) as error:
