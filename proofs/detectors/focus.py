@@ -80,9 +80,10 @@ def _touched(anomaly: Anomaly, detector: Detector, histories: list[Ops]) -> tupl
             names.add(name)
             return super().__getattribute__(name)
 
-    for ops in histories:
-        watched = tuple(Watched(*astuple(op)) for op in ops)
-        list(anomaly(watched))
+    watched = [tuple(Watched(*astuple(op)) for op in ops) for ops in histories]
+    names.clear()  # of what making them has looked at
+    for ops in watched:
+        list(anomaly(ops))
         with suppress(Exception):  # the engines report it, with a history
-            list(detector(watched))
+            list(detector(ops))
     return tuple(field for field in VARIED if field in names)

@@ -16,7 +16,7 @@ from latticework.proofs.claims.tla import AcceptsRealRuns, Replays, SameCountInC
 from latticework.proofs.matrix import work
 from latticework.proofs.matrix.cells import ClaimedCell, Implies, OpenCell, admits
 from latticework.proofs.matrix.strict import StrictLevel
-from latticework.proofs.matrix.tlc import InhabitedInTla, PreventsInTla, SameDefinition
+from latticework.proofs.matrix.tlc import InhabitedInTla, PreventsInTla
 from latticework.proofs.model import Claim, Model
 from latticework.proofs.plan import THREE_EFFECTS, Plan, Row, bounds
 from latticework.proofs.tlc import definitions, scopes
@@ -111,10 +111,10 @@ def _in_tla(plan: Plan, row: Row) -> Iterator[Claim]:
         for anomaly in anomalies.values():
             yield InhabitedInTla(plan, anomaly)
             if text := written(anomaly.name):
-                yield SameDefinition(definitions.same_anomaly(plan, row, anomaly, text))
+                yield definitions.SameAnomaly(plan, anomaly, text)
         for name, guards in GUARDS.items():
             for guard in guards:
-                yield SameDefinition(definitions.same_guard(plan, row, guard, anomalies[name]))
+                yield definitions.SameGuard(plan, guard, anomalies[name])
 
 
 def _batch(plan: Plan, row: Row, shared: str) -> str:

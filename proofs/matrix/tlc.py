@@ -11,7 +11,7 @@ from latticework.proofs.matrix.work import unless_stuck
 from latticework.proofs.model import Claim, Model
 from latticework.proofs.obligation import Outcome
 from latticework.proofs.plan import Plan, Row
-from latticework.proofs.tlc import batch, crowds, reach
+from latticework.proofs.tlc import crowds, reach
 from latticework.proofs.tlc.batch import Inquiry, fails
 from latticework.proofs.tlc.harness import Question, Search
 from latticework.proofs.tlc.layout import beside
@@ -112,16 +112,3 @@ class InhabitedInTla(Claim):
         scope, path = reach.least_bounds(plan, anomaly), reach.lead_up(plan, anomaly, model.machine)
         never = _negated(applied(generated(anomaly), "History"))
         return fails(Search(twin_of(model), scope, path, label=anomaly.name), anomaly, always=never)
-
-
-@dataclass(frozen=True, eq=False)
-class SameDefinition(Claim):
-    said: batch.Claim
-
-    def __post_init__(self) -> None:
-        said = self.said
-        self.by_default(kind=said.kind, subject=said.subject, name=said.object, sentence=said.sentence)
-        self.by_default(engines=["tlc"])
-
-    def by_tlc(self, model: Model, scopes: Sequence[Map[str, int]]) -> Inquiry:
-        return self.said.inquire(twin_of(model))

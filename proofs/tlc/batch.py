@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import cache, partial
 
 from latticework.models.machine import Refused
-from latticework.proofs.obligation import Kind, Outcome
-from latticework.proofs.plan import Plan, Row
+from latticework.proofs.obligation import Outcome
+from latticework.proofs.plan import Plan
 from latticework.proofs.tlc.harness import Question, Search
 from latticework.proofs.tlc.questions import Answer, ask
 from latticework.proofs.tlc.replay import unrolled, witness_of
@@ -25,19 +25,6 @@ class Inquiry:
 
     questions: Sequence[Question]
     conclude: Callable[[Sequence[Answer]], Outcome]
-
-
-@dataclass(frozen=True, eq=False)
-class Claim:
-    """What proofs/tlc/definitions.py says of a claim."""
-
-    kind: Kind
-    row: Row  # whose TLA+ is searched
-    subject: str
-    object: str
-    sentence: str
-    inquire: Callable[[Twin], Inquiry]
-    cost: float
 
 
 class Batch:

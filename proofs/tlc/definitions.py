@@ -1,19 +1,22 @@
 """Holds the written TLA+ of each anomaly and guard to the TLA+ that is generated from its Python."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from latticework.models.base import BASE
+from latticework.proofs.model import Claim, Model
 from latticework.proofs.obligation import Outcome
-from latticework.proofs.plan import Plan, Row
+from latticework.proofs.plan import Plan
 from latticework.proofs.tlc import reach, scopes
-from latticework.proofs.tlc.batch import Claim, Inquiry
+from latticework.proofs.tlc.batch import Inquiry
 from latticework.proofs.tlc.harness import Question, Search
 from latticework.proofs.tlc.layout import beside
 from latticework.proofs.tlc.questions import Answer
 from latticework.proofs.tlc.replay import witness_of
 from latticework.proofs.tlc.source import applied, camel, generated, generated_guard, operator
-from latticework.proofs.tlc.twins import Twin
+from latticework.proofs.tlc.twins import Twin, twin_of
 from latticework.spec.anomaly import Anomaly
+from latticework.spec.immutable import Map
 from latticework.spec.levels import Guard
 
 # For each action: every way in which it may be asked for, and what its guards are then given.
@@ -24,34 +27,53 @@ _ASKED = {
 }
 
 
-def same_anomaly(plan: Plan, row: Row, anomaly: Anomaly, text: str) -> Claim:
-    def inquire(twin: Twin) -> Inquiry:
-        written = f"{operator(text)}(History)"
+@dataclass(frozen=True, eq=False)
+class SameAnomaly(Claim):
+    plan: Plan
+    anomaly: Anomaly
+    text: str  # its written TLA+
+
+    def __post_init__(self) -> None:
+        name = self.anomaly.name
+        sentence = f"The written and the generated TLA+ of {name} agree on every reachable state."
+        self.by_default(kind="agrees", subject=name, name="generated", sentence=sentence, engines=["tlc"])
+
+    def by_tlc(self, model: Model, whole: Sequence[Map[str, int]]) -> Inquiry:
+        anomaly, written = self.anomaly, f"{operator(self.text)}(History)"
         same = beside(written, " <=> ", applied(generated(anomaly), "History"))
-        return _inquiry(plan, twin, anomaly, anomaly.name, same, telling=written, verb="fire")
-
-    sentence = f"The written and the generated TLA+ of {anomaly.name} agree on every reachable state."
-    return Claim("agrees", row, anomaly.name, "generated", sentence, inquire, cost=0.5)
+        return _inquiry(self.plan, twin_of(model), whole, anomaly, self.subject, same, written, "fire")
 
 
-def same_guard(plan: Plan, row: Row, guard: Guard, against: Anomaly) -> Claim:
-    name = guard.allows.__name__
+@dataclass(frozen=True, eq=False)
+class SameGuard(Claim):
+    plan: Plan
+    guard: Guard
+    against: Anomaly
 
-    def inquire(twin: Twin) -> Inquiry:
-        choices, arguments = _ASKED[guard.action]
-        written = f"{camel(guard.allows)}({', '.join(arguments)})"
-        same = beside(rf"\A {choices} : {written} <=> ", applied(generated_guard(guard), *arguments))
-        return _inquiry(
-            plan, twin, against, name, same, telling=rf"\E {choices} : ~{written}", verb="refuse a step"
-        )
+    def __post_init__(self) -> None:
+        name = self.guard.allows.__name__
+        sentence = f"The written and the generated TLA+ of the guard {name} agree on every reachable state."
+        self.by_default(kind="agrees", subject=name, name="generated", sentence=sentence, engines=["tlc"])
 
-    sentence = f"The written and the generated TLA+ of the guard {name} agree on every reachable state."
-    return Claim("agrees", row, name, "generated", sentence, inquire, cost=0.5)
+    def by_tlc(self, model: Model, whole: Sequence[Map[str, int]]) -> Inquiry:
+        choices, arguments = _ASKED[self.guard.action]
+        written = f"{camel(self.guard.allows)}({', '.join(arguments)})"
+        same = beside(rf"\A {choices} : {written} <=> ", applied(generated_guard(self.guard), *arguments))
+        refuses, twin = rf"\E {choices} : ~{written}", twin_of(model)
+        return _inquiry(self.plan, twin, whole, self.against, self.subject, same, refuses, "refuse a step")
 
 
-def _inquiry(plan: Plan, twin: Twin, near: Anomaly, name: str, same: str, telling: str, verb: str) -> Inquiry:
+def _inquiry(
+    plan: Plan,
+    twin: Twin,
+    whole: Sequence[Map[str, int]],
+    near: Anomaly,
+    name: str,
+    same: str,
+    telling: str,
+    verb: str,
+) -> Inquiry:
     """Two formulas that are never true agree for nothing, so `telling` must hold somewhere."""
-    whole = scopes.for_agreement(plan, plan.rows["L0"])
     nearby = Search(twin, reach.least_bounds(plan, near), reach.lead_up(plan, near, BASE))
     searches = [*(Search(twin, scope) for scope in whole), nearby]
 

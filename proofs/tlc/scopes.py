@@ -73,10 +73,6 @@ def for_comparing(row: Row) -> list[Scope]:
     return scopes
 
 
-def for_agreement(plan: Plan, row: Row) -> list[Map[str, int]]:
-    return [Map(scope.bounds) for scope in plan.scopes(for_comparing(row))]
-
-
 def counted(scopes: Sequence[Bounds], states: Iterable[int]) -> str:
     """As in `614 states at ops=1, effects=2`."""
     return "; ".join(f"{n:,} states at {Scope(each)}" for n, each in zip(states, scopes, strict=True))
