@@ -2,7 +2,7 @@
 
 from latticework.models.base.operations import after_seeing, is_open, viewed
 from latticework.models.machine import Action
-from latticework.models.state import State, with_op
+from latticework.models.state import State, watched, with_op
 from latticework.spec.immutable import replace
 from latticework.spec.operation import Key
 from latticework.spec.sorts import Bounds, Cell, OpId
@@ -11,7 +11,7 @@ from latticework.spec.sorts import Bounds, Cell, OpId
 def search(s: State, op: OpId, cells: frozenset[Cell]) -> State:
     """Operation {op} lists what there is among {cells}."""
     view, record = viewed(s, s.ops[op])
-    unread = cells - record.read_set
+    unread = cells - watched(record)
     seen = after_seeing(view, record, unread)  # so whoever deleted one of them is a predecessor too
     found = {cell: view.memory[cell] for cell in unread if view.memory[cell] is not None}
     return with_op(s, replace(seen, read_values=record.read_values | found, searched=record.searched | cells))

@@ -152,7 +152,7 @@ Peek(op, source, cell) ==
 \* Only what is there is on record as read, but whoever deleted one of the cells is a predecessor too.
 Search(op, cells) ==
     /\ op \in open /\ cells /= {}
-    /\ LET seen == AfterReading(ops[op], cells \ ReadSet(ops[op]))
+    /\ LET seen == AfterReading(ops[op], cells \ Watched(ops[op]))
            kept == {cell \in ReadSet(seen) : cell \in ReadSet(ops[op]) \/ seen.read_values[cell] /= NULL}
        IN  Becomes(op, [seen EXCEPT !.read_values = Only(@, kept), !.searched = @ \cup cells])
 
