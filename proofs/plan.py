@@ -1,6 +1,6 @@
 """What a run is asked to verify. Every family of obligations is derived from this."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 
@@ -100,7 +100,11 @@ class Plan:
         levels = [self._level_row(level) for level in self.catalogue.levels.values()]
         ordered = sorted(declared(protocols, Protocol), key=lambda each: (each.level, each.order))
         runtimes = map(self._runtime_row, ordered)
-        return {row.name: row for row in (*levels, *runtimes)}
+        own = (  # nothing is claimed of a user's protocol that the user has not said
+            replace(self._runtime_row(each), is_built_in=False, has_lemmas=False, incidental=())
+            for each in self.catalogue.protocols.values()
+        )
+        return {row.name: row for row in (*levels, *runtimes, *own)}
 
     def _level_row(self, level: Level) -> Row:
         name, machine = level.name, level_machine(level.name, self.catalogue.levels)

@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from latticework.spec.anomaly import Anomaly, Detector
+from latticework.spec.immutable import EMPTY
 from latticework.spec.levels import Level, excluded
 
 
@@ -12,6 +14,9 @@ class Catalogue:
     anomalies: Mapping[str, Anomaly]
     detectors: Mapping[str, Detector]  # by the name of their anomaly
     levels: Mapping[str, Level]
+    # The user's own, by name. Their classes, `Model` and `Protocol`, are above `spec`.
+    models: Mapping[str, Any] = EMPTY
+    protocols: Mapping[str, Any] = EMPTY
 
     def excluded(self, level: str) -> tuple[str, ...]:
         """The level's own anomalies. It is met only if each of these is known to be absent."""

@@ -41,7 +41,7 @@ def _row(plan: Plan, row: Row, own: Mapping[str, Model]) -> Model:
     model = own[row.name]
     tla = (
         model.tla
-        if row.is_built_in
+        if row.is_built_in or row.is_runtime
         else generated_level(row.name, level_guards(row.name, plan.catalogue.levels))
     )
     claims = [*_cells(plan, row), *_chain(plan, row, own), *_work(row), *(_in_tla(plan, row) if tla else ())]
