@@ -23,7 +23,7 @@ FILES = ("index.html", "trace-[0-9]*-[0-9]*-*[0-9].svg")
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("paths", nargs="+", metavar="PATH", help="a trace, a folder to search, or - for standard input")
+    add("paths", nargs="+", metavar="PATH", help="a trace, a folder, a store's URL, or - for standard input")
     add("--level", help="fail only on the anomalies of this level, and exit 3 if one is unchecked")
     add(
         "--with",
@@ -41,7 +41,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    to = reserve(args.json, args.out, FILES, inputs=[*args.paths, *args.with_files])
+    files = [path.removeprefix("sqlite:///") for path in args.paths]
+    to = reserve(args.json, args.out, FILES, inputs=[*files, *args.with_files])
     with _progress() as progress:
         survey = api.check_all(
             args.paths,

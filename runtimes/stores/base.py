@@ -14,10 +14,11 @@ class Store(ABC):
     blocks = True  # it does I/O, so async callers should leave their event loop to use it
 
     @abstractmethod
-    def atomic(self) -> AbstractContextManager[object]:
+    def atomic(self, cells: Collection[str] = ()) -> AbstractContextManager[object]:
         """A section that no other writer interleaves with. It is durable at its end, or undone if it raises.
 
         A section inside another is part of the outer one. None may await, or call a model or a tool.
+        `cells` is a hint of what it will look at first, which saves a round trip.
         """
 
     @abstractmethod
@@ -81,3 +82,7 @@ class Store(ABC):
         self, table: str, prefix: str = "", kind: Any = Any, limit: int | None = None
     ) -> list[tuple[str, Any]]:
         """The first keys with this prefix, in code point order, and their records."""
+
+    @abstractmethod
+    def scan_back(self, table: str, prefix: str, below: str, limit: int) -> list[tuple[str, Any]]:
+        """The last keys with this prefix that come before `prefix + below`, last first, and their records."""

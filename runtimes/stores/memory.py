@@ -34,7 +34,7 @@ class MemoryStore(Store):
         self._undo: list[tuple[dict[Any, Any], Any, Any]] = []
         self._sections: list[tuple[Head, int]] = []
 
-    def atomic(self) -> AbstractContextManager[object]:
+    def atomic(self, cells: Collection[str] = ()) -> AbstractContextManager[object]:
         return self
 
     def __enter__(self) -> None:
@@ -147,6 +147,13 @@ class MemoryStore(Store):
         with self._lock:
             found = islice(_starting_with(prefix, self._keys[table]), limit)
             return [(key, self.get(table, key, kind)) for key in found]
+
+    def scan_back(self, table: str, prefix: str, below: str, limit: int) -> list[tuple[str, Any]]:
+        with self._lock:
+            keys = self._keys[table]
+            end = bisect_left(keys, prefix + below)
+            found = keys[max(bisect_left(keys, prefix), end - limit) : end]
+            return [(key, self.get(table, key)) for key in reversed(found)]
 
 
 def _starting_with(prefix: str, keys: list[str]) -> Iterator[str]:

@@ -1,14 +1,24 @@
-"""A store in PostgreSQL, for agents on many machines. Writers take turns on a lock of the head row."""
+"""A store in PostgreSQL, for agents on many machines. Writers take turns on a lock of the head's table.
 
+A commit is two round trips: one locks and reads, and the other writes and commits. No setting outlives
+a database transaction, so a pooler may hand the server's connection to another client after each.
+"""
+
+import json
+import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import Any
 
 import psycopg
+from psycopg import pq
 from psycopg.conninfo import conninfo_to_dict
+from psycopg.sql import quote
 
 from latticework.runtimes.errors import StoreError
-from latticework.runtimes.stores.sql import LOOK, PATIENCE, TABLES, Rows, SqlStore
+from latticework.runtimes.stores.schema import TABLES
+from latticework.runtimes.stores.sessions import Statement
+from latticework.runtimes.stores.sql import LOOK, PATIENCE, Rows, SqlStore
 from latticework.spec.errors import UsageError
 
 # The URL wins over these. With them, a server that has vanished is an error within a minute, not a hang.
@@ -19,17 +29,33 @@ _DEFAULTS = {
     "keepalives_count": 4,
     "tcp_user_timeout": 45_000,
 }
-_SETTINGS = (
-    f"SET lock_timeout = '{PATIENCE}s';"
+_TIME_LIMITS = {
+    "lock_timeout": f"{PATIENCE}s",
     # A client that freezes inside a commit is cut off before those waiting behind it lose patience.
-    f" SET idle_in_transaction_session_timeout = '{PATIENCE - 10}s';"
-    " SELECT set_config('synchronous_commit', 'on', false)"
-    " WHERE current_setting('synchronous_commit') = 'off'"
+    "idle_in_transaction_session_timeout": f"{PATIENCE - 10}s",
+}
+# In the URL's `options`. A pooler would refuse these or drop them, so each transaction sets them.
+_SETTING = re.compile(rf"(?<!\S)(?:-c\s*|--)({'|'.join(['search_path', *_TIME_LIMITS])})=((?:\\.|\S)*)")
+
+# Unlike a row's lock, this one is granted in order of asking and writes nothing. It lets readers through.
+_LOCK = "LOCK TABLE latticework_head IN EXCLUSIVE MODE"
+_DURABLY = (
+    "SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'"
 )
-_OUR_COLUMNS = (
-    "SELECT table_name || '.' || column_name FROM information_schema.columns"
-    " WHERE table_schema = current_schema() AND starts_with(table_name, 'latticework_')"
-)
+_FIRST_STORE_ON_THE_PATH = """
+    SELECT quote_ident(nspname)
+    FROM pg_namespace n JOIN pg_class c ON relnamespace = n.oid JOIN pg_attribute ON attrelid = c.oid
+    WHERE nspname = ANY(current_schemas(false))
+    AND relname = 'latticework_head' AND attname = 'schema_version'
+    ORDER BY array_position(current_schemas(false), nspname) LIMIT 1"""
+_NAMED_LIKE_OURS = """
+    SELECT relname FROM pg_namespace n JOIN pg_class ON relnamespace = n.oid
+    WHERE nspname = current_schema() AND starts_with(relname, 'latticework_')"""
+# PostgreSQL passes over a schema that the role may not use.
+_HIDDEN = r"""
+    SELECT quote_ident(nspname) FROM pg_namespace n JOIN pg_class ON relnamespace = n.oid
+    WHERE relname = 'latticework_head' AND NOT has_schema_privilege(n.oid, 'USAGE')
+    AND quote_ident(nspname) = ANY(regexp_split_to_array(current_setting('search_path'), '\s*,\s*'))"""
 _CREATION_LOCK = int.from_bytes(b"Latt")
 
 
@@ -51,11 +77,59 @@ def _options_in(url: str) -> dict[str, Any]:
     )
 
 
+class _Connection:
+    """Sends several statements as one text, which is one round trip."""
+
+    def __init__(self, options: dict[str, Any]) -> None:
+        self.driver = psycopg.connect(autocommit=True, prepare_threshold=None, **options)
+        self.close, self._cursor = self.driver.close, self.driver.cursor()
+        self._quote = pq.Escaping(self.driver.pgconn).escape_literal
+        self._templates: dict[str, bytes] = {}
+        try:
+            ((pid,),) = self._rows(b"SELECT pg_backend_pid()")
+        except BaseException:
+            self.close()
+            raise
+        # A pooler greets us with a process id of its own making. Behind one, no plan can be kept.
+        self._keeps_plans = pid == self.driver.info.backend_pid
+
+    def send(self, settings: bytes, statements: Sequence[Statement]) -> Rows:
+        texts = [settings] if self.driver.pgconn.transaction_status == pq.TransactionStatus.IDLE else []
+        for sql, parameters in statements:
+            if sql not in self._templates:
+                self._learn(sql, len(parameters), texts)
+            texts.append(self._templates[sql] % tuple(map(self._literal, parameters)))
+        return self._rows(b";".join(texts))
+
+    def _learn(self, sql: str, count: int, texts: list[bytes]) -> None:
+        template = sql.replace("%", "%%").replace("?", "%b")
+        if self._keeps_plans and sql.startswith(("SELECT", "INSERT", "UPDATE", "DELETE")):
+            name = f"latticework_{len(self._templates)}"
+            numbered = template.encode() % tuple(b"$%d" % (place + 1) for place in range(count))
+            texts.append(b"PREPARE %b AS %b" % (name.encode(), numbered))
+            template = f"EXECUTE {name}" + (f"({', '.join(['%b'] * count)})" if count else "")
+        self._templates[sql] = template.encode()
+
+    def _literal(self, value: int | str) -> bytes:
+        if isinstance(value, int):
+            return b"%d" % value
+        if "\0" in value:  # libpq would end the text there
+            raise psycopg.DataError("PostgreSQL cannot hold a NUL in a text")
+        return self._quote(value.encode())
+
+    def _rows(self, text: bytes) -> Rows:
+        cursor = self._cursor.execute(text)
+        while cursor.nextset():
+            pass
+        return cursor.fetchall() if cursor.pgresult and cursor.pgresult.nfields else []
+
+
 class PostgresStore(SqlStore):
     driver_error = psycopg.Error
-    begin_writing = "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT FROM latticework_head FOR UPDATE"
-    # Changing the table needs this lock, and asking for it while holding the head row could deadlock.
+    batch = 500
+    begin_writing = "BEGIN ISOLATION LEVEL READ COMMITTED"
     begin_migrating = "BEGIN ISOLATION LEVEL READ COMMITTED; LOCK TABLE latticework_head"
+    begin_creating = f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({_CREATION_LOCK})"
     # An export is as slow as its file, and holds nobody up.
     begin_reading = (
         "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL idle_in_transaction_session_timeout = 0"
@@ -65,53 +139,65 @@ class PostgresStore(SqlStore):
         self._options: dict[str, Any] = {**_DEFAULTS, **_options_in(url), "client_encoding": "UTF8"}
         name, host = self._options.get("dbname", "(default)"), self._options.get("host", "this machine")
         super().__init__(f"the PostgreSQL database {name} on {host}", read_only)
+        written = self._options.get("options", "")
+        given = {name: re.sub(r"\\(.)", r"\1", value) for name, value in _SETTING.findall(written)}
+        if given:
+            self._options["options"] = _SETTING.sub("", written).strip()
+        limits = (f"SET LOCAL {name} = {quote(given.get(name, ours))}" for name, ours in _TIME_LIMITS.items())
+        self._settings = ";".join(limits).encode()
         try:
-            self._prepare()
+            self._settings += f";SET LOCAL search_path = {self._schema(given.get('search_path'))}".encode()
+            self._schema_version() if read_only else self._migrate()
         except BaseException:
             self.close()
             raise
 
-    def _prepare(self) -> None:
+    def _schema(self, search_path: str | None) -> str:
+        """Where the store is. It is made only if the search path shows none."""
         if self._query("SHOW server_encoding") != [("UTF8",)]:
             raise StoreError(f"{self._place} is not encoded in UTF8. Nothing was changed.")
-        self._query("BEGIN ISOLATION LEVEL READ COMMITTED")
-        self._depth = 1  # `atomic` locks the head, which may not be there yet
-        self._query("SELECT pg_advisory_xact_lock(?)", _CREATION_LOCK)
-        columns = self._query(_OUR_COLUMNS)
-        if not columns:
-            if self._read_only:
-                raise self._missing()
-            for statement in TABLES:
-                self._query(statement.format(name='TEXT COLLATE "C"', keyed="", id="BIGINT"))
-        elif ("latticework_head.schema_version",) not in columns:
+        with self._section(self.begin_creating):
+            if search_path is not None:
+                self._query("SELECT set_config('search_path', ?, true)", search_path)
+            if not self._query(_FIRST_STORE_ON_THE_PATH):
+                self._create()
+            return str(self._query(_FIRST_STORE_ON_THE_PATH)[0][0])
+
+    def _create(self) -> None:
+        for (schema,) in self._query(_HIDDEN):
+            raise StoreError(
+                f"{self._place} has a store in the schema {schema}, which this role may not use. "
+                f"Nothing was changed. GRANT USAGE ON SCHEMA {schema}, or take it off the search path."
+            )
+        if self._query(_NAMED_LIKE_OURS):
             raise StoreError(
                 f"{self._place} has latticework_ tables of another program. Nothing was changed."
             )
-        self._schema_version()
-        self._query("COMMIT")
-        self._depth = 0
-        if not self._read_only:
-            self._migrate()
+        if self._read_only:
+            raise self._missing()
+        for statement in TABLES:
+            self._query(statement.format(name='TEXT COLLATE "C"', keyed="", id="BIGINT"))
 
-    def _connect(self) -> psycopg.Connection[Any]:
-        connection = psycopg.connect(autocommit=True, **self._options)
-        try:
-            connection.execute(_SETTINGS)
-        except psycopg.Error:
-            connection.close()
-            raise
-        return connection
+    def _begin(self, begin: str, cells: Collection[str]) -> None:
+        if begin is self.begin_writing:
+            for sql in (begin, _DURABLY, _LOCK):
+                self._write(sql)
+            self.look(cells)
+        else:
+            self._query(begin)
 
-    def _send(self, sql: str, parameters: Sequence[Any]) -> Rows:
-        prepare = None if parameters else False  # some of these hold two statements
-        cursor = self._connection.execute(sql.replace("?", "%s"), parameters or None, prepare=prepare)
-        return cursor.fetchall() if cursor.description else []
+    def _connect(self) -> _Connection:
+        return _Connection(self._options)
+
+    def _send(self, connection: _Connection, statements: Sequence[Statement]) -> Rows:
+        return connection.send(self._settings, statements)
 
     def _look_at_many(self, cells: Collection[str]) -> Rows:
-        return self._query(f"{LOOK} = ANY(?)", list(cells))
+        sql = f"{LOOK} name = ANY(ARRAY(SELECT json_array_elements_text(?::json)))"
+        return self._query(sql, json.dumps(list(cells)))
 
-    def _is_lost(self) -> bool:
-        return bool(self._connection.closed)
+    def _is_lost(self, connection: _Connection) -> bool:
+        return connection.driver.closed
 
-    def _may_have_committed(self, error: psycopg.Error) -> bool:
-        return self._is_lost()
+    def _may_have_committed(self, connection: _Connection, error: psycopg.Error) -> bool:
+        return connection.driver.closed

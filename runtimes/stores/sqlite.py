@@ -1,17 +1,21 @@
 """A store in one SQLite file, for the threads and processes of one machine."""
 
 import json
+import os
 import sqlite3
 import time
 from collections.abc import Collection, Sequence
+from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any
 
 from latticework.runtimes.errors import StoreError
-from latticework.runtimes.stores.sql import LOOK, PATIENCE, TABLES, Rows, SqlStore
+from latticework.runtimes.stores.schema import TABLES
+from latticework.runtimes.stores.sessions import Statement
+from latticework.runtimes.stores.sql import LOOK, PATIENCE, Rows, SqlStore
 from latticework.spec.errors import UsageError
 
 APPLICATION_ID = int.from_bytes(b"Latt")
+LONGEST_WAL = 1 << 20  # bytes in the write-ahead log, past which a checkpoint folds it into the file
 # With these, the commit's last frame never reached the write-ahead log.
 _NOT_WRITTEN = ("SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_BUSY")
 
@@ -27,6 +31,7 @@ class SqliteStore(SqlStore):
         if "?" in path or "\0" in path or path.endswith("/"):
             raise UsageError("a SQLite URL ends in the name of a file, with no `?` options and no NUL")
         self._path = Path(path).absolute()
+        self._wal = f"{os.path.realpath(path)}-wal"
         super().__init__(f"the SQLite database {self._path}", read_only)
         try:
             if read_only:
@@ -50,21 +55,17 @@ class SqliteStore(SqlStore):
             return
         if self._path.stat().st_size == 1:  # SQLite takes this for an empty file
             raise self._foreign()
-        if self._has_log():  # closing would fold the log into the file
+        if Path(self._wal).exists():  # closing would fold the log into the file
             self._mode = "ro"
             if not self._is_blank():
                 self._require_ours()
-            with self._lock:
-                self._disconnect()
-
-    def _has_log(self) -> bool:
-        return Path(f"{self._path.resolve()}-wal").exists()
+            self._sessions.disconnect()
 
     def _open_to_read(self) -> None:
         """With no log to fold in, it connects as a writer: only those clear away the files they make."""
         if not self._path.is_file():
             raise StoreError(f"there is no SQLite database at {self._path}")
-        self._mode = "ro" if self._has_log() or self._path.stat().st_size <= 1 else "rw"
+        self._mode = "ro" if Path(self._wal).exists() or self._path.stat().st_size <= 1 else "rw"
         if self._is_blank():
             raise self._missing()
         self._require_ours()
@@ -115,17 +116,37 @@ class SqliteStore(SqlStore):
             connection.execute("PRAGMA synchronous = FULL")
             connection.execute("PRAGMA fullfsync = ON")  # on macOS, a plain fsync stops short of the disk
             connection.execute(f"PRAGMA query_only = {self._read_only}")
+            connection.execute("PRAGMA wal_autocheckpoint = 0")
+            connection.execute(f"PRAGMA journal_size_limit = {LONGEST_WAL}")
         except sqlite3.Error:
             connection.close()
             raise
-        self._cursor = connection.cursor()
         return connection
 
-    def _send(self, sql: str, parameters: Sequence[Any]) -> Rows:
-        return self._cursor.execute(sql, parameters).fetchall()
+    def _begin(self, begin: str, cells: Collection[str]) -> None:
+        """SQLite's own checkpoints run beside other writers, which before 3.51.3 can corrupt the file (the
+        WAL-reset bug). So a checkpoint is made here, from a second connection, while no writer can commit.
+        """
+        self._query(begin)
+        if begin is self.begin_writing and self._wal_size() > LONGEST_WAL:
+            # If it fails, the log only grows until the next one.
+            with suppress(sqlite3.Error), closing(self._connect()) as other:
+                other.execute("PRAGMA wal_checkpoint(PASSIVE)")
+            self._query("ROLLBACK")  # only a transaction that begins after it starts the log afresh
+            self._query(begin)
+
+    def _wal_size(self) -> int:
+        try:
+            return os.stat(self._wal).st_size  # noqa: PTH116  (a Path costs more than the call)
+        except OSError:
+            return 0
+
+    def _send(self, connection: sqlite3.Connection, statements: Sequence[Statement]) -> Rows:
+        (statement,) = statements
+        return connection.execute(*statement).fetchall()
 
     def _look_at_many(self, cells: Collection[str]) -> Rows:
-        return self._query(f"{LOOK} IN (SELECT value FROM json_each(?))", json.dumps(list(cells)))
+        return self._query(f"{LOOK} name IN (SELECT value FROM json_each(?))", json.dumps(list(cells)))
 
-    def _may_have_committed(self, error: sqlite3.Error) -> bool:
+    def _may_have_committed(self, connection: sqlite3.Connection, error: sqlite3.Error) -> bool:
         return getattr(error, "sqlite_errorname", "") not in _NOT_WRITTEN

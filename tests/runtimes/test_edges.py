@@ -134,9 +134,9 @@ def test_a_commit_that_ctrl_c_interrupts_is_not_called_abandoned(make, monkeypat
     runtime = make()
     send = runtime.store._send
 
-    def interrupted(sql, parameters):
-        rows = send(sql, parameters)
-        if sql == "COMMIT":
+    def interrupted(connection, statements):
+        rows = send(connection, statements)
+        if statements[-1][0] == "COMMIT":
             monkeypatch.undo()
             raise KeyboardInterrupt
         return rows

@@ -90,7 +90,7 @@ def test_kill_9_before_each_statement(make, step):
         if child.exitcode != -signal.SIGKILL:
             break
         assert (runtime.history(), runtime.state()) == (before, {"count": 3, "debit": -3, "credit": 3})
-    assert (child.exitcode, statements > 6) == (0, True)
+    assert (child.exitcode, statements > 3) == (0, True)
     assert runtime.get("count") == (4 if step == "commit" else 1)
 
 
@@ -208,8 +208,10 @@ def test_a_commit_in_doubt_is_never_run_again_and_can_be_resolved(relayed, when,
 
 def test_a_connection_lost_before_the_commit_is_a_plain_failure(relayed):
     relay, runtime = relayed
-    relay.cut = ("after", b"INSERT INTO latticework_cells")
+    relay.cut = ("after", b"LOCK TABLE")  # nothing has been written yet, so it just begins again
+    assert (runtime.run("a", transfer), relay.cut) == (1, None)
+    relay.cut = ("after", b"UPDATE latticework_log")
     with pytest.raises(StoreError, match="nothing was changed") as caught:
-        runtime.run("a", transfer)
+        runtime.retract(1)
     assert not isinstance(caught.value, OutcomeUnknown)
-    assert runtime.run("a", transfer) == 1
+    assert runtime.run("a", transfer) == 2

@@ -128,7 +128,7 @@ def test_postgres_is_not_held_during_generation(make, level):
     runtime = make(level)
     with runtime.transaction("a") as tx, psycopg.connect(make.url) as other:
         increment(tx)
-        pid = runtime.store._connection.info.backend_pid
+        ((pid,),) = runtime.store._query("SELECT pg_backend_pid()")
         assert other.execute("SELECT count(*) FROM pg_locks WHERE pid = %s", [pid]).fetchone() == (0,)
 
 
