@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+from latticework.runtimes.values import EVERYTHING
 from latticework.spec.errors import UsageError
 from latticework.spec.values import freeze, show
 
@@ -37,6 +38,22 @@ class StaleRead(Conflict):
         return (
             f"You read {_quote(self.cell)} as {_quote(self.seen)}, but {cause}, and it is "
             f"{'back at' if back else 'now'} {_quote(self.current)}. Read it again and redo the work."
+        )
+
+
+class Phantom(StaleRead):
+    """A cell appeared under a prefix after the operation scanned that."""
+
+    def __init__(self, prefix: str, cell: str, current: Any, writer: str, retracted: bool = False) -> None:
+        super().__init__(cell, None, current, writer, retracted)
+        self.prefix, self.args = prefix, (prefix, cell, current, writer, retracted)
+
+    def __str__(self) -> str:
+        now = "has come and gone" if self.current is None else f"is now there, as {_quote(self.current)}"
+        cause = f"a write by {self.writer} was retracted" if self.retracted else f"{self.writer} wrote"
+        return (
+            f"You listed the cells under {_quote(self.prefix)}, but {cause} since, and {_quote(self.cell)} "
+            f"{now}. List them again and redo the work."
         )
 
 
@@ -74,7 +91,9 @@ class Locked(Conflict):
         self.cell, self.holder, self.automatic = cell, holder, automatic  # the holder did not ask for it
 
     def __str__(self) -> str:
-        return f"{_quote(self.cell)} is held by {self.holder}. Try again when that operation has finished."
+        prefix = self.cell.removesuffix(EVERYTHING)
+        what = _quote(self.cell) if prefix == self.cell else f"A cell under {_quote(prefix)}"
+        return f"{what} is held by {self.holder}. Try again when that operation has finished."
 
 
 class LeaseExpired(Conflict):

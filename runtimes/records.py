@@ -71,6 +71,7 @@ class Claim(Record, frozen=True, omit_defaults=True):
     io: tuple[str, ...] = ()
     co: tuple[str, ...] = ()
     effect_keys: tuple[str, ...] = ()
+    tickets: dict[str, int] = {}  # noqa: RUF012  (by line, once a prefix has been held in the store)
 
 
 Versions = Mapping[str, Version]

@@ -1,6 +1,5 @@
 """The one class behind which every runtime stands."""
 
-import inspect
 import os
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Sequence
 from functools import partial
@@ -9,11 +8,13 @@ from pathlib import Path
 from typing import Any, Self, TypeVar, overload
 
 from latticework.runtimes.core.protocols import keeps_the_promise, mechanisms_of
-from latticework.runtimes.engine import log, promise
-from latticework.runtimes.engine.draft import cell_names
+from latticework.runtimes.engine import log, nesting, promise
+from latticework.runtimes.engine.draft import cell_names, require_prefix
 from latticework.runtimes.engine.engine import Engine
+from latticework.runtimes.engine.flags import Flag
 from latticework.runtimes.engine.keys import Keys
 from latticework.runtimes.engine.leases import Lease
+from latticework.runtimes.engine.listeners import require_heard
 from latticework.runtimes.engine.retrying import retry
 from latticework.runtimes.engine.scope import Scope
 from latticework.runtimes.engine.transaction import Transaction
@@ -39,13 +40,11 @@ _ASYNC_WORK = "`run` was given an async function; use `await runtime.arun(...)`"
 
 
 class Runtime(Engine):
-    """A shared memory for agents, at a level (`L0` to `L4`) or by a runtime's name.
+    """A shared memory for agents, at a level (`L0` to `L5`) or by a runtime's name.
 
     `lease` is how many seconds an operation may hold cells, and `backoff` the longest first pause before a
     retry that does not queue. `clock`, `sleep` and `asleep` stand in for real time, in tests and simulations.
     """
-
-    _listeners: tuple[Listener, ...] = ()
 
     def __new__(cls, level: str = "L4", *args: Any, **kwargs: Any) -> Self:
         if cls is Runtime and level == "gated":
@@ -118,15 +117,34 @@ class Runtime(Engine):
     def get(self, cell: str) -> Any:
         """The cell's committed value. This is no operation: it is neither guarded nor recorded."""
         require_name(cell, "a cell")
+        self._require_outside(f"runtime.get({cell!r})", f"tx.read({cell!r})")
         return decode(self.store.look([cell])[1][cell].value)
 
     def state(self, prefix: str = "") -> dict[str, Any]:
         """Like `get`, for every written cell with this prefix, as of one moment."""
-        if prefix != "":
-            require_name(prefix, "a cell")
-        with self.store.snapshot():
-            current = self.store.look(self.store.names(prefix))[1]
-        return {cell: decode(current[cell].value) for cell in sorted(current) if current[cell].writer}
+        require_prefix(prefix)
+        self._require_outside(f"runtime.state({prefix!r})", f"tx.scan({prefix!r})")
+        return {cell: decode(each.value) for cell, each in self.store.under(prefix)[1].items() if each.writer}
+
+    def flagged(self) -> list[Flag]:
+        """The operations whose effects rest on a cell that has changed since: a flag for each such cell."""
+        self._require_flags("flagged")
+        return self.flags.all()
+
+    def on_flag(self, listener: Callable[[Flag], object]) -> Callable[[Flag], object]:
+        """Calls the listener with each flag that a step of this object raises, once that is durable."""
+        self._require_flags("on_flag")
+        return self.flags.listeners.add(listener)
+
+    def clear_flag(self, flag: Flag, *, for_good: bool = False) -> bool:
+        """Says that the effects are right for `flag.current`. They then rest on that, unless `for_good`.
+
+        If the cell has changed again, nobody has looked at that. Then the flag stays, and this returns False.
+        """
+        self._require_flags("clear_flag")
+        with self.store.atomic():
+            promise.write_with(self.store, self.store.head(), self.mechanisms)
+            return self.flags.clear(flag, for_good)
 
     def retract(self, id: int) -> list[Operation]:
         """Aborts a committed operation, from L2 up with its dependents, and puts their cells back.
@@ -140,10 +158,7 @@ class Runtime(Engine):
 
     def on_retract(self, listener: Listener) -> Listener:
         """Calls the listener with each operation that this object retracts, once that is durable."""
-        if inspect.iscoroutinefunction(listener):
-            raise UsageError("a listener is not awaited; use a plain function that starts a task")
-        self._listeners += (listener,)
-        return listener
+        return self.retraction_listeners.add(listener)
 
     def history(self) -> list[Operation]:
         with self.store.snapshot():
@@ -237,8 +252,9 @@ class Runtime(Engine):
         return self.claims.lapsed()
 
     async def _retract(self, mode: Mode, id: int) -> list[Operation]:
-        retracted = await self._unopposed(mode, partial(self._retract_now, id))
-        self._notify(retracted)
+        retracted, raised = await self._unopposed(mode, partial(self._retract_now, id))
+        failures = self.retraction_listeners.tell(retracted) + self.flags.listeners.tell(raised)
+        require_heard("retraction", failures)
         return retracted
 
     async def _unopposed(self, mode: Mode, step: Callable[[], T]) -> T:
@@ -251,12 +267,13 @@ class Runtime(Engine):
 
         return await retry(self, mode, self._begin, "a retraction", do, RETRACTION_ATTEMPTS)
 
-    def _retract_now(self, id: int) -> list[Operation]:
+    def _retract_now(self, id: int) -> tuple[list[Operation], list[Flag]]:
         with self.store.atomic():
             taken = self.retractable(id)
             log.retract(self.store, taken)
+            raised = self.flags.on_retract(taken) if self.mechanisms.flags else []
             self._on_retract(taken)
-            return [log.operation(replace(entry, aborted=True), self.tools) for entry in taken]
+            return [log.operation(replace(entry, aborted=True), self.tools) for entry in taken], raised
 
     def _on_retract(self, taken: Sequence[Entry]) -> None:
         """For subclasses: runs last in the retraction's atomic section. Raising undoes the retraction."""
@@ -274,13 +291,13 @@ class Runtime(Engine):
                 f'To {verb}, open it as Runtime("gated", url).'
             )
 
-    def _notify(self, retracted: Iterable[Operation]) -> None:
-        failures = []
-        for operation in retracted:
-            for listener in self._listeners:
-                try:
-                    listener(operation)
-                except Exception as failure:
-                    failures.append(failure)
-        if failures:
-            raise ExceptionGroup("the retraction is done, but listeners failed", failures)
+    def _require_outside(self, unguarded: str, guarded: str) -> None:
+        if any(tx.guards(self) for tx in nesting.around()):
+            raise UsageError(
+                f"`{unguarded}` is neither guarded nor recorded, so work that relied on it could commit on "
+                f"a stale value unnoticed. Inside an operation, use `{guarded}`."
+            )
+
+    def _require_flags(self, method: str) -> None:
+        if not self.mechanisms.flags:
+            raise UsageError(f'`{method}` needs Runtime("L5"); "{self.mechanisms.title}" keeps no flags')

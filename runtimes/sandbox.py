@@ -29,13 +29,15 @@ class Sandbox(Draft):
         """
 
         def merge(tx: Transaction) -> int:
-            theirs = tx.inherit(self._reads)
-            for cell, text in merging.merged(self._reads, self._writes, theirs, reducers).items():
+            theirs = tx.inherit(self._reads, self._searches)
+            base = self._searches.seen(self._reads, theirs)
+            for cell, text in merging.merged(base, self._writes, theirs, reducers).items():
                 tx.write(cell, decode(text))
             try:
                 return tx.commit()
             except RetractedRead as conflict:
-                if conflict.operation == self._reads[conflict.cell].writer:  # no retry would cure this
+                seen = self._searches.seen(self._reads, [conflict.cell])[conflict.cell]
+                if conflict.operation == seen.writer:  # no retry would cure this
                     raise MergeConflict((conflict,)) from None
                 raise
             except Compacted as conflict:
@@ -51,7 +53,12 @@ class Sandbox(Draft):
     def _fetch(self, unread: Collection[str]) -> None:
         self._reads |= log.as_of(self._store, unread, self._time)
 
+    def _list(self, prefix: str) -> None:
+        with self._store.snapshot():
+            listed = log.as_of(self._store, self._unseen(self._store.names(prefix)), self._time)
+        self._add_listing(prefix, listed)
+
     def _set(self, cell: str, text: str) -> None:
         if cell not in self._reads:  # the merge needs its base
-            self._fetch([cell])
+            self._read_anew([cell])
         super()._set(cell, text)

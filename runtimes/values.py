@@ -10,6 +10,9 @@ from latticework.spec.values import freeze
 
 NULL = "null"
 LONGEST_NAME = 512  # characters; at four bytes each, this still fits a PostgreSQL index
+EVERYTHING = (
+    "\uffff"  # after a prefix, it names the line for all cells under that; Unicode keeps it out of text
+)
 DEEPEST = 100  # levels of nesting; far more, and a value could be stored but never exported
 
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from latticework.runtimes.agreement.terms import Decision, Terms, TooManyFaults
 from latticework.runtimes.engine.transaction import Transaction
 from latticework.runtimes.runtime import Runtime
-from latticework.runtimes.values import decode, encode, require_name, same
+from latticework.runtimes.values import NULL, decode, encode, require_name, same
 from latticework.spec.errors import UsageError
 
 T = TypeVar("T")
@@ -65,9 +65,10 @@ class Coordinator:
 
     def awaited(self) -> list[str]:
         """The members whose proposals could still count."""
-        if self._runtime.get(self._decision) is not None:
+        now = self._runtime.store.look([self._decision, *self._entries.values()])[1]
+        if now[self._decision].value != NULL:
             return []
-        return [member for member, cell in self._entries.items() if self._runtime.get(cell) is None]
+        return [member for member, cell in self._entries.items() if now[cell].value == NULL]
 
     def decide(self) -> Decision | None:
         """The one decision, or None while entries are missing and the deadline is ahead.

@@ -12,6 +12,7 @@ class Mechanisms(Record, frozen=True):
     tracks_preds: bool = False
     orders_effects: bool = False
     pins_tools: bool = False
+    flags: bool = False
     gates_effects: bool = False
 
     @property
@@ -32,10 +33,14 @@ SSI = replace(SNAPSHOT, name="ssi", validates_readers=True)
 CAUSAL = replace(SSI, name="causal", tracks_preds=True)
 SEQUENCED = replace(CAUSAL, name="sequenced", orders_effects=True)
 PINNED = replace(SEQUENCED, name="pinned", pins_tools=True)
+FLAGGING = replace(PINNED, name="flagging", flags=True)
 GATED = replace(PINNED, name="gated", gates_effects=True)
 
-RUNTIMES = {each.name: each for each in (UNGUARDED, SNAPSHOT, LOCKING, SSI, CAUSAL, SEQUENCED, PINNED, GATED)}
-LEVELS = {"L0": UNGUARDED, "L1": SSI, "L2": CAUSAL, "L3": SEQUENCED, "L4": PINNED}
+RUNTIMES = {
+    each.name: each
+    for each in (UNGUARDED, SNAPSHOT, LOCKING, SSI, CAUSAL, SEQUENCED, PINNED, FLAGGING, GATED)
+}
+LEVELS = {"L0": UNGUARDED, "L1": SSI, "L2": CAUSAL, "L3": SEQUENCED, "L4": PINNED, "L5": FLAGGING}
 
 
 def keeps_the_promise(ours: Mechanisms, theirs: Mechanisms) -> bool:
@@ -50,6 +55,7 @@ def _promises(each: Mechanisms) -> set[str]:
         "no cascade": each.tracks_preds,
         "effects in order": each.orders_effects,
         "no phantom tool": each.pins_tools,
+        "superseded effects are flagged": each.flags,
         "effects follow the commit": each.gates_effects,
     }
     return {promise for promise in kept if kept[promise]}

@@ -1,15 +1,16 @@
 """One attempt at an operation, as the store sees it. Each step is atomic, and none waits for another."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 from latticework.runtimes import reducers
-from latticework.runtimes.core import causality, cells, pins, validation
+from latticework.runtimes.core import causality, cells, flagging, overlaps, pins, searches, validation
 from latticework.runtimes.engine import log, promise
-from latticework.runtimes.engine.draft import Draft, Status
+from latticework.runtimes.engine.draft import Draft, Status, cell_names
 from latticework.runtimes.engine.effects import Effects
 from latticework.runtimes.engine.engine import Engine
+from latticework.runtimes.engine.flags import Flag
 from latticework.runtimes.engine.leases import Lease
 from latticework.runtimes.engine.registry import require_tool
 from latticework.runtimes.errors import Conflict, Finished, OutcomeUnknown, StoreError, note
@@ -21,9 +22,15 @@ from latticework.runtimes.waiting.owners import Owner
 from latticework.spec.errors import UsageError
 from latticework.spec.immutable import EMPTY, replace
 
+T = TypeVar("T")
+Seen = tuple[Head, Versions]
+
 
 class Attempt(Draft):
     """A step that raises a `Conflict` has changed nothing."""
+
+    _basis: tuple[str, ...] | None = None  # if it has named one
+    _raised: Collection[Flag] = ()  # by its commit
 
     def __init__(self, engine: Engine, agent: str, lease: Lease | None = None) -> None:
         Draft.__init__(self, agent)
@@ -45,7 +52,7 @@ class Attempt(Draft):
         pending = (reducer, encode(contribution))
         with self._lock:
             self._require_open()
-            if cell in self._reads or cell in self._writes:
+            if cell in self._reads or cell in self._writes or self._searches.covers(cell):
                 self._writes[cell] = reducers.fold(encode(Draft.read(self, cell)), [pending])
             else:
                 self._contributions[cell] = (*self._contributions.get(cell, ()), pending)
@@ -56,15 +63,28 @@ class Attempt(Draft):
     def add(self, cell: str, amount: float) -> None:
         self.reduce(cell, reducers.add, amount)
 
-    def inherit(self, seen: Versions) -> Versions:
-        """For a merge: depends on what a sandbox saw, and reads those cells as they are now."""
-        self.read_many(seen)
-        self._inherited = seen
+    def inherit(self, reads: Versions, searched: searches.Searches) -> Versions:
+        """For a merge: depends on what a sandbox saw, and reads those cells and prefixes as they are now."""
+        for prefix in searched.prefixes:
+            self.scan(prefix)
+        self.read_many(reads)
+        self._inherited = {**searched.emptied, **reads}
         return self._reads
 
     def touched(self) -> set[str]:
-        """The cells that it has read or will write."""
-        return {*self._reads, *self._writes, *self._contributions}
+        """The lines of the prefixes that it has scanned, and the other cells that it has read or written."""
+        cells = {*self._reads, *self._writes, *self._contributions}
+        return self._searches.lines_for(cells) if self._searches.prefixes else cells
+
+    def rest_on(self, cells: Iterable[str]) -> None:
+        """Says that its effects rest on these cells, of those that it has read, and on no others."""
+        names = cell_names(cells)
+        with self._lock:
+            self._require_open()
+            if unseen := self._unseen(names):
+                raise UsageError(f"effects rest on what was read, and {unseen[0]!r} was not; read it first")
+            self._add_versions(self._searches.as_listed(cell for cell in names if cell not in self._reads))
+            self._basis = tuple(dict.fromkeys((*(self._basis or ()), *names)))
 
     @property
     def tools(self) -> frozenset[str]:
@@ -98,32 +118,64 @@ class Attempt(Draft):
                 self._require_lease().take([cell])
 
     def _fetch(self, unread: Collection[str]) -> None:
-        if self._mechanisms.locks or (self._irrevocable and self._mechanisms.guards_reads):
-            with self._store.atomic():
-                lease = self._held() or self._new_lease()
-                lease.take(unread)
-                read_at, versions = self._see(unread)
-            self._lease = lease
-        else:
-            read_at, versions = self._see(unread)
+        read_at, versions = self._holding(unread, self._see, unread)
+        self._add_versions(versions)
+        self._read_at = read_at
+
+    def _list(self, prefix: str) -> None:
+        read_at, listed = self._holding([overlaps.line_of(prefix)], self._see_under, prefix)
+        self._add_listing(prefix, listed)
+        self._read_at = read_at
+        self._add_versions(self._searches.as_listed(self._contributions))
+
+    def _holding(self, lines: Collection[str], see: Callable[[T], Seen], what: T) -> Seen:
+        """Takes the lines in the same step, if its reads are guarded by holding them."""
+        if not (self._mechanisms.locks or (self._irrevocable and self._mechanisms.guards_reads)):
+            return see(what)
+        with self._store.atomic():
+            lease = self._held() or self._new_lease()
+            lease.take(lines)
+            seen = see(what)
+        self._lease = lease
+        return seen
+
+    def _add_versions(self, versions: Versions) -> None:
         if self._contributions:
-            for cell in self._contributions.keys() & unread:
+            for cell in self._contributions.keys() & versions.keys():
                 self._writes[cell] = reducers.fold(versions[cell].value, self._contributions[cell])
                 del self._contributions[cell]
-        self._read_at = read_at
         self._reads |= versions
+
+    def _see_under(self, prefix: str) -> Seen:
+        with self._store.snapshot():
+            return self._see(self._unseen(self._store.names(prefix)))
 
     def _see(self, unread: Collection[str]) -> tuple[Head, Versions]:
         """All reads are as of one time. That time moves up to now if nothing read has changed."""
         head, current = self._store.look(unread)
-        if not self._reads or head == self._read_at:
+        if not (self._reads or self._searches.prefixes) or head == self._read_at:
             return head, current
-        head, current = self._store.look([*self._reads, *unread])
-        if conflict := validation.refuse_read(self._mechanisms, self._reads, current):
-            raise conflict
-        if validation.differing(self._reads, current) is None:
+        head, current = self._look_again([*self._reads, *unread])
+        seen = self._require_readable(current)
+        if validation.differing(seen, current) is None:
             return head, {cell: current[cell] for cell in unread}
         return self._read_at, log.as_of(self._store, unread, self._read_at.clock)
+
+    def _look_again(self, cells: Collection[str]) -> Seen:
+        """The cells and all that is under the prefixes that it has scanned, as of one moment."""
+        if not self._searches.prefixes:
+            return self._store.look(cells)
+        with self._store.snapshot():
+            under = [self._store.under(prefix)[1] for prefix in self._searches.prefixes]
+            listed = {cell: version for each in under for cell, version in each.items()}
+            head, others = self._store.look([cell for cell in cells if cell not in listed])
+        return head, listed | others
+
+    def _require_readable(self, current: Versions) -> Versions:
+        seen = self._searches.seen(self._reads, current)
+        if conflict := validation.refuse_read(self._mechanisms, seen, current):
+            raise self._searches.explained(conflict, self._reads)
+        return seen
 
     # Leases, and the point of no return
 
@@ -153,10 +205,9 @@ class Attempt(Draft):
             try:
                 with self._store.atomic():
                     lease = self._held() or lease
-                    head, current = self._store.look(self._reads)
+                    head, current = self._look_again(self._reads)
                     promise.write_with(self._store, head, self._mechanisms)
-                    if conflict := validation.refuse_read(self._mechanisms, self._reads, current):
-                        raise conflict
+                    self._require_readable(current)
                     self._validate(head, current)
                     lease.take(self._to_take())
                     claim = replace(lease.require(), read_time=self._read_at.clock, io=io, co=co)
@@ -199,14 +250,8 @@ class Attempt(Draft):
             with store.atomic():
                 if self._cancelled:
                     raise Finished(f"this transaction of {self.agent} was cancelled")
-                touched = self.touched() if self._contributions else self._reads | self._writes
-                head, current = store.look(touched)
                 lease = self._lease and self._held()
-                for version in current.values():
-                    if version.line:  # a writer needs the lock too
-                        (lease or self._new_lease()).require_free(self._to_write(), waiter)
-                        head, current = store.look(touched)  # an eviction changes both
-                        break
+                head, current = self._look_to_write(lease, waiter)
                 promise.write_with(store, head, self._mechanisms)
                 if self._may_be_stale(head):
                     self._validate(head, current)
@@ -216,6 +261,8 @@ class Attempt(Draft):
                     store.put_cell(cell, cells.assigned(current[cell], value, entry.id, self.agent, False))
                 if lease:
                     lease.release()
+                if self._mechanisms.flags:
+                    self._raised = self._engine.flags.on_commit(entry, self._reads, entry.writes)
                 self._on_commit(entry)
                 written = True
         except OutcomeUnknown as error:
@@ -231,6 +278,17 @@ class Attempt(Draft):
         self._end("committed")
         return entry.id
 
+    def _look_to_write(self, lease: Lease | None, waiter: Owner | None) -> Seen:
+        """A writer needs the lock too. One look shows that nobody is in any line, as is usual."""
+        wanted, lengths = {*self._reads, *self._writes, *self._contributions}, self._read_at.prefix_lengths
+        if lengths:
+            wanted |= overlaps.lines_over(self._to_write(), lengths)
+        head, current = self._look_again(wanted)
+        if head.prefix_lengths != lengths or any(version.line for version in current.values()):
+            (lease or self._new_lease()).require_free(self._to_write(), waiter)
+            return self._look_again(wanted)  # an eviction changes both
+        return head, current
+
     def _on_commit(self, entry: Entry) -> None:
         """For subclasses: runs last in the commit's atomic section. Raising undoes the commit."""
 
@@ -239,15 +297,21 @@ class Attempt(Draft):
 
     def _validate(self, head: Head, current: Versions) -> None:
         mechanisms, reads = self._mechanisms, self._reads
-        conflict: Conflict | None
-        conflict = validation.refuse_commit(mechanisms, reads, self._writes or self._contributions, current)
+        seen, writes = self._searches.seen(reads, current), self._writes or self._contributions
+        if stale := validation.refuse_commit(mechanisms, seen, writes, current):
+            raise self._searches.explained(stale, reads)
+        conflict: Conflict | None = None
         if mechanisms.tracks_preds:
-            for seen in (reads, self._inherited):
+            for seen in self._sources():
                 conflict = conflict or causality.refuse_commit(seen, current, self._store.entry)
         if mechanisms.pins_tools and self._planned:
             conflict = conflict or pins.refuse(self._planned, self._engine.tools.named_by(head.registry))
         if conflict:
             raise conflict
+
+    def _sources(self) -> tuple[Versions, ...]:
+        """Their writers are its predecessors. To see that a cell is gone is to read from its delete."""
+        return self._reads, self._searches.emptied, self._inherited
 
     def _entry(self, head: Head, current: Versions) -> Entry:
         reads, writes, read_time = self._reads, self._writes, self._read_at.clock
@@ -255,7 +319,7 @@ class Attempt(Draft):
             pending = self._contributions.items()
             writes = writes | {cell: reducers.fold(current[cell].value, each) for cell, each in pending}
             # A reducer reads at the instant of the commit, which a stale operation cannot be said to do.
-            if validation.differing(reads, current) is None:
+            if validation.differing(self._searches.seen(reads, current), current) is None:
                 reads, read_time = reads | {cell: current[cell] for cell in self._contributions}, head.clock
         values, preds, replaced = {}, set(), {}  # plain loops, as a comprehension costs a call
         for cell, version in reads.items():
@@ -263,6 +327,13 @@ class Attempt(Draft):
             preds.add(version.writer)
         if self._inherited:
             preds.update(version.writer for version in self._inherited.values())
+        if self._searches.prefixes:  # a delete that is compacted can never be retracted
+            preds.update(
+                each.writer for each in self._searches.emptied.values() if each.writer > head.horizon
+            )
+        basis = self._basis
+        if basis is None and self._mechanisms.flags:
+            basis = flagging.default_basis(reads, writes)
         for cell in writes:
             replaced[cell] = current[cell].writer
         preds.discard(0)
@@ -271,7 +342,7 @@ class Attempt(Draft):
             tool = pins.recorded(self._planned, self._engine.tools.named_by(head.registry))
         entry = Entry(
             head.clock + 1, self.token, self.agent, read_time, values, writes, replaced, tuple(preds),
-            tool, self._begun.registry, head.registry,
+            tool, self._begun.registry, head.registry, searched=self._searches.prefixes, basis=basis,
         )  # fmt: skip
         effects = self._effects
         return effects.logged(entry) if effects else entry

@@ -7,12 +7,15 @@ from collections.abc import Awaitable, Callable
 
 from latticework.runtimes.core.protocols import mechanisms_of
 from latticework.runtimes.engine import log, promise
+from latticework.runtimes.engine.flags import Flags
 from latticework.runtimes.engine.leases import Claims, Lease
+from latticework.runtimes.engine.listeners import Listeners
 from latticework.runtimes.engine.registry import Registry
 from latticework.runtimes.records import Entry
 from latticework.runtimes.stores import open_store
 from latticework.spec.errors import UsageError
 from latticework.spec.immutable import Record
+from latticework.spec.operation import Operation
 
 
 class Stats(Record, frozen=True):
@@ -49,6 +52,8 @@ class Engine:
             raise
         self.tools = Registry(self.store)
         self.claims = Claims(self.store, clock, strict=self.mechanisms.locks)
+        self.flags = Flags(self.store)
+        self.retraction_listeners = Listeners[Operation]()
         self.stats = Stats()
         self._counting = threading.Lock()
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future
 
 from latticework.runtimes.core import lines
+from latticework.runtimes.engine import prefixes
 from latticework.runtimes.errors import LeaseExpired, Locked
 from latticework.runtimes.records import Claim, Entry, Stage, Versions
 from latticework.runtimes.stores.base import Store
@@ -43,17 +44,22 @@ class Claims:
         self.store.put(CLAIMS, token, claim)
         self._near.setdefault(token)
 
+    def look(self, token: str, cells: Collection[str]) -> Versions:
+        """The cells, with their lines as this operation meets them. Call it inside a section."""
+        head, current = self.store.look(cells)
+        return prefixes.as_seen_by(self.store, head, token, current, self.of)
+
     def ahead_of(self, token: str) -> dict[str, str]:
         """For each cell that the operation waits for, the one right before it in line."""
         claim = self.of(token)
-        current = self.store.look(claim.cells)[1] if claim else {}
+        current = self.look(token, claim.cells) if claim else {}
         waited_for = {cell: current[cell].line for cell in lines.blocked(token, current, current)}
         return {cell: line[line.index(token) - 1] for cell, line in waited_for.items()}
 
     def without_expired(self, cells: Collection[str], but: str) -> Versions:
         """The cells, once each first in line whose lease has run out is evicted."""
         while True:
-            current = self.store.look(cells)[1]
+            current = self.look(but, cells)
             firsts = {current[cell].line[0] for cell in lines.blocked(but, cells, current)}
             expired = [token for token in firsts if not lines.is_live(self.in_line(token), self.clock())]
             if not expired:
@@ -62,7 +68,7 @@ class Claims:
                 self.evict(token)
 
     def require_retractable(self, cells: Collection[str]) -> None:
-        current = self.store.look(cells)[1]
+        current = self.look("", cells)
         for cell in lines.blocked("", cells, current):
             first = self.in_line(current[cell].line[0])
             if lines.stops_a_retraction(first, self.clock()):
@@ -88,10 +94,15 @@ class Claims:
         return claim
 
     def leave(self, token: str, cells: Collection[str]) -> None:
-        for cell, version in self.store.look(cells)[1].items():
+        head, current = self.store.look(cells)
+        for cell, version in current.items():
             self.store.put_cell(cell, replace(version, line=lines.left(version.line, token)))
             behind = version.line[version.line.index(token) + 1 :]
             self._wake(next(filter(self.is_near, behind), ""))
+        if head.prefix_lengths:
+            for firsts in prefixes.firsts_around(self.store, head, cells).values():
+                for first in filter(self.is_near, firsts.values()):
+                    self._wake(first)
 
     def is_near(self, token: str) -> bool:
         return token in self._near and is_from_this_process(token)
@@ -135,7 +146,7 @@ class Lease:
         claims = self._claims
         with self._store.snapshot():
             claim, now = self.require(), claims.clock()
-            current = self._store.look(claim.cells)[1]
+            current = claims.look(self.token, claim.cells)
             waits_in = [current[cell].line for cell in lines.blocked(self.token, claim.cells, current)]
             is_behind = any(lines.is_live(claims.in_line(line[0]), now) for line in waits_in)
         if not is_behind or not lines.is_live(claim, now + self.seconds / 2):
@@ -178,8 +189,11 @@ class Lease:
         with self._store.atomic():
             deadline = self._claims.clock() + self.seconds
             claim = self.find() or Claim(self.agent, deadline, (), stage, self.automatic)
+            head, current = self._store.look(cells)
+            claim, cells = prefixes.with_tickets(self._store, head, claim, cells)
             self._claims.put(self.token, replace(claim, cells=tuple(sorted({*claim.cells, *cells}))))
-            for cell, version in self._store.look(cells)[1].items():
+            for cell in cells:
+                version = current[cell]
                 if claim.stage == "waiting":
                     line = lines.joined(version.line, self.token)
                 else:
@@ -197,7 +211,7 @@ class Lease:
         with self._store.atomic():
             if claim := self.find():
                 wanted = set(cells).intersection(claim.cells)
-                left = lines.blocked(self.token, wanted, self._store.look(wanted)[1])
+                left = lines.blocked(self.token, wanted, self._claims.look(self.token, wanted))
                 self._claims.leave(self.token, left)
                 self.save(replace(claim, cells=tuple(cell for cell in claim.cells if cell not in left)))
 

@@ -18,6 +18,8 @@ class Nested(Protocol):
 
     def went_out(self) -> tuple[str, ...]: ...
 
+    def guards(self, engine: object) -> bool: ...
+
 
 class Nest:
     """The operations with effects inside one `run`, over all its attempts."""

@@ -4,13 +4,14 @@ from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterable
 from functools import partial
 from typing import Any, TypeVar
 
-from latticework.runtimes.core import pins
+from latticework.runtimes.core import overlaps, pins
 from latticework.runtimes.engine import nesting
 from latticework.runtimes.engine.attempt import Attempt
-from latticework.runtimes.engine.draft import cell_names
+from latticework.runtimes.engine.draft import cell_names, require_prefix
 from latticework.runtimes.engine.effects import ASYNC_EFFECT, Effect, Effects, Procedure
 from latticework.runtimes.engine.keying import KeyedCall
 from latticework.runtimes.engine.keys import once
+from latticework.runtimes.engine.listeners import require_heard
 from latticework.runtimes.engine.queueing import await_turn
 from latticework.runtimes.errors import Conflict, Locked
 from latticework.runtimes.values import require_name
@@ -41,6 +42,16 @@ class Transaction(Attempt):
     async def aread(self, cell: str) -> Any:
         mode = Awaiting(self._engine)
         return await self._patiently(mode, [cell], mode.step, partial(super().read, cell))
+
+    def scan(self, prefix: str) -> dict[str, Any]:
+        """Every cell under the prefix that holds a value. It is guarded against new cells too."""
+        require_prefix(prefix)
+        return self._waiting_to_read([overlaps.line_of(prefix)], partial(super().scan, prefix))
+
+    async def ascan(self, prefix: str) -> dict[str, Any]:
+        require_prefix(prefix)
+        mode, scan = Awaiting(self._engine), partial(super().scan, prefix)
+        return await self._patiently(mode, [overlaps.line_of(prefix)], mode.step, scan)
 
     def issue(self, name: str, action: Callable[[], Any]) -> Effect:
         """Gives an effect the next place in issue order. Nothing happens until it is performed."""
@@ -84,13 +95,19 @@ class Transaction(Attempt):
 
     async def finish(self, mode: Mode) -> int:
         """Commits. A cancellation stops a commit that is not yet written, and is put off by one that is."""
+        id = await self._commit_in_turn(mode)
+        if self._raised:
+            require_heard("commit", self._engine.flags.listeners.tell(self._raised))
+        return id
+
+    async def _commit_in_turn(self, mode: Mode) -> int:
         commit = partial(self._commit, mode.waiter)
         try:
             try:
                 return await mode.last_step(commit, self._cancel)
             except Locked as locked:
                 # One that has not read the cell would gain nothing by running again.
-                is_blind = locked.automatic and locked.cell not in self._reads and self._holds_nothing_else()
+                is_blind = locked.automatic and self._unseen([locked.cell]) and self._holds_nothing_else()
                 if not (self._irrevocable or is_blind):
                     raise
             await mode.checkpoint()
@@ -103,6 +120,10 @@ class Transaction(Attempt):
 
     async def abort(self, mode: Mode) -> None:
         await mode.step(self._abandon)
+
+    def guards(self, engine: object) -> bool:
+        """Whether it is work of that runtime, still under way."""
+        return self._engine is engine and self.status == "open" and not self.by_hand
 
     def effect_once(self, call: KeyedCall, action: Callable[[], Any]) -> Effect:
         """For adapters: issues an effect that has a key."""

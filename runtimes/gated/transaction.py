@@ -262,7 +262,7 @@ class GatedTransaction(Transaction):
 
     def _validate(self, head: Head, current: Versions) -> None:
         super()._validate(head, current)
-        retraction.require_standing(self._engine.outbox, self._reads, self._inherited)
+        retraction.require_standing(self._engine.outbox, *self._sources())
 
     def _may_be_stale(self, head: Head) -> bool:
         return True  # a retraction that has only begun does not move the head
