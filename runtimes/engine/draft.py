@@ -97,7 +97,7 @@ class Draft(ABC):
 
 def require_prefix(prefix: str) -> None:
     if prefix != "":
-        require_name(prefix, "a prefix of cells")
+        require_name(prefix, "the prefix of a cell")
 
 
 def cell_names(cells: Iterable[str]) -> list[str]:

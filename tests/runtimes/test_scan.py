@@ -66,7 +66,7 @@ def test_a_scan_gives_the_cells_under_the_prefix_with_own_writes(make):
 
 @pytest.mark.parametrize("prefix", [None, 3, ("b/",), "a\0", "x" * 513])
 def test_a_bad_prefix_is_refused(prefix):
-    with pytest.raises(UsageError, match="a prefix"):
+    with pytest.raises(UsageError, match="the prefix"):
         Runtime().begin("lister").scan(prefix)
 
 

@@ -39,7 +39,8 @@ def test_reads_see_own_writes_and_nobody_else_does(make):
     with runtime.transaction("a") as tx:
         assert tx.read("n") is None
         tx.write("n", 1)
-        assert (tx.read("n"), tx.read_many(["n", "m"]), runtime.get("n")) == (1, {"n": 1, "m": None}, None)
+        assert (tx.read("n"), tx.read_many(["n", "m"])) == (1, {"n": 1, "m": None})
+        assert runtime.begin("other").read("n") is None
     assert (tx.id, runtime.state()) == (1, {"n": 1})
 
 
