@@ -10,7 +10,7 @@ from latticework.spec.sorts import Bounds
 
 Kind = Literal[
     "inhabited", "prevents", "admits", "includes", "strict", "refines", "sound", "complete",
-    "progress", "implies", "agrees", "mutant", "lemma",
+    "progress", "implies", "agrees", "mutant", "lemma", "invariant",
 ]  # fmt: skip
 Engine = Literal["z3-bmc", "z3-induction", "tlc", "hypothesis", "crosshair", "explore"]
 Verdict = Literal["proved", "exhausted", "sampled", "witnessed", "refuted", "unknown"]
@@ -22,6 +22,7 @@ class Outcome:
     bounds: Bounds = EMPTY  # the scope of the verdict
     detail: str = ""  # shown in committed pages, so the same on every run: no times, no paths
     witness: Witness | None = None
+    paste: str = ""  # Python for the user to keep: inferred lemmas, or a test that fails
 
     @property
     def ok(self) -> bool:
