@@ -118,15 +118,14 @@ class KeyTaken(Conflict):
 class KeyInDoubt(Exception):
     """An earlier call with this effect key may or may not have happened, so no other is made."""
 
-    def __init__(self, key: str, error: str = "") -> None:
-        super().__init__(key, error)
-        self.key, self.error = key, error
+    def __init__(self, key: str, cause: str) -> None:
+        super().__init__(key, cause)
+        self.key, self.cause = key, cause
 
     def __str__(self) -> str:
-        cause = f"ended in {self.error}" if self.error else "has not been heard of for a whole lease"
         return (
-            f"The effect {_quote(self.key)} is in doubt: an earlier call {cause}. It is not called again "
-            "until that is resolved, with `latticework effects` or `runtime.resolve_effect`."
+            f"The effect {_quote(self.key)} is not settled: {self.cause}. It is not called again until that "
+            "is resolved, with `latticework effects` or `runtime.resolve_effect`."
         )
 
 

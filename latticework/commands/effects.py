@@ -1,10 +1,9 @@
-"""`latticework effects`: list and resolve the unfinished effects of a `gated` runtime's store."""
+"""`latticework effects`: list and resolve the unfinished effects in a runtime's store."""
 
 import argparse
 import json
 import time
 from contextlib import closing
-from pathlib import Path
 from typing import Any, get_args
 
 import msgspec
@@ -23,8 +22,8 @@ LONGEST_ARGUMENTS = 200  # characters; --json has them whole
 _ADVICE = {
     "under way": "A worker is at it, or has died and its lease is still running.",
     "in doubt": "Ask its receiver about the key, and resolve it as `happened` or `did-not-happen`.",
-    "not sent": "`runtime.recover()` sends it in its turn. Or resolve it as `dropped`.",
-    "not undone": "`runtime.recover()` undoes it in its turn. Or undo it by hand and resolve it as `undone`.",
+    "not sent": "A running runtime with its tool sends it in its turn. Or resolve it as `dropped`.",
+    "not undone": "A running runtime with its `undo` calls that. Or undo it and resolve it as `undone`.",
 }
 
 
@@ -33,16 +32,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("url", metavar="URL", help="the store: sqlite:///agents.db or postgresql://host/db")
     findings = ", ".join(get_args(Finding))
     add("--resolve", nargs=2, metavar=("KEY", "FINDING"), help=f"record what became of one: {findings}")
-    add("--result", metavar="JSON", help="what an effect that happened returned, for its compensation")
+    add("--result", metavar="JSON", help="what an effect that happened returned, for its compensation or key")
     add("--json", action="store_true", help="list them as JSON")
 
 
 def run(args: argparse.Namespace) -> int:
     result = _result(args)
-    _require_existing(args.url)
     try:
+        if args.resolve:  # a mistyped URL must not make a store
+            open_store(args.url, read_only=True).close()
         # With no runtime, which the store would remember.
-        with closing(open_store(args.url)) as store:
+        with closing(open_store(args.url, read_only=not args.resolve)) as store:
             outbox = Outbox(store, time.time)
             if args.resolve:
                 key, finding = args.resolve
@@ -69,18 +69,13 @@ def _result(args: argparse.Namespace) -> Any:
         raise UsageError(f"--result is not JSON: {error}") from None
 
 
-def _require_existing(url: str) -> None:
-    """A mistyped path would be made, and would then report that all is well."""
-    path = url.removeprefix("sqlite:///")
-    if path != url and not Path(path).is_file():
-        raise UsageError(f"there is no SQLite database at {path}")
-
-
 def _listed(effects: list[Unfinished]) -> list[str]:
     lines = []
     for effect in effects:
         whose = f"operation {effect.operation}" if effect.operation else "an attempt"
         lines.append(f"{effect.key}  {effect.state}  {_call(effect)}  in {whose} by {effect.agent}")
+        if effect.effect_key not in ("", effect.key):
+            lines.append(f"    effect key {effect.effect_key}")
         if effect.error:
             lines.append(f"    {effect.error}")
     states = {effect.state for effect in effects}

@@ -32,6 +32,11 @@ def standing(record: Keyed | None, now: float) -> Standing:
     return "taken" if now < record.deadline else "in doubt"
 
 
+def cause_of_doubt(record: Keyed) -> str:
+    fate = f"ended in {record.error}" if record.error else "has not answered within its lease"
+    return f"the call by {record.agent} {fate}, and may have happened"
+
+
 def with_result(record: Keyed, result: str | None) -> Keyed:
     return Keyed(record.caller, record.name, record.agent, happened=True, result=result)
 

@@ -142,13 +142,13 @@ async def once(
                     kept = as_json(dump(result))
                 await mode.last_step(partial(keys.succeeded, key, own, kept, token), tuple)
                 return Outcome(result, True)
-    return Outcome(load(result_of(key, record)), False)
+    return Outcome(load(result_of(key, record.result)), False)
 
 
-def result_of(key: str, record: Keyed) -> Any:
-    if record.result is None:
+def result_of(key: str, kept: str | None) -> Any:
+    if kept is None:
         raise ResultNotKept(key)
-    return decode(record.result)
+    return decode(kept)
 
 
 async def _make(keys: Keys, mode: Mode, call: KeyedCall, own: Keyed, action: Callable[[], Any]) -> Any:
@@ -158,8 +158,7 @@ async def _make(keys: Keys, mode: Mode, call: KeyedCall, own: Keyed, action: Cal
         is_made = True
         return await action()
     except BaseException as error:
-        unmade = isinstance(error, NotMade)
-        refused = not is_made or unmade or isinstance(error, call.refusals)
+        refused = not is_made or isinstance(error, (NotMade, call.refusals))
         with suppress(StoreError):  # then the end of the lease leaves it in doubt
             await mode.last_step(partial(keys.failed, call.key, own, told(error), refused), tuple)
         if isinstance(error, NotMade):
@@ -204,7 +203,7 @@ async def _answer(
         if record is None or standing == "happened":
             return None
         if standing == "in doubt":
-            raise KeyInDoubt(key, record.error)
+            raise KeyInDoubt(key, core.cause_of_doubt(record))
         if not block:
             raise KeyTaken(key, record.agent)
         if record.caller in inside or owners.holds_up(mode.waiter, record.ledger or record.caller):

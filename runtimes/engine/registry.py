@@ -88,6 +88,10 @@ class Registry:
             raise UsageError(f"this process has no function for {tool}; give one to `runtime.tools.offer`")
         return self._functions[tool][0]
 
+    @property
+    def has_functions(self) -> bool:
+        return bool(self._functions)
+
     def keying(self, tool: str) -> Keying | None:
         return self._keyings.get(tool)
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
 from latticework.runtimes.contracts import ensure, require
+from latticework.runtimes.core.keys import Keyed
 from latticework.runtimes.gated.ledger import Item, Ledger, Status
 from latticework.runtimes.records import Entry
 from latticework.runtimes.unfinished import Finding, Unfinished
@@ -113,6 +114,45 @@ def needs_recovery(ledger: Ledger) -> bool:
     return bool(ledger.owner) or next_move(ledger)[0] != "stop"
 
 
+def is_abandoned(ledger: Ledger, now: float) -> bool:
+    """Nothing has been heard of it for a whole lease, from its worker or from that worker's process."""
+    return now >= max(ledger.deadline, ledger.alive_until)
+
+
+def needs_vouching(ledger: Ledger, now: float, lease: float) -> bool:
+    return is_abandoned(ledger, now + lease * 0.7)
+
+
+def can_be_undone(ledger: Ledger) -> bool:
+    return ledger.phase == "open" and all(item.kind != "pivot" for item in ledger.items)
+
+
+def key_record(ledger: Ledger, item: Item) -> Keyed | None:
+    """What the ledger says of an item's key. It is free once the effect is undone, or will never be sent."""
+    if item.status in ("undone", "dropped") or (item.status == "held" and goes_back(ledger)):
+        return None
+    record = Keyed(ledger.key(item), item.name, ledger.agent, ledger=ledger.token)
+    is_left = item.kind == "pivot" and ledger.phase == "aborting" and not ledger.owner
+    if item.status == "done" and (ledger.phase == "committed" or is_left):
+        return replace(
+            record, happened=True, result=item.result, operation=ledger.id if item.undoable else None
+        )
+    return (
+        replace(record, deadline=ledger.deadline) if ledger.owner or ledger.phase == "retracting" else record
+    )
+
+
+def with_key(ledger: Ledger, key: str) -> Item | None:
+    return next((item for item in ledger.items if item.key == key and key_record(ledger, item)), None)
+
+
+def without_pivot(ledger: Ledger, key: str) -> Ledger:
+    """Another transaction has taken over the pivot of this one, which was lost."""
+    item = with_key(ledger, key)
+    assert item is not None
+    return changed(ledger, item, status="dropped", key="")
+
+
 def is_overtaken(epoch: int, last_committed: int | None) -> bool:
     return last_committed is not None and last_committed > epoch
 
@@ -160,5 +200,13 @@ def unfinished(ledger: Ledger, attended: bool) -> Iterator[Unfinished]:
         if state:
             args, kwargs = decode(item.arguments)
             yield Unfinished(
-                ledger.key(item), state, item.name, args, kwargs, ledger.agent, ledger.id, item.error
+                ledger.key(item),
+                state,
+                item.name,
+                args,
+                kwargs,
+                ledger.agent,
+                ledger.id,
+                item.error,
+                item.key,
             )

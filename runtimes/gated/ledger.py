@@ -23,8 +23,9 @@ class Item(Record, frozen=True, omit_defaults=True):
     undoable: bool = False
     deduplicates: bool = False
     status: Status = "held"
-    result: str | None = None  # JSON, kept for the compensation
+    result: str | None = None  # JSON, kept for the compensation and for later callers of its key
     error: str = ""  # the last one
+    key: str = ""  # its effect key, if it has one
 
     @property
     def label(self) -> str:
@@ -44,6 +45,8 @@ class Ledger(Record, frozen=True):
     resources: tuple[str, ...] = ()  # those whose frontier it holds back
     items: tuple[Item, ...] = ()
     adopted: bool = False  # its owner is not the first
+    awaits: str = ""  # the token of the ledger that has a key which it is waiting for
+    alive_until: float = 0  # its owner's process has vouched for it, which spares it only in the background
     version: int = LEDGER_VERSION
 
     def key(self, item: Item) -> str:

@@ -5,15 +5,16 @@ from typing import Any
 
 import msgspec
 
+from latticework.runtimes.engine.keys import Keys
 from latticework.runtimes.errors import StoreError
 from latticework.runtimes.gated import core
 from latticework.runtimes.gated.frontiers import Frontiers
 from latticework.runtimes.gated.ledger import LEDGER_VERSION, Ledger
 from latticework.runtimes.records import Entry
 from latticework.runtimes.stores.base import Store
-from latticework.runtimes.unfinished import Finding, Unfinished
-from latticework.runtimes.values import encode, require_name
-from latticework.spec.errors import UsageError, suggest
+from latticework.runtimes.unfinished import Finding, Unfinished, require_finding
+from latticework.runtimes.values import NULL, encode, require_name
+from latticework.spec.errors import UsageError
 from latticework.spec.immutable import replace
 
 UNSETTLED = "outbox"  # by token
@@ -25,6 +26,7 @@ class Outbox:
     def __init__(self, store: Store, clock: Callable[[], float]) -> None:
         self.store, self.clock = store, clock
         self.frontiers = Frontiers(store)
+        self.keys = Keys(store, clock)
         self.callables: dict[str, Callable[[], Any]] = {}  # by key: the effects that no store can hold
 
     def load(self, token: str) -> Ledger | None:
@@ -41,6 +43,10 @@ class Outbox:
 
     def save(self, ledger: Ledger) -> None:
         self.store.put(UNSETTLED, ledger.token, ledger)
+        for item in ledger.items:
+            if item.key and (old := self.keys.get(item.key)) and old.caller == ledger.key(item):
+                if (new := core.key_record(ledger, item)) != old:
+                    self.keys.put(item.key, new)
 
     def record(self, ledger: Ledger) -> None:
         """Saves a ledger in which an effect has happened or been undone."""
@@ -86,16 +92,21 @@ class Outbox:
         return list(core.unfinished(ledger, core.is_attended(ledger, self.clock())))
 
     def all_unfinished(self) -> list[Unfinished]:
-        return [effect for ledger in self.ledgers() for effect in self.unfinished(ledger)]
+        ledgered = [effect for ledger in self.ledgers() for effect in self.unfinished(ledger)]
+        return ledgered + self.keys.unfinished()
 
     def record_finding(self, key: str, finding: Finding, result: Any) -> None:
+        """`key` is an effect key, or else an idempotency key."""
         require_name(key, "an effect")
         with self.store.atomic():
-            self.tidy(self.resolve(key, finding, None if result is None else encode(result)).token)
+            record, text = self.keys.get(key), None if result is None else encode(result)
+            if record and not self.load(record.ledger):
+                self.keys.resolve(key, finding, result)
+            else:
+                self.tidy(self.resolve(record.caller if record else key, finding, text).token)
 
     def resolve(self, key: str, finding: Finding, result: str | None) -> Ledger:
-        if finding not in core.FINDINGS:
-            raise UsageError(f"there is no finding `{finding}`; {suggest(str(finding), core.FINDINGS)}")
+        require_finding(finding)
         ledger = self.load(key.rpartition(".")[0])
         item = next((item for item in ledger.items if ledger.key(item) == key), None) if ledger else None
         if ledger is None or item is None:
@@ -108,6 +119,8 @@ class Outbox:
         if reason := core.refuse_finding(ledger, item, finding):
             raise UsageError(f"effect {key} cannot be resolved as `{finding}`: {reason}")
         status = core.FINDINGS[finding][1]
+        if status == "done" and item.key and not item.undoable:  # later callers are given None
+            result = result or NULL
         ledger = self.park(core.changed(ledger, item, status=status, result=result or item.result, error=""))
         self.record(ledger)
         return ledger
@@ -117,9 +130,15 @@ class Outbox:
         needed = [ledger.id for ledger in self.ledgers() if ledger.id]
         needed += [int(key) for key, _ in self.store.scan(RETRACTING, limit=1)]
         horizon = min([horizon, *(id - 1 for id in needed)])
+        unwritten = set()  # the history keeps a dropped predecessor only for its writes
         while old := [key for key, _ in self.store.scan(UNDOABLE, limit=1000) if int(key) <= horizon]:
             for key in old:
                 self.store.delete(UNDOABLE, key)
+                if (entry := self.store.entry(int(key))) and entry.effect_keys and not entry.writes:
+                    unwritten.add(entry.id)
+        if unwritten:
+            for entry in [each for each in self.store.entries(horizon) if unwritten.intersection(each.preds)]:
+                self.store.amend(replace(entry, preds=tuple(set(entry.preds) - unwritten)))
         return horizon
 
     def _readable(self, read: Callable[[], list[Any]]) -> list[Any]:
@@ -136,7 +155,9 @@ class Outbox:
 
 def with_outcomes(entry: Entry, ledger: Ledger) -> Entry:
     """An effect counts as having reached the world only once that is known."""
-    return replace(entry, co=ledger.labels("done", "undone"), compensated=ledger.labels("undone")[::-1])
+    co, compensated = ledger.labels("done", "undone"), ledger.labels("undone")[::-1]
+    keys = tuple(item.key for item in ledger.items if item.key and item.status == "done")
+    return replace(entry, co=co, compensated=compensated, effect_keys=keys)
 
 
 def _aborted(ledger: Ledger, id: int) -> Entry:

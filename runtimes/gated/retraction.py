@@ -28,7 +28,7 @@ def recall(engine: GatedEngine, id: int) -> list[Entry]:
             )
             if ledger and ledger.phase == "committed":
                 store.delete(UNDOABLE, by_id(entry.id))
-                outbox.park(replace(ledger, phase="retracting"))
+                outbox.park(replace(ledger, phase="retracting", deadline=engine.clock() + engine.lease))
     return taken
 
 

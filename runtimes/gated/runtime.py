@@ -1,14 +1,16 @@
 """`gated`: L4, and effects that happen once if their operation commits, and are undone or dropped if not."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Coroutine, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from latticework.runtimes.engine.leases import Lease
 from latticework.runtimes.engine.retrying import require_count, retry
+from latticework.runtimes.engine.scope import Scope
 from latticework.runtimes.errors import NotRetractable
 from latticework.runtimes.gated import recovery, retraction
+from latticework.runtimes.gated.background import Background
 from latticework.runtimes.gated.engine import GatedEngine
 from latticework.runtimes.gated.errors import Unsettled
 from latticework.runtimes.gated.speculation import Score, Work, speculate
@@ -22,7 +24,22 @@ from latticework.spec.operation import Operation
 
 
 class GatedRuntime(GatedEngine, Runtime):
-    """`tries` is how often one call of a tool or a compensation is tried before it is reported."""
+    """`tries` is how often one call of a tool or a compensation is tried before it is reported.
+
+    With `recovers`, it finishes in the background what dead workers left, as far as it has their tools.
+    """
+
+    def __init__(
+        self, level: str = "gated", url: str | None = None, *, recovers: bool = True, **options: Any
+    ) -> None:
+        super().__init__(level, url, **options)
+        self.background = Background(self, self._resume_retraction, recovers)
+        self._is_watched = self.store.blocks and Blocking(self).keeps_real_time
+        self._note_caller(may_be_sync=False)
+
+    def close(self) -> None:
+        self.background.stop()
+        super().close()
 
     def branch(self, agent: str, count: int) -> list[GatedTransaction]:
         """Transactions to step by hand, of which one can commit. Its commit abandons the others."""
@@ -61,11 +78,25 @@ class GatedRuntime(GatedEngine, Runtime):
     def resolve_effect(self, key: str, finding: Finding, *, result: Any = None) -> None:
         """Records what a person has found out or done. It calls no tool: `recover` does what follows.
 
-        `result` is what an effect that happened would have returned, if its compensation needs that.
+        `result` is what an effect that happened would have returned, for its compensation or its key.
         """
         self.outbox.record_finding(key, finding, result)
 
+    def _note_caller(self, may_be_sync: bool = True) -> None:
+        if self._is_watched:
+            self.background.note_caller(may_be_sync)
+            self.background.start()
+
+    def _run(self, *args: Any) -> Coroutine[Any, Any, Any]:
+        self._note_caller()
+        return super()._run(*args)
+
+    def transaction(self, agent: str, *, queue: Iterable[str] = ()) -> Scope:
+        self._note_caller()
+        return super().transaction(agent, queue=queue)
+
     def _begin(self, agent: str, lease: Lease | None) -> GatedTransaction:
+        self._note_caller(may_be_sync=False)  # this may be an executor's thread
         return GatedTransaction(self, agent, lease)
 
     def _unlogged(self) -> Iterable[Entry]:
@@ -85,11 +116,15 @@ class GatedRuntime(GatedEngine, Runtime):
         return await super()._retract(mode, id)
 
     async def _recover(self, mode: Mode, force: bool) -> list[Unfinished]:
+        self._note_caller()
         await recovery.recover(self, mode, force)
         for id in await mode.step(partial(retraction.begun, self.outbox)):
-            with suppress(Unsettled, NotRetractable):  # it is listed below, or another worker has finished it
-                await self._retract(mode, id, force)
+            await self._resume_retraction(id, mode, force)
         return await mode.step(self.unfinished_effects)
+
+    async def _resume_retraction(self, id: int, mode: Mode, force: bool = False) -> None:
+        with suppress(Unsettled, NotRetractable):  # it stays listed, or another worker has finished it
+            await self._retract(mode, id, force)
 
     def _on_retract(self, taken: Sequence[Entry]) -> None:
         retraction.finish(self.outbox, list(taken))

@@ -2,7 +2,7 @@
 
 import asyncio
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import partial
@@ -10,9 +10,10 @@ from typing import Any, NoReturn
 
 from latticework.runtimes.engine import promise
 from latticework.runtimes.engine.effects import Effect, Procedure
+from latticework.runtimes.engine.keys import result_of
 from latticework.runtimes.engine.transaction import Transaction
-from latticework.runtimes.errors import Finished, StoreError, note
-from latticework.runtimes.gated import core, recovery, retraction
+from latticework.runtimes.errors import Finished, KeyTaken, StoreError, note
+from latticework.runtimes.gated import core, keys, recovery, retraction
 from latticework.runtimes.gated.engine import GatedEngine
 from latticework.runtimes.gated.errors import Behind, InDoubt, Overtaken, Sealed, Unsettled
 from latticework.runtimes.gated.ledger import Item, Ledger
@@ -24,7 +25,7 @@ from latticework.runtimes.records import Entry, Head, Versions
 from latticework.runtimes.values import encode, require_name
 from latticework.runtimes.waiting.modes import Blocking, Mode, complete, new_signal
 from latticework.spec.errors import UsageError
-from latticework.spec.immutable import replace
+from latticework.spec.immutable import EMPTY, replace
 
 
 @dataclass(frozen=True)
@@ -34,9 +35,12 @@ class Held:
     key: str
     _position: int = field(repr=False)
     _results: dict[int, Any] = field(repr=False, compare=False)
+    _earlier: Callable[[], Any] | None = field(default=None, repr=False, compare=False)  # by its effect key
 
     @property
     def result(self) -> Any:
+        if self._earlier:
+            return self._earlier()
         if self._position not in self._results:
             raise UsageError(f"effect {self.key} has not been released; its result comes with the commit")
         return self._results[self._position]
@@ -59,6 +63,8 @@ class GatedTransaction(Transaction):
     _busy: Future[None] | None = None  # is set when the last call before the commit has ended
     _pivots: tuple[str, ...] = ()  # those that it has called
     _wanted: tuple[str, ...] = ()  # every resource that it has asked for
+    _reused: Mapping[str, int] = EMPTY  # by effect key, the operations that could undo what it was told
+    _holds_back = False  # a call has returned a `Held`, so all later ones do
 
     def reserve(self, resources: Iterable[str]) -> None:
         """Says that it may touch these, so that later epochs wait for it instead of overtaking it."""
@@ -100,10 +106,12 @@ class GatedTransaction(Transaction):
         """One that came late to a resource would come late again, unless it reserves it."""
         if isinstance(self.conflict, Overtaken) and isinstance(lost, GatedTransaction):
             await self._add(mode, None, list(lost._wanted))
+        elif isinstance(self.conflict, KeyTaken):  # or it could take its first key again, and close the cycle
+            await self._waiter().answer(mode, self.conflict.key)
 
     def went_out(self) -> tuple[str, ...]:
         stands = self._effects and self.status in ("committed", "in doubt")
-        return tuple(self._own_effects().io) if stands else self._pivots
+        return self._own_effects().issued() if stands else self._pivots
 
     def split(self, count: int) -> tuple[Race, list["GatedTransaction"]]:
         """Makes this the first of so many branches."""
@@ -123,7 +131,8 @@ class GatedTransaction(Transaction):
     def _calling(self, tool: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Procedure:
         """A reversible tool gives its result if nothing is held yet, a pivot always, and others a `Held`."""
         declared = self._engine.tool(tool)
-        name, kind, resources = declared.name, declared.kind, declared.touched(declared.named(args, kwargs))
+        name, named, keying = declared.name, declared.named(args, kwargs), self._engine.tools.keying(tool)
+        resources, key = declared.touched(named), keying.of(named) if keying else ""
         try:
             arguments = encode([list(args), kwargs])
         except UsageError as error:
@@ -131,12 +140,75 @@ class GatedTransaction(Transaction):
 
         async def call(mode: Mode, position: int) -> Any:
             undoable = declared.undo is not None
-            item = Item(position, name, tool, arguments, kind, undoable, declared.deduplicates)
-            if kind == "pivot":
-                await self._prepare_pivot(mode, item, resources)
-            return await self._add(mode, item, resources)
+            item = Item(
+                position, name, tool, arguments, declared.kind, undoable, declared.deduplicates, key=key
+            )
+            return await (self._call_once if key else self._make)(mode, item, resources)
 
         return call
+
+    async def _make(self, mode: Mode, item: Item, resources: list[str]) -> Any:
+        if item.kind == "pivot":
+            await self._prepare_pivot(mode, item, resources)
+        return await self._add(mode, item, resources)
+
+    async def _call_once(self, mode: Mode, item: Item, resources: list[str]) -> Any:
+        """A call whose key has happened is no effect. It answers in the form that the first call did."""
+        while (earlier := await self._earlier(mode, item)) is None:
+            try:
+                return await self._make(mode, item, resources)
+            except KeyTaken:  # another was quicker
+                self._pivots = tuple(label for label in self._pivots if label != item.label)
+                if self.by_hand or await mode.step(partial(self._is_with_a_branch, item.key)):
+                    self._own_effects().void(item.position)
+                    raise
+        self._own_effects().void(item.position)
+        if item.kind == "pivot" or (item.kind == "reversible" and not self._holds_back):
+            return earlier.result
+        self._holds_back = True
+        return earlier
+
+    async def _earlier(self, mode: Mode, item: Item) -> Held | None:
+        """The call that has the item's key: one of its own, or one that has happened."""
+        outbox, worker = self._engine.outbox, self._worker
+        try:
+            if worker and (own := core.with_key(ledger := await mode.step(worker.require), item.key)):
+                _require_sure(ledger)
+                return self._held_as(ledger, own, worker)
+            record = await self._waiter().answer(mode, item.key)
+        except Exception:
+            self._own_effects().void(item.position)
+            raise
+        if record is None:
+            return None
+        if item.kind == "pivot" and await mode.step(partial(keys.stranded, outbox, record)):
+            return None
+        if record.operation:
+            self._reused = {**self._reused, item.key: record.operation}
+        return Held(record.caller, item.position, {}, partial(result_of, item.key, record.result))
+
+    def _held_as(self, ledger: Ledger, item: Item, worker: Worker) -> Held:
+        is_inherited = item.status == "done" and item.position not in worker.results
+        earlier = partial(result_of, item.key, item.result) if is_inherited else None
+        return Held(ledger.key(item), item.position, worker.results, earlier)
+
+    def _waiter(self) -> keys.Waiter:
+        def worker() -> Worker | None:
+            return self._worker or (self._enter(None, [])[0] if self._lease else None)
+
+        block, must_not_lose = not self.by_hand, bool(self._pivots)
+        return keys.Waiter(
+            self._engine, self.token, self.renew, worker, self._branches(), block, must_not_lose
+        )
+
+    def _branches(self) -> list[str]:
+        """The others of its race that could still win."""
+        branches = self._race.branches if self._race else ()
+        return [branch.token for branch in branches if branch is not self and branch.status == "open"]
+
+    def _is_with_a_branch(self, key: str) -> bool:
+        record = self._engine.outbox.keys.get(key)
+        return record is not None and record.ledger in self._branches()
 
     async def _prepare_pivot(self, mode: Mode, item: Item, resources: list[str]) -> None:
         """Whatever could still refuse the commit comes first: earlier epochs, and then the cells."""
@@ -172,7 +244,11 @@ class GatedTransaction(Transaction):
             if item is None:
                 return None
             if self._busy is not busy:
-                return Held(ledger.key(item), item.position, worker.results)
+                held = self._held_as(ledger, core.item_at(ledger, item.position) or item, worker)
+                if item.kind == "pivot":  # it has taken it over from an attempt that was lost
+                    return held.result
+                self._holds_back = True
+                return held
             await worker.work(mode)
         except Sealed:
             await self._undo(mode)
@@ -188,6 +264,8 @@ class GatedTransaction(Transaction):
         if item.position not in worker.results:
             assert worker.error is not None
             raise worker.error
+        if self._holds_back and item.kind != "pivot":
+            return self._held_as(ledger, item, worker)
         return worker.results[item.position]
 
     def _enter(
@@ -217,8 +295,11 @@ class GatedTransaction(Transaction):
                 ledger = frontiers.join(replace(ledger, read_time=self._read_at.clock), resources)
                 if item and not core.item_at(ledger, item.position):
                     ledger = replace(ledger, items=(*ledger.items, item))
+                    if item.key:
+                        ledger = keys.take(self._engine.outbox, ledger, item, self._branches())
                 worker.save(ledger)
             self._worker, self.epoch, worker.durable = worker, ledger.epoch, ledger
+            self._engine.ledgered[self.token] = self
             frontiers.add_signal(ledger)
             if item and core.next_move(ledger) == ("send", item):
                 self._busy = busy
@@ -263,12 +344,18 @@ class GatedTransaction(Transaction):
     def _validate(self, head: Head, current: Versions) -> None:
         super()._validate(head, current)
         retraction.require_standing(self._engine.outbox, *self._sources())
+        keys.require_standing(self._engine.outbox, self._reused)
 
     def _may_be_stale(self, head: Head) -> bool:
         return True  # a retraction that has only begun does not move the head
 
     def _on_commit(self, entry: Entry) -> None:
         outbox, worker = self._engine.outbox, self._worker
+        if self._reused:  # so that a retraction which undoes the effect takes this operation too
+            horizon = self._store.head().horizon
+            kept = (id for id in self._reused.values() if id > horizon)
+            entry = replace(entry, preds=tuple({*entry.preds, *kept}))
+            self._store.amend(entry)
         if worker is None:
             return
         ledger = worker.require()
@@ -276,6 +363,9 @@ class GatedTransaction(Transaction):
             raise Behind(
                 f"Work that began before yours can still touch {ahead[0]!r}. Try again when it ends."
             )
+        for item in ledger.items:
+            if self._race and item.key and item.status == "held":
+                keys.take(outbox, ledger, item)
         outbox.frontiers.advance(ledger)
         worker.save(replace(ledger, phase="committed", id=entry.id))
         self._store.amend(with_outcomes(entry, ledger))

@@ -124,7 +124,7 @@ class Worker:
         with self._store.atomic():
             ledger = self._outbox.load(self.token)
             if ledger and (item := core.item_at(ledger, call.position)):
-                kept = as_json(result) if item.undoable else None
+                kept = as_json(result) if item.undoable or item.key else None
                 self._outbox.record(core.after_success(ledger, item, call.move, kept))
                 if not ledger.owner:  # the answer has come after the ledger was parked
                     self._outbox.tidy(self.token)
@@ -135,6 +135,7 @@ class Worker:
 
     async def work(self, mode: Mode) -> None:
         """Makes calls for as long as there are any to make. If it is interrupted, the ledger is parked."""
+        self._engine.working.add(self.name)
         try:
             call = await mode.step(self.start)
             while call:
@@ -156,6 +157,8 @@ class Worker:
         except BaseException:
             await self.let_go(mode)
             raise
+        finally:
+            self._engine.working.discard(self.name)
 
     async def let_go(self, mode: Mode) -> None:
         with suppress(StoreError):  # then the end of the lease does the same
