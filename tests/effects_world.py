@@ -1,5 +1,7 @@
 """For tests of `gated`: a world that tools act on."""
 
+import time
+
 from postgres import shared_server
 
 from latticework import Runtime
@@ -88,3 +90,10 @@ def new_url(store, folder):
     if store == "postgresql":
         return shared_server().new_database()
     return f"sqlite:///{folder}/agents.db" if store == "sqlite" else None
+
+
+def until(condition):
+    deadline = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)

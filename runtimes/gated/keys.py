@@ -95,6 +95,7 @@ class Waiter:
             has_waited = True
             if rival := await mode.step(partial(self._wait_for, key, record)):
                 await rival.work(mode)
+                return await look()  # before its retry can take the key again
             return NotYet(min(WATCH, engine.lease / 4))
 
         try:

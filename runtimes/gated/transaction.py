@@ -181,7 +181,8 @@ class GatedTransaction(Transaction):
             raise
         if record is None:
             return None
-        if item.kind == "pivot" and await mode.step(partial(keys.stranded, outbox, record)):
+        lost = await mode.step(partial(keys.stranded, outbox, record)) if item.kind == "pivot" else None
+        if lost:
             return None
         if record.operation:
             self._reused = {**self._reused, item.key: record.operation}

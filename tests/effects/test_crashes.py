@@ -7,7 +7,7 @@ import signal
 import time
 
 import pytest
-from effects_world import World
+from effects_world import World, until
 
 from latticework import Runtime, StoreError
 from latticework.cli import main
@@ -51,11 +51,11 @@ class Receiver:
         self.die_if("before the commit")
 
 
-def killed(folder, url, deduplicates, moment):
+def killed(folder, url, deduplicates, moment, **options):
     """The receiver and the runtime of a process that starts after another was killed at that moment."""
 
     def doomed():
-        receiver = Receiver(folder, url, deduplicates, moment)
+        receiver = Receiver(folder, url, deduplicates, moment, **options)
         receiver.runtime.run("agent", receiver.trip)
 
     process = multiprocessing.get_context("fork").Process(target=doomed)
@@ -91,6 +91,17 @@ def test_any_other_send_is_in_doubt(tmp_path, durable_url, moment, finding):
 def test_a_death_before_the_commit_is_undone_and_sends_nothing(tmp_path, durable_url, moment):
     receiver, runtime = killed(tmp_path, durable_url, True, moment)
     assert (runtime.recover(), receiver.applied(), runtime.get("trip")) == ([], ["hotel", "unhotel"], None)
+
+
+@pytest.mark.parametrize(
+    ("moment", "applied"),
+    [("after first", ["hotel", "first", "second"]), ("before the commit", ["hotel", "unhotel"])],
+)
+def test_a_killed_workers_effects_are_finished_with_no_call(tmp_path, durable_url, moment, applied):
+    receiver = Receiver(tmp_path, durable_url, True, lease=0.4)
+    with receiver.runtime as runtime:
+        killed(tmp_path, durable_url, True, moment, lease=0.4, recovers=False)[1].close()
+        until(lambda: receiver.applied() == applied and not runtime.outbox.ledgers())
 
 
 def test_the_next_in_line_finishes_a_dead_workers_outbox_first(tmp_path, durable_url):

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from effects_world import Refused, World, give_up
 
-from latticework import Conflict, check
+from latticework import Conflict, assert_clean
 from latticework.runtimes.errors import KeyInDoubt, KeyTaken
 from latticework.runtimes.gated import Held, Unsettled
 from latticework.spec.errors import UsageError
@@ -117,7 +117,7 @@ def test_a_pivot_that_is_taken_over_does_not_leak(world, tmp_path):
     world.run("book Ritz", "charge card")
     assert (world.log.count("charge card"), world.unfinished()) == (1, [])
     world.runtime.export(tmp_path / "trace.jsonl")
-    assert check(tmp_path / "trace.jsonl").findings == ()
+    assert_clean(tmp_path / "trace.jsonl")
 
 
 def test_a_pivot_that_a_person_makes_good_frees_its_key(world):

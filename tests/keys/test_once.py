@@ -13,7 +13,7 @@ from contextlib import suppress
 import pytest
 from effects_world import Clock, Refused, give_up
 
-from latticework import Runtime, StoreError, Unrepeatable, check
+from latticework import Runtime, StoreError, Unrepeatable, assert_clean
 from latticework.cli import main
 from latticework.runtimes.engine.keys import Keys
 from latticework.runtimes.errors import KeyInDoubt, KeyTaken, ResultNotKept
@@ -64,7 +64,7 @@ def test_later_callers_get_the_result_and_make_no_effect(level, url, tmp_path):
         assert [(op.io, op.co) for op in runtime.history()][:2] == [(("0:pay",), ("0:pay",)), ((), ())]
         assert keys_in(runtime) == ["pay/17", "pay/18"]
         runtime.export(tmp_path / "trace.jsonl")
-        assert check(tmp_path / "trace.jsonl").findings == ()
+        assert_clean(tmp_path / "trace.jsonl")
         assert runtime.compact() == 3
         assert (pay(runtime), bank.calls) == ({"receipt": 1}, [17, 18])
 
@@ -119,7 +119,7 @@ def test_any_other_error_leaves_a_doubt(level, finding, result):
     runtime = shop(level, bank := Bank(TimeoutError("no answer")))
     with pytest.raises((TimeoutError, Unsettled)):
         pay(runtime)
-    with pytest.raises(KeyInDoubt, match="pay/17.*no answer"):
+    with pytest.raises(KeyInDoubt, match=r"pay/17.*no answer"):
         pay(runtime)
     (doubt,) = runtime.unfinished_effects()
     assert (doubt.effect_key, doubt.state, doubt.args, bank.calls) == ("pay/17", "in doubt", [17], [17])
