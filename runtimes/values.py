@@ -1,6 +1,7 @@
 """Values are held as JSON text, so that no caller ever shares an object with the store."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
@@ -88,3 +89,13 @@ def require_name(name: str, what: str) -> None:
         raise UsageError(f"{what} is named by a string of 1 to {LONGEST_NAME} characters, not {name!r:.60}")
     if any(char == "\0" or "\ud800" <= char <= "\udfff" for char in name):
         raise UsageError(f"the name of {what} cannot hold a NUL or a lone surrogate: {name!r:.60}")
+
+
+def distinct_names(names: Iterable[str], noun: str = "cell") -> list[str]:
+    """Each once, in the order given."""
+    if isinstance(names, str):
+        raise UsageError(f"{noun}s are given as a list, as in [{names!r}]")
+    listed = list(names)
+    for name in listed:
+        require_name(name, f"a {noun}")
+    return list(dict.fromkeys(listed))
