@@ -51,7 +51,8 @@ class Sandbox(Draft):
             return self._run(self.agent, merge, attempts=attempts)
 
     def _fetch(self, unread: Collection[str]) -> None:
-        self._reads |= log.as_of(self._store, unread, self._time)
+        self._reads |= log.as_of(self._store, self._unseen(unread), self._time)
+        self._reads |= self._searches.as_listed(unread)
 
     def _list(self, prefix: str) -> None:
         with self._store.snapshot():
@@ -60,5 +61,5 @@ class Sandbox(Draft):
 
     def _set(self, cell: str, text: str) -> None:
         if cell not in self._reads:  # the merge needs its base
-            self._read_anew([cell])
+            self._fetch([cell])
         super()._set(cell, text)

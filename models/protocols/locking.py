@@ -1,11 +1,14 @@
-"""Locks with leases: a cell is locked from its read to the commit, and a writer needs the lock too."""
+"""Locks with leases: a cell is locked from its read to the commit, and a writer needs the lock too.
+
+A search locks every cell that it covers, whether or not that is there.
+"""
 
 from latticework.models.base.operations import is_open
 from latticework.models.machine import Action
 from latticework.models.protocol import Protocol
 from latticework.models.protocols.unguarded import STORE, retracts_one
 from latticework.models.protocols.validation import missed_nothing
-from latticework.models.state import State, Writes, is_current
+from latticework.models.state import State, Writes, is_current, watched
 from latticework.spec.immutable import EMPTY, Map, replace
 from latticework.spec.sorts import Cell, OpId
 
@@ -57,7 +60,7 @@ def reads_still_hold(s: Locking, op: OpId) -> bool:
 def leases_cover_reads(s: Locking) -> bool:
     """An open operation with a lease holds the lock of all that it has read, and has missed no write."""
     return all(
-        all(s.holder[cell] == op for cell in s.ops[op].read_set) and missed_nothing(s, s.ops[op])
+        all(s.holder[cell] == op for cell in watched(s.ops[op])) and missed_nothing(s, s.ops[op])
         for op in s.open - s.expired
     )
 
@@ -68,14 +71,22 @@ LOCKING = Protocol(
         initial=Locking(),
         guards=[
             ("begin", are_free),
-            ("read", has_its_lease),
-            ("read", reads_still_hold),
-            ("read", are_free),
+            *(
+                (way, guard)
+                for way in ("read", "search")
+                for guard in (has_its_lease, reads_still_hold, are_free)
+            ),
             ("commit", has_its_lease),
             ("commit", writes_are_free),
             ("retract", retracts_one),
         ],
-        then=[("begin", acquire), ("read", acquire), ("commit", release), ("abandon", release)],
+        then=[
+            ("begin", acquire),
+            ("read", acquire),
+            ("search", acquire),
+            ("commit", release),
+            ("abandon", release),
+        ],
         actions=[Action(expire, (is_open, holds_a_lock))],
         lemmas=[leases_cover_reads],
     ),

@@ -5,7 +5,7 @@ from latticework.models.base.operations import is_open
 from latticework.models.protocol import Protocol
 from latticework.models.state import State
 from latticework.spec.operation import Key
-from latticework.spec.sorts import OpId, Replica, Tool
+from latticework.spec.sorts import Bounds, Cell, OpId, Replica, Tool
 
 
 def reads_the_store(replica: Replica | None) -> bool:
@@ -35,9 +35,14 @@ def keys_are_unique(s: State) -> bool:
     )
 
 
-def nothing_is_searched(s: State) -> bool:
-    """No operation lists cells."""
-    return all(not op.searched for op in s.ops.values())
+def adds_to_its_basis(s: State, op: OpId, cells: frozenset[Cell]) -> bool:
+    """What was named as a basis stays one."""
+    return s.ops[op].basis <= cells
+
+
+def could_be_a_prefix(cells: frozenset[Cell], bounds: Bounds) -> bool:
+    """Among three cells or more, no prefix covers just any two. A proof at any size has every set."""
+    return bounds["cells"] <= 2 or all(one == other for one in cells for other in cells)
 
 
 def writes_wait_for_commit(s: State) -> bool:
@@ -80,13 +85,15 @@ def reads_have_writers(s: State) -> bool:
 # The part that all protocols share. Each says for itself what a retraction takes with it.
 STORE = BASE.extended(
     "store",
-    without=("sync", "draft", "peek", "compensate", "search", "rest"),
+    without=("sync", "draft", "peek", "compensate"),
     guards=[
         ("begin", plans_an_offered_tool),
         ("begin", reads_the_store),
         ("land", is_open),
         ("happen", is_unused),
+        ("rest", adds_to_its_basis),
     ],
+    limits=[("search", could_be_a_prefix)],
     lemmas=[
         writes_wait_for_commit,
         one_copy,
@@ -94,7 +101,6 @@ STORE = BASE.extended(
         reads_are_committed,
         reads_have_writers,
         keys_are_unique,
-        nothing_is_searched,
     ],
 )
 

@@ -1,14 +1,13 @@
-"""Optimistic validation: an operation goes stale when a cell that it has read changes.
+"""Optimistic validation: an operation goes stale when a cell that it has read, or searched for, changes.
 
 Stale is for good, so a change from x to y and back is caught. Writing the value that is there is no change.
 """
 
 from latticework.models.protocol import Protocol
 from latticework.models.protocols.unguarded import STORE, retracts_one
-from latticework.models.state import State, Writes, history, is_current
+from latticework.models.state import State, Writes, history, is_current, watched
 from latticework.spec.immutable import replace
 from latticework.spec.operation import Operation
-from latticework.spec.relations import missed
 from latticework.spec.sorts import OpId
 
 
@@ -20,7 +19,7 @@ def mark_stale(s: Validating, before: Validating) -> Validating:
     stale = frozenset(
         op
         for op in s.open
-        if op in s.stale or any(s.memory[cell] != before.memory[cell] for cell in s.ops[op].read_set)
+        if op in s.stale or any(s.memory[cell] != before.memory[cell] for cell in watched(s.ops[op]))
     )
     return replace(s, stale=stale)
 
@@ -36,9 +35,13 @@ def is_fresh_or_read_only(s: Validating, op: OpId, writes: Writes) -> bool:
 
 
 def missed_nothing(s: State, record: Operation) -> bool:
-    """No commit since its read has written another value to a cell that it read."""
+    """No commit since its read has written another value to a cell that it read or searched for."""
     later = [other for other in history(s) if other.write_time > record.read_time]
-    return not any(missed(record, other, cell) for other in later for cell in record.read_set)
+    return all(
+        other.write_values[cell] == record.read_values[cell]
+        for other in later
+        for cell in watched(record) & other.write_set
+    )
 
 
 def fresh_means_unchanged(s: Validating) -> bool:
@@ -54,7 +57,9 @@ TRACKING = STORE.extended(
 )
 
 # A stale operation can never commit, so its next read is refused, which saves the rest of its work.
-VALIDATING = TRACKING.extended("validating", guards=[("read", is_fresh), ("commit", is_fresh)])
+VALIDATING = TRACKING.extended(
+    "validating", guards=[("read", is_fresh), ("search", is_fresh), ("commit", is_fresh)]
+)
 
 SNAPSHOT = Protocol(
     TRACKING.extended("snapshot", guards=[("commit", is_fresh_or_read_only), ("retract", retracts_one)]),

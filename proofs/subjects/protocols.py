@@ -36,6 +36,21 @@ EFFECTS, TOOLS = bounds(cells=0, effects=2), bounds(cells=0, tools=2, steps=4)
 TOOL_AND_CELL = bounds(tools=1)
 
 
+def _begins_blind(cells: frozenset[Cell]) -> bool:
+    return not cells
+
+
+def _only_the_first_looks(op: OpId) -> bool:
+    return op == 0
+
+
+SEARCHES = Scope(
+    bounds(ops=2, searches=1, deletes=1, steps=5),
+    without=("abandon",),
+    limits=(("begin", _begins_blind), ("search", _only_the_first_looks), ("read", _only_the_first_looks)),
+)
+
+
 def _two_writers_and_a_reader(op: OpId, writes: Map[Cell, Value]) -> bool:
     return len(writes) == (0 if op == 2 else 1)
 
@@ -71,10 +86,17 @@ def _on_sqlite(code: Code) -> Claim:
 
 
 def _runtime(protocol: Protocol, init: str, *mutants: Mutant, claims: Sequence[Claim] = ()) -> Model:
-    deep = (bounds(ops=2, cells=2), bounds(ops=3), bounds(cells=0, effects=2, tools=2))
+    deep = (
+        bounds(ops=2, cells=2),
+        bounds(ops=3),
+        bounds(cells=0, effects=2, tools=2),
+        bounds(ops=2, cells=2, searches=1),
+    )
     code = Code(
         partial(RuntimeDriver, protocol),
-        sampled=bounds(agents=2, cells=2, values=2, ops=7, tools=2, effects=3, deletes=1),
+        sampled=bounds(
+            agents=2, cells=2, values=2, ops=7, tools=2, effects=3, deletes=1, searches=1, bases=1
+        ),
         explored=(
             bounds(ops=2, values=2),
             bounds(ops=2, deletes=1),
@@ -83,6 +105,7 @@ def _runtime(protocol: Protocol, init: str, *mutants: Mutant, claims: Sequence[C
             EFFECTS,
             TOOLS,
             TOOL_AND_CELL,
+            SEARCHES,
             *(Scope(b, deep_only=True) for b in deep),
         ),
         name=protocol.level,
@@ -132,7 +155,7 @@ LOCKING = _runtime(
     Mutant(
         "tla-lock-released-early",
         "in the TLA+, an operation gives up its locks as soon as it has read on",
-        Edit("Locking", r"/\ Read(op, cells) /\ Acquire(op, cells)", r"/\ Read(op, cells) /\ Release(op)"),
+        Edit("Locking", r"lists) /\ Acquire(op, cells)", r"lists) /\ Release(op)"),
         "refines/locking/L1/tlc",
     ),
 )
@@ -200,7 +223,9 @@ GATED = Model(
     tla=on_base("Gated", "GatedInit", "GatedNext"),
     code=Code(
         GatedDriver,
-        sampled=bounds(agents=2, cells=2, values=2, ops=6, tools=2, effects=3, deletes=1),
+        sampled=bounds(
+            agents=2, cells=2, values=2, ops=6, tools=2, effects=3, deletes=1, searches=1, bases=1
+        ),
         explored=(
             EFFECTS,
             Scope(bounds(ops=2), without=("read",)),

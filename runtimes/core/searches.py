@@ -9,7 +9,7 @@ from latticework.runtimes.core.overlaps import line_of
 from latticework.runtimes.errors import Phantom, StaleRead
 from latticework.runtimes.records import UNWRITTEN, Version, Versions
 from latticework.runtimes.values import NULL
-from latticework.spec.immutable import EMPTY, Record
+from latticework.spec.immutable import EMPTY, Record, replace
 
 
 class Searches(Record, frozen=True):
@@ -22,6 +22,11 @@ class Searches(Record, frozen=True):
     def as_listed(self, cells: Iterable[str]) -> Versions:
         """Those of the cells that are covered, as they were seen if they were not found."""
         return {cell: self.emptied.get(cell, UNWRITTEN) for cell in cells if self.covers(cell)}
+
+    def since_listed(self, versions: Versions) -> Versions:
+        """A cell that is read after a scan has covered it is stale if it has changed since the scan."""
+        listed = self.as_listed(versions).items()
+        return {**versions, **{cell: replace(versions[cell], changes=was.changes) for cell, was in listed}}
 
     def seen(self, reads: Versions, current: Iterable[str]) -> Versions:
         """What the operation relies on, given all the cells that are under its prefixes now."""

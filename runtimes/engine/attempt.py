@@ -119,7 +119,7 @@ class Attempt(Draft):
 
     def _fetch(self, unread: Collection[str]) -> None:
         read_at, versions = self._holding(unread, self._see, unread)
-        self._add_versions(versions)
+        self._add_versions(self._searches.since_listed(versions) if self._searches.prefixes else versions)
         self._read_at = read_at
 
     def _list(self, prefix: str) -> None:

@@ -31,7 +31,7 @@ class Draft(ABC):
         with self._lock:
             self._require_open()
             if cell not in self._reads and cell not in self._writes:
-                self._read_anew((cell,))
+                self._fetch((cell,))
             return decode(self._writes[cell] if cell in self._writes else self._reads[cell].value)
 
     def read_many(self, cells: Iterable[str]) -> dict[str, Any]:
@@ -40,7 +40,7 @@ class Draft(ABC):
         with self._lock:
             self._require_open()
             if unread := [cell for cell in names if cell not in self._reads and cell not in self._writes]:
-                self._read_anew(unread)
+                self._fetch(unread)
             return {cell: Draft.read(self, cell) for cell in names}
 
     def scan(self, prefix: str) -> dict[str, Any]:
@@ -67,15 +67,6 @@ class Draft(ABC):
     @abstractmethod
     def _list(self, prefix: str) -> None:
         """Looks up the `_unseen` cells under the prefix, and gives them to `_add_listing`."""
-
-    def _read_anew(self, unread: Collection[str]) -> None:
-        if self._searches.prefixes:  # a cell that a scan did not find has been seen to be empty
-            listed = self._searches.as_listed(unread)
-            if rest := [cell for cell in unread if cell not in listed]:
-                self._fetch(rest)
-            self._add_versions(listed)
-        else:
-            self._fetch(unread)
 
     def _unseen(self, cells: Iterable[str]) -> list[str]:
         return [cell for cell in cells if cell not in self._reads and not self._searches.covers(cell)]

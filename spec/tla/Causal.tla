@@ -16,7 +16,7 @@ CausalCommit(op, writes) == PredsStand(op) /\ SsiCommit(op, writes)
 CausalRetract(ids) == TakesAllDependents(ids) /\ TakesOnlyDependents(ids) /\ Retract(ids) /\ MarkStale
 
 CausalNext(b) ==
-    Protocol(b, TrackingBegin, SsiRead, CausalCommit, TrackingAbandon, CausalRetract, TrackingLand, stale)
+    Protocol(b, TrackingBegin, SsiLook, CausalCommit, TrackingAbandon, CausalRetract, TrackingLand, stale)
 
 CausalSpec == TrackingInit /\ [][CausalNext(Bounds)]_<<base, stale>>
 ==============================================================================================================

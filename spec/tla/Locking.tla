@@ -21,10 +21,10 @@ LockingBegin(op, agent, cells, tool) ==
     /\ AreFree(op, cells)
     /\ StoreBegin(op, agent, cells, tool) /\ Acquire(op, cells)
 
-LockingRead(op, cells) ==
+LockingLook(op, cells, lists) ==
     /\ HasItsLease(op) /\ AreFree(op, cells)
     /\ IsCurrent(ops[op])  \* a retraction takes no locks, so it may have changed what was read
-    /\ Read(op, cells) /\ Acquire(op, cells)
+    /\ Look(op, cells, lists) /\ Acquire(op, cells)
 
 LockingCommit(op, writes) ==
     /\ HasItsLease(op) /\ AreFree(op, DOMAIN writes)
@@ -41,7 +41,7 @@ Expire(op) ==
     /\ UNCHANGED base
 
 LockingNext(b) ==
-    \/ Protocol(b, LockingBegin, LockingRead, LockingCommit, LockingAbandon, LockingRetract, LockingLand,
+    \/ Protocol(b, LockingBegin, LockingLook, LockingCommit, LockingAbandon, LockingRetract, LockingLand,
                 locks)
     \/ \E op \in open : Expire(op)
 

@@ -9,7 +9,7 @@ PinHolds(op) == ops[op].planned_tool \in Maybe(registry)
 PinnedCommit(op, writes) == PinHolds(op) /\ SequencedCommit(op, writes)
 
 PinnedNext(b) ==
-    \/ Protocol(b, SequencedBegin, SequencedRead, PinnedCommit, SequencedAbandon, SequencedRetract,
+    \/ Protocol(b, SequencedBegin, SequencedLook, PinnedCommit, SequencedAbandon, SequencedRetract,
                 SequencedLand, <<stale, tried>>)
     \/ \E op \in open, effect \in Effects(b) : Fail(op, effect)
 

@@ -12,7 +12,7 @@ TakeTurn(op, effect) == tried' = op :> effect @@ tried
 ForgetTurn(op) == tried' = Only(tried, DOMAIN tried \ {op})
 
 SequencedBegin(op, agent, cells, tool) == TrackingBegin(op, agent, cells, tool) /\ UNCHANGED tried
-SequencedRead(op, cells) == SsiRead(op, cells) /\ UNCHANGED tried
+SequencedLook(op, cells, lists) == SsiLook(op, cells, lists) /\ UNCHANGED tried
 SequencedCommit(op, writes) == CausalCommit(op, writes) /\ ForgetTurn(op)
 SequencedAbandon(op) == TrackingAbandon(op) /\ ForgetTurn(op)
 SequencedRetract(ids) == CausalRetract(ids) /\ UNCHANGED tried
@@ -24,7 +24,7 @@ Fail(op, effect) ==
     /\ TakeTurn(op, effect) /\ UNCHANGED <<base, stale>>
 
 SequencedNext(b) ==
-    \/ Protocol(b, SequencedBegin, SequencedRead, SequencedCommit, SequencedAbandon, SequencedRetract,
+    \/ Protocol(b, SequencedBegin, SequencedLook, SequencedCommit, SequencedAbandon, SequencedRetract,
                 SequencedLand, <<stale, tried>>)
     \/ \E op \in open, effect \in Effects(b) : Fail(op, effect)
 

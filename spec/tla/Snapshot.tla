@@ -5,12 +5,12 @@ EXTENDS Tracking
 
 IsFreshOrReadOnly(op, writes) == DOMAIN writes /= {} => IsFresh(op)
 
-SnapshotRead(op, cells) == Read(op, cells) /\ UNCHANGED stale
+SnapshotLook(op, cells, lists) == Look(op, cells, lists) /\ UNCHANGED stale
 SnapshotCommit(op, writes) == IsFreshOrReadOnly(op, writes) /\ Commit(op, writes) /\ MarkStale
 SnapshotRetract(ids) == RetractOne(ids) /\ MarkStale
 
 SnapshotNext(b) ==
-    Protocol(b, TrackingBegin, SnapshotRead, SnapshotCommit, TrackingAbandon, SnapshotRetract,
+    Protocol(b, TrackingBegin, SnapshotLook, SnapshotCommit, TrackingAbandon, SnapshotRetract,
              TrackingLand, stale)
 
 SnapshotSpec == TrackingInit /\ [][SnapshotNext(Bounds)]_<<base, stale>>

@@ -4,12 +4,12 @@
 EXTENDS Tracking
 
 \* A stale operation can never commit, so its next read is refused, which saves the rest of its work.
-SsiRead(op, cells) == IsFresh(op) /\ Read(op, cells) /\ UNCHANGED stale
+SsiLook(op, cells, lists) == IsFresh(op) /\ Look(op, cells, lists) /\ UNCHANGED stale
 SsiCommit(op, writes) == IsFresh(op) /\ Commit(op, writes) /\ MarkStale
 SsiRetract(ids) == RetractOne(ids) /\ MarkStale
 
 SsiNext(b) ==
-    Protocol(b, TrackingBegin, SsiRead, SsiCommit, TrackingAbandon, SsiRetract, TrackingLand, stale)
+    Protocol(b, TrackingBegin, SsiLook, SsiCommit, TrackingAbandon, SsiRetract, TrackingLand, stale)
 
 SsiSpec == TrackingInit /\ [][SsiNext(Bounds)]_<<base, stale>>
 ==============================================================================================================

@@ -3,7 +3,7 @@
    Beside it in Python: models/protocols/unguarded.py. *)
 EXTENDS Store
 
-UnguardedNext(b) == Protocol(b, StoreBegin, Read, Commit, Abandon, RetractOne, Land, <<>>)
+UnguardedNext(b) == Protocol(b, StoreBegin, Look, Commit, Abandon, RetractOne, Land, <<>>)
 
 UnguardedSpec == BaseInit /\ [][UnguardedNext(Bounds)]_base
 ==============================================================================================================

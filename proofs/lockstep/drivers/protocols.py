@@ -1,7 +1,9 @@
-"""The seven runtimes against their protocol machines."""
+"""The runtimes against their protocol machines."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
+from os.path import commonprefix
 from typing import Any
 
 from latticework.models.machine import Step
@@ -9,6 +11,7 @@ from latticework.models.protocol import Protocol
 from latticework.models.state import State
 from latticework.proofs.lockstep.driver import Driver
 from latticework.proofs.lockstep.timekeeper import LEASE, Timekeeper
+from latticework.runtimes.core.overlaps import prefixes_in
 from latticework.runtimes.engine.effects import Effect
 from latticework.runtimes.engine.transaction import Transaction
 from latticework.runtimes.errors import Conflict
@@ -37,6 +40,7 @@ class RuntimeDriver(Driver):
         self.returned: dict[OpId, dict[Cell, Value]] = {}  # what each operation's reads gave the caller
         self.effects: dict[tuple[OpId, Position], Effect] = {}
         self.world: dict[OpId, tuple[Position, ...]] = {}  # the actions that really ran, in order
+        self.searched: set[Cell] = set()  # every cell that a search was meant to cover
         self.failing = False
 
     def close(self) -> None:
@@ -51,11 +55,13 @@ class RuntimeDriver(Driver):
             return guard == "are_surviving" and len(args["ids"]) == 1 and args["ids"] <= self.txs.keys()
         if step.action in ("land", "fail"):
             return (args["op"], args["effect"]) in self.effects
-        if step.action in ("offer", "expire") or args["op"] not in self.txs:
+        if step.action in ("offer", "expire", "happen") or args["op"] not in self.txs:
             return False
         if guard == "is_open":  # one way to misuse a finished transaction in each action is enough
             return not args["writes"] and not args["effect"] and args["cells"] in (None, {"c1"})
-        return guard not in ("are_unread", "is_next_effect")
+        if guard == "were_read":  # the real thing also takes a cell that a scan did not find
+            return bool(args["cells"] - self.returned[args["op"]].keys() - self.searched)
+        return guard not in ("are_unread", "is_next_effect", "are_some", "adds_to_its_basis")
 
     def begin(self, op: OpId, agent: Agent, cells: frozenset[Cell], tool: Tool | None, replica: None) -> None:
         tx = self.runtime.begin(agent)
@@ -73,6 +79,13 @@ class RuntimeDriver(Driver):
         self.returned[op] |= (
             {cell: tx.read(cell) for cell in cells} if len(cells) == 1 else tx.read_many(cells)
         )
+
+    def search(self, op: OpId, cells: frozenset[Cell]) -> None:
+        self.searched |= cells
+        self.returned[op] |= self.txs[op].scan(commonprefix(list(cells)))
+
+    def rest(self, op: OpId, cells: frozenset[Cell]) -> None:
+        self.txs[op].rest_on(cells)
 
     def commit(self, op: OpId, writes: Map[Cell, Value]) -> None:
         tx = self.txs[op]
@@ -120,7 +133,8 @@ class RuntimeDriver(Driver):
         store = self.runtime.store
         head, current = store.look(store.names())
         names = {tx.id: op for op, tx in self.txs.items() if tx.id}
-        logged = {each.id: each for each in (_renamed(each, names) for each in self.runtime.history())}
+        told = [_renamed(each, names) for each in self.runtime.history()]
+        logged = {each.id: replace(each, searched=self._covered(each.searched)) for each in told}
         ops = {op: logged.get(op) or self._unlogged(op, names) for op in self.txs}
         running = {op: tx for op, tx in self.txs.items() if tx.status == "open"}
         written = {cell: version for cell, version in current.items() if version.writer}
@@ -148,13 +162,21 @@ class RuntimeDriver(Driver):
             read_values=Map(self.returned[op]),
             planned_tool=tx._planned[0] if tx._planned else None,
             read_registry=tx.tools,
-            preds=frozenset(names[seen.writer] for seen in tx._reads.values() if seen.writer),
+            preds=frozenset(
+                names[seen.writer] for each in tx._sources() for seen in each.values() if seen.writer
+            ),
+            searched=self._covered(tx._searches.prefixes),
+            basis=frozenset(tx._basis or ()),
         )
+
+    def _covered(self, prefixes: Iterable[str]) -> frozenset[Cell]:
+        return frozenset(cell for cell in self.searched if cell.startswith(tuple(prefixes)))
 
     def _stale(self, running: dict[OpId, Transaction]) -> frozenset[OpId]:
         def is_stale(tx: Transaction) -> bool:
-            current = self.runtime.store.look(tx._reads)[1]
-            return any(current[cell].changes != seen.changes for cell, seen in tx._reads.items())
+            relied_on = {**tx._searches.as_listed(self.searched), **tx._reads}
+            current = self.runtime.store.look(relied_on)[1]
+            return any(current[cell].changes != seen.changes for cell, seen in relied_on.items())
 
         return frozenset(op for op, tx in running.items() if is_stale(tx))
 
@@ -165,7 +187,8 @@ class RuntimeDriver(Driver):
 
     def _holder(self, running: dict[OpId, Transaction]) -> Map[Cell, OpId]:
         owners = {tx.token: op for op, tx in self.txs.items()}
-        return Map({cell: owners[line[0]] for cell, line in self.clock.lines(self.runtime.store).items()})
+        lines = self.clock.lines(self.runtime.store)
+        return Map({cell: owners[lines[name][0]] for name in lines for cell in cells_of(name, self.searched)})
 
     def _expired(self, running: dict[OpId, Transaction]) -> frozenset[OpId]:
         live = self.clock.live(self.runtime.store)
@@ -173,6 +196,12 @@ class RuntimeDriver(Driver):
 
 
 _EXTRAS = ("stale", "tried", "holder", "expired")  # the fields that protocols add to the state
+
+
+def cells_of(line: str, cells: Iterable[Cell]) -> list[Cell]:
+    """The cell whose line this is, or those of these cells that are under its prefix."""
+    prefixes = prefixes_in([line])
+    return [cell for cell in cells if cell.startswith(prefixes)] if prefixes else [line]
 
 
 def _renamed(op: Operation, names: dict[Any, OpId]) -> Operation:
