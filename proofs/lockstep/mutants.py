@@ -8,6 +8,7 @@ from typing import Any
 
 from latticework.proofs.model import in_code
 from latticework.runtimes.core import causality, cells, lines, merging, pins, turns, validation
+from latticework.runtimes.core.searches import Searches
 from latticework.runtimes.engine import log
 from latticework.runtimes.engine.leases import Lease
 from latticework.runtimes.engine.transaction import Transaction
@@ -44,6 +45,31 @@ def validates_by_value(reads: Versions, current: Versions) -> str | None:
 def trusts_readers(rules: Any, reads: Versions, writes: Collection[str], now: Versions) -> StaleRead | None:
     """an operation that writes nothing is not validated"""
     return _refuse_commit(rules, reads, writes, now) if writes else None
+
+
+@in_code(Searches, "seen")
+def validates_only_what_it_found(searches: Searches, reads: Versions, current: Iterable[str]) -> Versions:
+    """a scan is validated as a read of the cells that it found, so a new cell passes"""
+    return reads
+
+
+@in_code(Searches, "since_listed")
+def forgets_the_scan_at_a_read(searches: Searches, versions: Versions) -> Versions:
+    """a cell that has appeared since a scan counts as fresh once it is read"""
+    return versions
+
+
+@in_code(Searches, "with_prefix")
+def ignores_deletes(searches: Searches, prefix: str, listed: Versions) -> Searches:
+    """a scan keeps nothing of the cells that were deleted, so it does not depend on their deleters"""
+    return Searches((*searches.prefixes, prefix))
+
+
+@in_code(Transaction, "_list")
+def locks_no_prefix(tx: Transaction, prefix: str) -> None:
+    """a scan takes no lock"""
+    tx._read_at, listed = tx._see_under(prefix)
+    tx._add_listing(prefix, listed)
 
 
 @in_code(cells, "assigned")

@@ -143,12 +143,18 @@ UNGUARDED = _runtime(
     ),
     claims=results.OF_UNGUARDED,
 )
-SNAPSHOT = _runtime(validation.SNAPSHOT, "TrackingInit", claims=results.OF_SNAPSHOT)
+SNAPSHOT = _runtime(
+    validation.SNAPSHOT,
+    "TrackingInit",
+    bugs.forgets_the_scan_at_a_read.at(SEARCHES),
+    claims=results.OF_SNAPSHOT,
+)
 LOCKING = _runtime(
     locking.LOCKING,
     "LockingInit",
     bugs.unlocks_after_reading,
     bugs.outlives_its_lease,
+    bugs.locks_no_prefix.at(SEARCHES),
     wrong_guard(
         locking.LOCKING.machine, locking.has_its_lease, commits_without_a_lease, "refines/locking/L1/z3-bmc"
     ),
@@ -166,6 +172,7 @@ SSI = _runtime(
     bugs.validates_by_value,
     bugs.trusts_readers,
     bugs.counts_every_write,
+    bugs.validates_only_what_it_found.at(SEARCHES),
 )
 CAUSAL = _runtime(
     causal.CAUSAL,
@@ -173,6 +180,7 @@ CAUSAL = _runtime(
     bugs.restores_nothing,
     bugs.commits_after_abort,
     bugs.commits_twice,
+    bugs.ignores_deletes.at(SEARCHES),
     bugs.cascades_one_level.at(IN_TURN),
     bugs.cascades_by_the_latest_pred.at(TWO_PREDS),
     bugs.ignores_retracted_preds.at(IN_TURN),

@@ -58,7 +58,8 @@ GatedNext(b) ==
            TrackingBegin(op, agent, cells, tool) /\ UNCHANGED gate
     \/ \E op \in open :
            \/ \E writes \in Writes(b) : GatedCommit(op, writes)
-           \/ \E cells \in SUBSET b.cells : \E lists \in Ways(b, cells) : SsiLook(op, cells, lists) /\ UNCHANGED gate
+           \/ \E cells \in SUBSET b.cells :
+                  \E lists \in Ways(b, cells) : SsiLook(op, cells, lists) /\ UNCHANGED gate
            \/ StoreRest(b, op) /\ UNCHANGED <<stale, gate>>
            \/ GatedAbandon(op)
     \/ \E op \in open \cup log, effect \in Effects(b) :

@@ -82,7 +82,7 @@ class RuntimeDriver(Driver):
 
     def search(self, op: OpId, cells: frozenset[Cell]) -> None:
         self.searched |= cells
-        self.returned[op] |= self.txs[op].scan(commonprefix(list(cells)))
+        self.returned[op] |= self.txs[op].scan(prefix_of(cells))
 
     def rest(self, op: OpId, cells: frozenset[Cell]) -> None:
         self.txs[op].rest_on(cells)
@@ -173,12 +173,7 @@ class RuntimeDriver(Driver):
         return frozenset(cell for cell in self.searched if cell.startswith(tuple(prefixes)))
 
     def _stale(self, running: dict[OpId, Transaction]) -> frozenset[OpId]:
-        def is_stale(tx: Transaction) -> bool:
-            relied_on = {**tx._searches.as_listed(self.searched), **tx._reads}
-            current = self.runtime.store.look(relied_on)[1]
-            return any(current[cell].changes != seen.changes for cell, seen in relied_on.items())
-
-        return frozenset(op for op, tx in running.items() if is_stale(tx))
+        return frozenset(op for op, tx in running.items() if has_gone_stale(tx, self.searched))
 
     def _tried(self, running: dict[OpId, Transaction]) -> Map[OpId, Position]:
         return Map(
@@ -196,6 +191,16 @@ class RuntimeDriver(Driver):
 
 
 _EXTRAS = ("stale", "tried", "holder", "expired")  # the fields that protocols add to the state
+
+
+def has_gone_stale(tx: Transaction, searched: Iterable[Cell]) -> bool:
+    relied_on = {**tx._searches.as_listed(searched), **tx._reads}
+    current = tx._store.look(relied_on)[1]
+    return any(current[cell].changes != seen.changes for cell, seen in relied_on.items())
+
+
+def prefix_of(cells: frozenset[Cell]) -> str:
+    return commonprefix(list(cells))  # noqa: RUF071
 
 
 def cells_of(line: str, cells: Iterable[Cell]) -> list[Cell]:
