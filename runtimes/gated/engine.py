@@ -11,8 +11,9 @@ from latticework.runtimes.engine.keying import Key, Refusals
 from latticework.runtimes.engine.retrying import require_count
 from latticework.runtimes.gated.ledger import Kind, Ledger
 from latticework.runtimes.gated.outbox import Outbox
-from latticework.runtimes.gated.tools import Resources, Tool, require_sound, resource_names
+from latticework.runtimes.gated.tools import Resources, Tool, require_sound
 from latticework.runtimes.tokens import is_from_this_process
+from latticework.runtimes.values import distinct_names
 from latticework.spec.errors import UsageError
 
 
@@ -49,7 +50,7 @@ class GatedEngine(Engine):
         `refusals`: the errors which mean that a call did nothing. After any other, it may have.
         `key`: such as "refund/{order}". The effect happens once for each key, unless it is undone.
         """
-        touched = resources if callable(resources) else resource_names(resources)
+        touched = resources if callable(resources) else distinct_names(resources, "resource")
         tool = Tool(name, function, kind, undo, touched, deduplicates, refusals)
         require_sound(tool)
         with self.store.atomic():  # so that no thread sees it on offer and undeclared

@@ -16,7 +16,7 @@ from latticework.runtimes.engine.arguments import (
 )
 from latticework.runtimes.engine.keying import Refusals, require_refusals
 from latticework.runtimes.gated.ledger import Kind
-from latticework.runtimes.values import require_name
+from latticework.runtimes.values import distinct_names
 from latticework.spec.errors import UsageError, suggest
 
 KEY = "idempotency_key"
@@ -48,8 +48,8 @@ class Tool:
 
     def touched(self, named: dict[str, Any]) -> list[str]:
         if callable(self.resources):
-            return resource_names(self.resources(**wanted(self.resources, named)))
-        return resource_names([template.format_map(named) for template in self.resources])
+            return distinct_names(self.resources(**wanted(self.resources, named)), "resource")
+        return distinct_names([template.format_map(named) for template in self.resources], "resource")
 
     def sending(self, args: list[Any], kwargs: dict[str, Any], key: str) -> Callable[[], Any]:
         return partial(self.function, *args, **kwargs, **self._key(key))
@@ -80,12 +80,3 @@ def require_sound(tool: Tool) -> None:
         require_known(f"`undo` of tool `{name}`", required(tool.undo), parameters | {KEY, RESULT})
     names = required(tool.resources) if callable(tool.resources) else fields("a resource", tool.resources)
     require_known(f"`resources` of tool `{name}`", names, parameters - {KEY})
-
-
-def resource_names(resources: Iterable[str]) -> list[str]:
-    if isinstance(resources, str):
-        raise UsageError(f"resources are given as a list, as in [{resources!r}]")
-    names = list(resources)
-    for name in names:
-        require_name(name, "a resource")
-    return list(dict.fromkeys(names))

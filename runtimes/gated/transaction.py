@@ -19,10 +19,9 @@ from latticework.runtimes.gated.errors import Behind, InDoubt, Overtaken, Sealed
 from latticework.runtimes.gated.ledger import Item, Ledger
 from latticework.runtimes.gated.outbox import with_outcomes
 from latticework.runtimes.gated.race import Race
-from latticework.runtimes.gated.tools import resource_names
 from latticework.runtimes.gated.worker import Worker
 from latticework.runtimes.records import Entry, Head, Versions
-from latticework.runtimes.values import encode, require_name
+from latticework.runtimes.values import distinct_names, encode, require_name
 from latticework.runtimes.waiting.modes import Blocking, Mode, complete, new_signal
 from latticework.spec.errors import UsageError
 from latticework.spec.immutable import EMPTY, replace
@@ -68,7 +67,7 @@ class GatedTransaction(Transaction):
 
     def reserve(self, resources: Iterable[str]) -> None:
         """Says that it may touch these, so that later epochs wait for it instead of overtaking it."""
-        complete(self._add(Blocking(self._engine), None, resource_names(resources)))
+        complete(self._add(Blocking(self._engine), None, distinct_names(resources, "resource")))
 
     def issue(self, name: str, action: Callable[[], Any]) -> Effect:
         """An irreversible effect: performing it holds it for the commit. It does not survive a crash."""
