@@ -121,9 +121,9 @@ def conflict_in(error: BaseException) -> Conflict | None:
 
 def _tell_what_stands(tx: Transaction, error: BaseException) -> None:
     """A conflict and a failure of the store both say that nothing has changed, which invites a retry."""
-    if isinstance(error, Unrepeatable) and error.operation == (tx.id if tx.status == "committed" else None):
-        return
     effects, operation = tx.went_out(), tx.id if tx.status == "committed" else None
+    if operation and isinstance(error, Unrepeatable) and error.operation == operation:
+        return
     failed = isinstance(error, StoreError) and not isinstance(error, OutcomeUnknown)
     if effects and (failed or conflict_in(error)):
         raise Unrepeatable(operation, effects) from error
