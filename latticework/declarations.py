@@ -4,20 +4,26 @@ The catalogue finds a declaration through its name in the file. One that is shad
 list or a function, may have no name left when the file has run.
 """
 
+import ast
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from types import FrameType, ModuleType
 
-from latticework.models.machine import Machine
-from latticework.proofs.model import Model
+from latticework.models.machine import Action, Machine
+from latticework.models.protocol import Protocol
+from latticework.proofs.lockstep.driver import Driver
+from latticework.proofs.model import Claim, Model
 from latticework.spec.anomaly import Anomaly, Detector
 from latticework.spec.errors import DefinitionError
 from latticework.spec.levels import Guard, Level
 
 Made = list[tuple[object, int]]  # each declaration, and the line of the file that was running
-_CONSTRUCTORS = {kind.__init__.__code__ for kind in (Anomaly, Detector, Guard, Level, Machine, Model)}
+_CONSTRUCTORS = {
+    kind.__init__.__code__ for kind in (Anomaly, Detector, Guard, Level, Machine, Model, Protocol)
+}
+_EXAMPLES = {Level: "`mine = level(...)`", Model: "`mine = Model(...)`", Protocol: "`mine = Protocol(...)`"}
 
 
 @contextmanager
@@ -46,11 +52,40 @@ def refuse_lost(file: Path, module: ModuleType, made: Made) -> None:
     guards = [guard for each in named if isinstance(each, Level) for guard in each.guards]
     kept = {id(each) for each in (*named, *guards)}
     for each, line in made:
-        if isinstance(each, Machine | Model):
-            problem = f"`--with` does not load a {type(each).__name__}, so nothing would check this one"
-            hint = "it loads anomalies, detectors, guards and levels; a level is a machine with more guards"
-            raise DefinitionError(str(file), line, problem, hint)
-        if id(each) not in kept:
-            example = "`mine = level(...)`" if isinstance(each, Level) else "a `def` outside any other"
+        if id(each) not in kept and not isinstance(each, Machine):
+            example = _EXAMPLES.get(type(each), "a `def` outside any other")
             hint = f"give it a name that nothing else in the file has, as with {example}"
             raise DefinitionError(str(file), line, f"this {type(each).__name__.lower()} is not kept", hint)
+    if any(isinstance(each, Machine | Model | Protocol) for each, _ in made):
+        _refuse_unused(file, module, {line for each, line in made if isinstance(each, Machine)})
+
+
+def _refuse_unused(file: Path, module: ModuleType, machines: set[int]) -> None:
+    """An action or an invariant that is written, and then left off its list, is a pass that means nothing."""
+    tree = ast.parse(file.read_bytes())
+    used = {
+        node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)
+    }
+    defined: set[str] = set()
+    for node in tree.body:
+        match node:
+            case ast.FunctionDef(name, ast.arguments(args=[ast.arg("s"), *_])):
+                if name in defined:
+                    raise DefinitionError(str(file), node.lineno, f"`{name}` is defined twice", "rename one")
+                defined.add(name)
+                hint = "list it as an action, a guard, an invariant, a goal or a lemma, or delete it"
+            case ast.ClassDef(name) if isinstance(made := vars(module).get(name), type) and issubclass(
+                made, Driver
+            ):
+                hint = f"add `driver={name}` to the model"
+            case ast.Assign([ast.Name(name)]) if isinstance(vars(module).get(name), Machine | Action | Claim):
+                hint = "only what is part of a `Model` or a `Protocol` is checked"
+            case ast.Expr() if any(node.lineno <= line <= (node.end_lineno or 0) for line in machines):
+                problem, hint = "this machine is not kept", "`extended` and `replacing` return a new machine"
+                raise DefinitionError(str(file), node.lineno, problem, hint)
+            case _:
+                continue
+        if name not in used:
+            raise DefinitionError(
+                str(file), node.lineno, f"nothing uses `{name}`, so nothing would check it", hint
+            )

@@ -2,7 +2,6 @@
 
 import importlib
 import pkgutil
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import Any, TypeVar
 
 from latticework.proofs.symbolic.definitions import anomaly_formula, guard_formula, lemma_formula
 from latticework.runtimes import detectors
-from latticework.scripts import faults_in, running
+from latticework.scripts import NAME, NAME_HINT, faults_in, running
 from latticework.spec import anomalies
 from latticework.spec.anomaly import Anomaly, Detector
 from latticework.spec.catalogue import Catalogue
@@ -21,21 +20,28 @@ from latticework.spec.levels import CHAIN, Guard, Level
 from latticework.spec.source import error_at
 
 T = TypeVar("T")
-NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,47}")
-NAME_HINT = "use up to 48 letters, digits, `-` and `_`, starting with a letter"
 
 
-def load(files: Iterable[str | Path] = ()) -> Catalogue:
-    """Raises `DefinitionError`, with file and line, for any fault in a declaration."""
+def load(files: Iterable[str | Path] = (), *, machines: bool = False) -> Catalogue:
+    """Raises `DefinitionError`, with file and line, for any fault in a declaration.
+
+    `machines` loads models and protocols too, which only `verify` has a use for.
+    """
+    lines: dict[int, int | None] = {}
     loaded = {Path(module.__file__ or "").resolve(): module for module in _built_in()}
     for file in map(Path, files):
         if file.resolve() not in loaded:
-            loaded[file.resolve()] = _run(file)
+            loaded[file.resolve()] = _run(file, machines, lines)
     modules = list(loaded.values())
     shipped = declared(detectors, Detector)
     known = _anomalies(_once(modules, Anomaly))
     levels = _levels(_once(modules, Level), _once(modules, Guard), known)
-    return Catalogue(known, _detectors([*shipped, *_once(modules, Detector)], known), levels)
+    catalogue = Catalogue(known, _detectors([*shipped, *_once(modules, Detector)], known), levels)
+    if not (machines and lines):
+        return catalogue
+    from latticework.machines.loading import with_machines  # which loads the solver
+
+    return with_machines(catalogue, modules, lines)
 
 
 def _once(modules: list[ModuleType], kind: type[T]) -> list[T]:
@@ -65,12 +71,23 @@ def _built_in() -> Iterator[ModuleType]:
         yield module
 
 
-def _run(file: Path) -> ModuleType:
+def _run(file: Path, machines: bool, lines: dict[int, int | None]) -> ModuleType:
+    """Adds to `lines`, by its `id`, the line that made each model and protocol, or None if it is imported."""
     from latticework.declarations import refuse_lost, watching
+    from latticework.models.protocol import Protocol
+    from latticework.proofs.model import Model
 
     with watching(file) as made, running(file) as module:
         refuse_lost(file, module, made)
-    if not any(declared_in([module], kind) for kind in (Anomaly, Detector, Level, Guard)):
+    own = [*declared_in([module], Model), *declared_in([module], Protocol)]
+    lines |= {id(each): next((line for other, line in made if other is each), None) for each in own}
+    if not (own and machines) and not any(
+        declared_in([module], kind) for kind in (Anomaly, Detector, Level, Guard)
+    ):
+        if own:
+            raise DefinitionError(
+                str(file), 1, "the file declares only machines", "give it to `latticework verify`"
+            )
         hint = (
             'put @anomaly("its-name") on the definition; a level needs a name too, as in `mine = level(...)`'
         )

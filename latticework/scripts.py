@@ -1,6 +1,7 @@
 """Runs a user's Python file, and reports a fault in it at its own line."""
 
 import linecache
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +11,9 @@ from pathlib import Path
 from types import ModuleType
 
 from latticework.spec.errors import DefinitionError, UsageError, raised_in
+
+NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,47}")  # of what such a file declares
+NAME_HINT = "use up to 48 letters, digits, `-` and `_`, starting with a letter"
 
 
 @contextmanager

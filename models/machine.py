@@ -3,15 +3,16 @@
 Each function takes, by name, whichever it needs of the state `s` and the action's arguments.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import Any, get_type_hints
 
 from latticework.spec.immutable import Map, Record
 from latticework.spec.operation import History
-from latticework.spec.shapes import Shape, choices, shape_of
+from latticework.spec.shapes import Misfit, Shape, choices, is_within, shape_of
 from latticework.spec.sorts import Bounds
+from latticework.spec.source import error_at
 
 Condition = Callable[..., bool]
 Update = Callable[..., Any]
@@ -41,11 +42,16 @@ class Action:
     """`update` gives the action its name and its arguments, and in its docstring its sentence."""
 
     update: Update
-    guards: tuple[Condition, ...] = ()
+    guards: Sequence[Condition] = ()
     # Conditions that may also take `bounds`. They keep a search finite; a proof at any size ignores them.
     limits: tuple[Condition, ...] = ()
     # A protocol's own bookkeeping. Each runs after `update`, and may take the old state as `before`.
     then: tuple[Update, ...] = ()
+    # A search leaves out each step to a number beyond its bounds, as a user's action has no `limits`.
+    clipped: bool = False
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "guards", (self.guards,) if callable(self.guards) else tuple(self.guards))
 
     @property
     def name(self) -> str:
@@ -70,7 +76,17 @@ class Action:
                 scopes = [{**scope, name: value} for scope in scopes for value in values]
             for condition in conditions:
                 scopes = [scope for scope in scopes if call(condition, scope)]
-        return (Map({name: scope[name] for name in self.arguments}) for scope in scopes)
+        allowed = (Map({name: scope[name] for name in self.arguments}) for scope in scopes)
+        return (
+            (args for args in allowed if self.stays_within(state, args, bounds)) if self.clipped else allowed
+        )
+
+    def stays_within(self, state: Any, args: Mapping[str, Any], bounds: Bounds) -> bool:
+        try:
+            return not self.clipped or is_within(shape_of(state.__class__), self.apply(state, args), bounds)
+        except Misfit as misfit:
+            hint = "an absent key of a `Map` reads as None; `s.items | {x}` is a frozenset, but `{x}` is not"
+            raise error_at(self.update, f"after `{self.name}`, {misfit}", hint) from None
 
 
 @cache
@@ -91,10 +107,15 @@ def _stages(action: Action, bounds: Bounds) -> list[tuple[str, Iterable[Any], li
 class Machine:
     name: str
     initial: Any  # a Record, whose annotations give the shape of every state
-    actions: tuple[Action, ...]
-    lemmas: tuple[Invariant, ...] = ()  # true of every reachable state, and inductive together
+    actions: Sequence[Action]
+    lemmas: Sequence[Invariant] = ()  # true of every reachable state, and inductive together
     history: Callable[[Any], History] | None = None  # None where the machine has no operations
     parent: "Machine | None" = field(default=None, compare=False)  # the machine that this one extends
+
+    def __post_init__(self) -> None:
+        actions = (each if isinstance(each, Action) else Action(each) for each in self.actions)
+        object.__setattr__(self, "actions", tuple(actions))
+        object.__setattr__(self, "lemmas", tuple(self.lemmas))
 
     @property
     def root(self) -> "Machine":
@@ -172,9 +193,7 @@ class Machine:
             guards = (by if each is guard else each for each in action.guards)
             return replace(action, guards=tuple(filter(None, guards)))
 
-        return replace(
-            self, actions=tuple(changed(each) if each in targets else each for each in self.actions)
-        )
+        return replace(self, actions=[changed(each) if each in targets else each for each in self.actions])
 
 
 class Refused(Exception):

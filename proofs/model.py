@@ -1,6 +1,6 @@
 """A model is a machine and all that is said about it. proofs/obligations/models.py derives its obligations.
 
-To add one, declare it in a new file of proofs/subjects.
+Ours are declared in proofs/subjects. A user's are filled in by latticework/machines.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 from latticework.models.machine import Invariant, Machine
+from latticework.proofs.lockstep.driver import Driver
 from latticework.proofs.obligation import Engine, Kind
 from latticework.proofs.scope import Scopes
 from latticework.spec.immutable import EMPTY, Map
@@ -74,6 +75,7 @@ class Tla:
     # The object in the id of the claim that both texts reach as many states. None if this one has fewer runs.
     counted: str | None = "explorer"
     batch: str = ""  # for claims that name none
+    prefix: str = ""  # of each variable's name, which keeps a user's fields apart from the harness's names
 
 
 @dataclass(frozen=True)
@@ -130,6 +132,9 @@ class Model:
     small: Scopes = ()
     assumes: str = ""  # a sentence that is added to each claim about the machine
     ending: Callable[[Any], str] | None = None  # adds to a witness's sentence, given its last state
+    driver: type[Driver] | None = None  # how a user names real code; `code` is made of it
+    # The module and the name under which a user declared it. The lemmas of such a model are inferred.
+    origin: tuple[str, str] | None = None
 
     @property
     def name(self) -> str:

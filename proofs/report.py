@@ -110,6 +110,7 @@ def to_json(report: Report, paths: Paths) -> dict[str, Any]:
             "diagram": diagram,
             "claim": obligation.claim,
             "detail": outcome.detail,
+            **({"paste": outcome.paste} if outcome.paste else {}),
             "witness": outcome.witness and outcome.witness.sentence,
         }
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from latticework.models.machine import Machine, Step
 from latticework.spec.anomaly import Anomaly, Finding
+from latticework.spec.immutable import Record
 from latticework.spec.operation import History, Operation
 from latticework.spec.sentence import explain, summary
 
@@ -86,13 +87,16 @@ def tell(machine: Machine, step: Step) -> str:
     def keep(part: re.Match[str]) -> str:
         return "" if empty & set(re.findall(r"{(\w+)}", part[1])) else part[1]
 
-    template = re.sub(r"\[(.*?)]", keep, summary(action.update))
-    return template.format_map({name: _words(value) for name, value in step.args.items()})
+    untold = f"{action.name}({', '.join(f'{name}={{{name}}}' for name in step.args)})"
+    template = re.sub(r"\[(.*?)]", keep, summary(action.update) or untold)
+    return template.format_map({name: in_words(value) for name, value in step.args.items()})
 
 
-def _words(value: Any) -> str:
+def in_words(value: Any) -> str:
     if isinstance(value, Mapping):
-        return ", ".join(f"{key} = {_words(value[key])}" for key in sorted(value)) or "nothing"
+        return ", ".join(f"{key} = {in_words(value[key])}" for key in sorted(value)) or "nothing"
     if isinstance(value, frozenset):
         return " and ".join(map(str, sorted(value))) or "none"
+    if isinstance(value, Record):
+        return "(" + in_words({name: getattr(value, name) for name in value.__struct_fields__}) + ")"
     return "none" if value is None else str(value)

@@ -1,6 +1,6 @@
 """The immutable containers that records and machine states are made of."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from typing import Any, NoReturn, TypeVar
 
 import msgspec
@@ -29,6 +29,9 @@ class Map(dict[K, V]):
 
     def __or__(self, other: Mapping[K, V]) -> "Map[K, V]":  # type: ignore[override]
         return Map({**self, **other})
+
+    def __sub__(self, keys: Set[K]) -> "Map[K, V]":
+        return Map({key: value for key, value in self.items() if key not in keys})
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Map, (dict(self),)

@@ -16,6 +16,28 @@ class Sort:
     numeric: bool = False
 
 
+class Sized(Sort):
+    """A sort of a user's model. The bound of the same name says how many there are."""
+
+
+class Enumerated(Sort):
+    """The members of a `StrEnum`, which are the same at any size."""
+
+
+def names(name: str) -> Sized:
+    return Sized(name, _numbered(name.lower(), name))
+
+
+def numbers(name: str) -> Sized:
+    """As far below 0 as above, since a Python `int` can be negative. The simplest come first."""
+    return Sized(name, lambda bounds: (*range(bounds[name] + 1), *range(-1, -bounds[name] - 1, -1)), True)
+
+
+def around(sort: Sort, bounds: Bounds) -> range:
+    """The numbers that one step may compute from those of the sort, whether or not they are within bounds."""
+    return range(-2 * bounds[sort.name] - 1, 2 * bounds[sort.name] + 2)
+
+
 def _numbered(prefix: str, bound: str) -> Callable[[Bounds], list[str]]:
     return lambda bounds: [f"{prefix}{n + 1}" for n in range(bounds[bound])]
 

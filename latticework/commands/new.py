@@ -8,8 +8,9 @@ from importlib.resources import files
 from pathlib import Path
 from string import Template
 
-from latticework.extensions import NAME, NAME_HINT, load
+from latticework.extensions import load
 from latticework.runtimes import output
+from latticework.scripts import NAME, NAME_HINT
 from latticework.spec.errors import UsageError
 
 # The starting file's own names, which its definition must not hide.

@@ -33,14 +33,25 @@ class Stories:
             self._witness(result)
         if len(told) < len(distinct):
             self.screen.say(f"\n--verbose tells all {len(distinct)} witnesses.")
+        for result in (each for each in results if each.outcome.ok and each.outcome.paste):
+            self.screen.say(f"\n{result.obligation.id} is proved with inferred lemmas:", "bold")
+            self.screen.say(f"\n{result.outcome.paste}".rstrip())
 
     def failures(self, results: Sequence[Result], same_run: Sequence[str]) -> None:
-        """Obligations that are unknown for one reason, such as a missing Java, are told once."""
+        """Obligations that fail for one reason, such as a missing Java or one run, are told once."""
         groups: dict[tuple[str, str], list[Result]] = {}
         for each in results:
             if not each.outcome.ok:
                 is_shared = each.outcome.verdict == "unknown" and not each.outcome.witness
-                reason = each.outcome.detail if is_shared else each.obligation.id
+                claim, diagram = each.obligation.id.rpartition("/")[0], self.paths[each.obligation.id][1]
+                is_run = each.obligation.kind == "invariant" and diagram
+                reason = (
+                    each.outcome.detail
+                    if is_shared
+                    else f"{claim} {diagram}"
+                    if is_run
+                    else each.obligation.id
+                )
                 groups.setdefault((each.outcome.verdict, reason), []).append(each)
         for _, (result, *others) in sorted(groups.items(), key=lambda group: group[0][0]):
             self._failure(result, len(others), same_run)
@@ -56,6 +67,8 @@ class Stories:
             screen.tell(f"  {line}")
         self._witness(result)
         screen.say(f"  Again: {shlex.join(['latticework', 'verify', *same_run, '--only', obligation.id])}")
+        if outcome.paste:
+            screen.say(f"  As a test:\n\n{outcome.paste}".rstrip())
 
     def _witness(self, result: Result) -> None:
         if (witness := result.outcome.witness) is None:

@@ -31,6 +31,7 @@ KINDS: dict[Kind, str] = {
     "agrees": "Independent engines and texts give the same answer.",
     "mutant": "A bug put in on purpose is caught.",
     "lemma": "Further results.",
+    "invariant": "Something is true of every state that a model can reach.",
 }
 
 
@@ -67,6 +68,7 @@ def _entry(site: Site, result: Result, linked: bool) -> Markup:
                 [" ", site.link(exhibit.path("html"), "See it.")] if exhibit else None,
             ),
             _detail(outcome.detail),
+            tag("pre", outcome.paste, tabindex=0) if outcome.paste else None,
             tag("p.quiet", separated(filter(None, small), " · ")),
             None
             if outcome.ok

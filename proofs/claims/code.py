@@ -1,9 +1,14 @@
 """That a model's real code does what its machine does."""
 
+import json
+from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
+from typing import Any
 
+from latticework.models.machine import Step
 from latticework.proofs.lockstep.exhaust import exhaust
-from latticework.proofs.lockstep.pair import Divergence, witness
+from latticework.proofs.lockstep.pair import Divergence, Pair, witness
 from latticework.proofs.model import Claim, Code, Model
 from latticework.proofs.obligation import Outcome
 from latticework.proofs.scope import Scope, Scopes, listed
@@ -24,11 +29,11 @@ class LockStep(Claim):
         try:
             states, accepted, refused, is_cut = exhaust(model, bounds)
         except Divergence as found:
-            return Outcome("refuted", bounds, found.problem, witness(model, found))
+            return _refuted(model, bounds, found)
         counts = f"{states} states, {accepted} steps taken and {refused} refused"
         up_to = f" of up to {bounds['steps']} steps, and one to each other state of the machine"
         # `steps` stays even if this search was not cut, as these bounds stand for the claim's other scopes.
-        return Outcome("exhausted", bounds, f"{counts}: every run{up_to if is_cut else ''}.")
+        return Outcome("exhausted", bounds, f"{counts}: every run{up_to if is_cut else ''}.{_unseen(model)}")
 
     def by_hypothesis(self, model: Model, bounds: Bounds) -> Outcome:
         from latticework.proofs.lockstep.sample import sample  # Hypothesis is slow to load
@@ -37,8 +42,52 @@ class LockStep(Claim):
         try:
             sample(model, bounds, bounds["runs"], bounds["steps"])
         except Divergence as found:
-            return Outcome("refuted", bounds, found.problem, witness(model, found))
-        return Outcome("sampled", bounds, "Results and states were compared after every step.")
+            return _refuted(model, bounds, found)
+        return Outcome(
+            "sampled", bounds, f"Results and states were compared after every step.{_unseen(model)}"
+        )
+
+
+def _refuted(model: Model, bounds: Bounds, found: Divergence) -> Outcome:
+    outcome = Outcome("refuted", bounds, found.problem, witness(model, found))
+    if not model.driver:
+        return outcome
+    cause = [f"It raised {found.__cause__!r}."] if found.__cause__ and found.__cause__.args else []
+    detail = "\n".join([found.problem, *getattr(found, "__notes__", ()), *cause])
+    return replace(outcome, detail=detail, paste=_as_test(model.origin, found.steps) if model.origin else "")
+
+
+def _as_test(origin: tuple[str, str], steps: Sequence[Step]) -> str:
+    module, name = origin
+    listed = "".join(f"        ({_literal(step.action)}, {_literal(step.args)}),\n" for step in steps)
+    return (
+        f"from latticework import assert_lock_step\nfrom {module} import {name}\n\n\n"
+        f"def test_{steps[-1].action}_keeps_to_the_model():\n"
+        f"    steps = [\n{listed}    ]\n    assert_lock_step({name}, steps)\n"
+    )
+
+
+def _literal(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_literal(key)}: {_literal(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, frozenset):
+        return "[" + ", ".join(map(_literal, sorted(value))) + "]"
+    return json.dumps(value) if isinstance(value, str) else repr(value)
+
+
+def _unseen(model: Model) -> str:
+    """What a user's driver leaves out of the comparison."""
+    if not model.driver:
+        return ""
+    with closing(Pair(model)) as pair:
+        seen, assumed = pair.driver.abstract(), [each.__name__ for each in pair.driver.assumed]
+    fields = [
+        name
+        for name in model.machine.initial.__struct_fields__
+        if isinstance(seen, dict) and name not in seen
+    ]
+    said = (("Not compared", fields), ("Assumed", assumed))
+    return "".join(f" {label}: `{'`, `'.join(names)}`." for label, names in said if names)
 
 
 def shallow(scopes: Scopes) -> list[Scope]:
@@ -50,7 +99,7 @@ def shallow(scopes: Scopes) -> list[Scope]:
 
 
 def sampled(code: Code) -> LockStep:
-    runs = Scope({**code.sampled, "runs": 20, "steps": 40}, deep={"runs": 1000})
+    runs = Scope({**code.sampled, "runs": code.sampled.get("runs", 20), "steps": 40}, deep={"runs": 1000})
     said = f"On random runs, the real {{machine}}{code.setting} does just what its machine does."
     return LockStep(
         code=code, kind="refines", name=code.name, sentence=said, engines=["hypothesis"], within=runs

@@ -34,8 +34,9 @@ class Sometimes(Claim):
             sentence = f"{{machine}} admits {self.what.name}."
             self.by_default(kind="admits", name=self.what.name, sentence=sentence, shows=self.what)
         else:
-            self.by_default(kind="progress", name=name_of(self.what), shows=summary(self.what))
-            self.by_default(sentence=f"On {{machine}}, this can happen: {summary(self.what)}")
+            said = summary(self.what) or self.what.__name__
+            self.by_default(kind="progress", name=name_of(self.what), shows=said)
+            self.by_default(sentence=f"On {{machine}}, this can happen: {said}")
 
     def _goal(self, machine: Machine) -> Invariant:
         return exhibits(machine, self.what) if isinstance(self.what, Anomaly) else self.what

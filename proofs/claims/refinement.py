@@ -37,7 +37,12 @@ class Refines(_Refinement):
         return bounded.refines(model.machine, self.abstract, bounds)
 
     def by_induction(self, model: Model) -> Outcome:
-        return unbounded.refines(model.machine, self.abstract)
+        if not model.origin:
+            return unbounded.refines(model.machine, self.abstract)
+        from latticework.proofs.inference.proof import prove  # NumPy is slow to load
+        from latticework.proofs.inference.search import Goal
+
+        return prove(model.machine, Goal(abstract=self.abstract), {})
 
     def by_tlc(self, model: Model, scopes: Sequence[Map[str, int]]) -> Inquiry:
         return holds(twin_of(model), scopes, self._unmatched(model), step=self.tla)

@@ -33,6 +33,12 @@ class _Safety(Claim):
         return bounded.never(model.machine, bounds, negated(self.invariant(model.machine)), self.shows())
 
     def by_induction(self, model: Model) -> Outcome:
+        if model.origin and isinstance(self, Always):
+            from latticework.proofs.inference import proof  # NumPy is slow to load
+
+            return proof.always(
+                model.machine, self.condition, self.shows(), listed(model.bounds or unbounded.SMALL)[0].bounds
+            )
         small = [
             of_any_length(each.bounds) for each in listed(model.small or model.bounds or unbounded.SMALL)
         ]
@@ -55,7 +61,9 @@ class Always(_Safety):
         return self.condition
 
     def shows(self) -> str:
-        return f"This does not hold at the end of the run: {summary(self.condition)}"
+        return (
+            f"This does not hold at the end of the run: {summary(self.condition) or self.condition.__name__}"
+        )
 
 
 @dataclass(frozen=True, eq=False)

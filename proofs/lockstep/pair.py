@@ -9,11 +9,12 @@ from typing import Any
 from latticework.models.machine import Action, Step, call
 from latticework.proofs.lockstep.driver import Driver
 from latticework.proofs.model import Model
-from latticework.proofs.witness import Frame, Witness, refusal, tell
-from latticework.spec.immutable import Map
+from latticework.proofs.witness import Frame, Witness, in_words, refusal, tell
+from latticework.spec.immutable import Map, Record, replace
 from latticework.spec.operation import History
 from latticework.spec.shapes import choices
 from latticework.spec.sorts import Bounds
+from latticework.spec.source import error_at
 
 
 class Divergence(AssertionError):
@@ -35,6 +36,16 @@ class Pair:
         self.state = self.machine.initial
         self.steps: tuple[Step, ...] = ()
 
+    def real(self) -> Any:
+        """The state of the real thing. A field that it has no counterpart of is taken from the machine."""
+        seen, fields = self.driver.abstract(), self.state.__struct_fields__
+        if isinstance(seen, Record):
+            return seen
+        if not (isinstance(seen, dict) and seen and seen.keys() <= set(fields)):
+            hint = f"return a dict with one or more of the keys {', '.join(fields)}"
+            raise error_at(type(self.driver).abstract, f"`abstract` returns {seen!r}", hint)
+        return replace(self.state, **_frozen(seen))
+
     def close(self) -> None:
         self.driver.close()
 
@@ -53,13 +64,15 @@ class Pair:
             if guard is not None:
                 raise self._divergence(f"allows what its machine refuses by `{guard.__name__}`")
             self.state = self.machine.take(self.state, step)
-        real = self.driver.abstract()
+        real = self.real()
         if real != self.state:
             fields = [
                 name for name in real.__struct_fields__ if getattr(real, name) != getattr(self.state, name)
             ]
             divergence = self._divergence(f"differs from its machine in `{'`, `'.join(fields)}`")
-            divergence.add_note(f"real:    {real}\nmachine: {self.state}")
+            for name in fields:
+                ours, theirs = (in_words(getattr(each, name)) for each in (self.state, real))
+                divergence.add_note(f"In the code `{name}` is {theirs}, and in the machine {ours}.")
             raise divergence
         return guard is None
 
@@ -72,7 +85,8 @@ class Pair:
             scope = {**step.args, "s": self.state, "bounds": bounds}
             guard = next((guard for guard in action.guards if not call(guard, scope)), None)
             if guard is None or self.driver.can_try(step, guard.__name__):
-                if all(call(limit, scope) for limit in action.limits):
+                within = guard or action.stays_within(self.state, step.args, bounds)
+                if within and all(call(limit, scope) for limit in action.limits):
                     yield step, guard is None
 
     def applies(self, step: Step) -> bool:
@@ -82,6 +96,18 @@ class Pair:
     def _divergence(self, what: str) -> Divergence:
         told = tell(self.machine, self.steps[-1])
         return Divergence(f"The real {self.machine.name} {what}, at this step: {told}", self.steps)
+
+
+def _frozen(value: Any) -> Any:
+    """A copy that later steps of the real thing cannot change."""
+    match value:
+        case Record():
+            return replace(value, **{name: _frozen(getattr(value, name)) for name in value.__struct_fields__})
+        case dict():
+            return Map({key: _frozen(item) for key, item in value.items()})
+        case set():
+            return frozenset(value)
+    return tuple(value) if isinstance(value, list) else value
 
 
 @cache
@@ -97,7 +123,7 @@ def perform(model: Model, steps: Iterable[Step]) -> History:
         pair.machine.replay(steps)
         for step in steps:
             pair.take(step)
-        return _history(pair, pair.driver.abstract())
+        return _history(pair, pair.real())
 
 
 def diverges(model: Model, steps: Iterable[Step], url: str | None = None) -> Divergence | None:
@@ -123,7 +149,11 @@ def witness(model: Model, divergence: Divergence) -> Witness:
                 pair.driver.perform(step)
             except Exception as error:
                 text = f"Refused with {type(error).__name__}: {text}"
-            frames.append(Frame(step, text, pair.driver.abstract()))
+            else:
+                pair.state = (
+                    pair.state if machine.refusal(pair.state, step) else machine.take(pair.state, step)
+                )
+            frames.append(Frame(step, text, _frozen(pair.real())))
         history = tuple(_history(pair, frames[-1].state))
     return Witness(
         divergence.problem, history, frames=tuple(frames), refusal=refusal(machine, divergence.steps)

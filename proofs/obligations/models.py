@@ -1,7 +1,9 @@
 """Derives the obligations of a model: one for each claim and engine, and one for each mutant."""
 
+import inspect
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import partial
@@ -21,7 +23,7 @@ from latticework.proofs.scope import Scope, listed, of_any_length
 from latticework.proofs.tlc.batch import Batch, seconds
 from latticework.proofs.tlc.twins import edited, twin_of
 from latticework.spec.discovery import declared
-from latticework.spec.errors import UsageError
+from latticework.spec.errors import UsageError, blaming
 from latticework.spec.immutable import EMPTY, Map
 
 # The method of a claim that puts it to each engine.
@@ -36,7 +38,7 @@ STEPS = 10  # how far bounded Z3 unrolls, unless the bounds say
 
 
 def derive(plan: Plan) -> Iterator[Obligation]:
-    return obligations(with_rows(declared_models(), plan), plan)
+    return obligations(with_rows([*declared_models(), *plan.catalogue.models.values()], plan), plan)
 
 
 def declared_models() -> list[Model]:
@@ -109,7 +111,7 @@ def _obligation(
         claim.name,
         engine,
         _sentence(model, claim, engine),
-        lambda: _with_ending(model, discharge()),
+        lambda: _with_ending(model, _blaming(model, discharge)),
         batch,
         claim.cost,
         claim.undecided,
@@ -145,6 +147,24 @@ def _in_scopes(model: Model, claim: Claim, engine: Engine, scopes: Sequence[Scop
         outcomes.append(outcome)
     details = (f"With {scope}: {each.detail}" for scope, each in zip(scopes, outcomes, strict=True))
     return replace(outcomes[0], detail=" ".join(details))
+
+
+def _blaming(model: Model, discharge: Callable[[], Outcome]) -> Outcome:
+    """What a function of the user's raises is reported at its line."""
+    if not model.origin:
+        return discharge()
+    said = [
+        each for claim in (*model.invariants, *model.goals, *model.claims) for each in vars(claim).values()
+    ]
+    steps = [each for action in model.machine.actions for each in (action.update, *action.guards)]
+    functions = (
+        each for each in (*said, *steps, *vars(model.driver or object).values()) if inspect.isfunction(each)
+    )
+    with ExitStack() as stack:
+        for each in {each.__code__.co_filename: each for each in functions}.values():
+            if not each.__module__.startswith("latticework."):
+                stack.enter_context(blaming(each))
+        return discharge()
 
 
 def _with_ending(model: Model, outcome: Outcome) -> Outcome:

@@ -36,13 +36,7 @@ class Induction:
         self._before = cache(lambda claim: holds(g, claim, self.state))
         self.lemmas = [self._before(lemma) for lemma in machine.lemmas]
         self.topics = {lemma: _topics([lemma]) for lemma in self.lemmas}
-        self.args = {
-            action: {
-                name: variable(g, g.leaf, shape, (action.name, name))
-                for name, shape in action.arguments.items()
-            }
-            for action in machine.actions
-        }
+        self.args = {action: steps.unknowns(g, action) for action in machine.actions}
         self.enabled = {
             action: steps.enabled(g, action, self.state, args) for action, args in self.args.items()
         }

@@ -7,7 +7,7 @@ import z3
 
 from latticework.proofs.symbolic.first_order import Node, walk
 from latticework.proofs.symbolic.variables import Length
-from latticework.spec.sorts import Sort
+from latticework.spec.sorts import Enumerated, Sort
 
 Expression = Any
 
@@ -53,6 +53,7 @@ class Translation:
     def __init__(self) -> None:
         self.context = z3.Context()
         self._sorts: dict[Sort | None, Any] = {None: z3.BoolSort(self.context)}
+        self._members: dict[str, Expression] = {}
         self._made: dict[Node, Expression] = {}
         self._axioms: dict[Node, Expression] = {}
 
@@ -66,7 +67,11 @@ class Translation:
         return [self._axioms[node] for node in needed]
 
     def _sort(self, sort: Sort | None) -> Any:
-        if sort is not None and sort not in self._sorts:
+        if isinstance(sort, Enumerated) and sort not in self._sorts:
+            names = [f"element.{sort.name}.{member}" for member in sort.elements({})]
+            self._sorts[sort], members = z3.EnumSort(sort.name, names, self.context)
+            self._members |= dict(zip(names, members, strict=True))
+        elif sort is not None and sort not in self._sorts:
             made = z3.IntSort(self.context) if sort.numeric else z3.DeclareSort(sort.name, self.context)
             self._sorts[sort] = made
         return self._sorts[sort]
@@ -78,7 +83,10 @@ class Translation:
             case "variable":
                 return z3.Const(f"x{node.label}", self._sort(node.sort))
             case "leaf":
-                leaf = z3.Function(".".join(node.label), *[arg.sort() for arg in args], self._sort(node.sort))
+                name, sort = ".".join(node.label), self._sort(node.sort)
+                if name in self._members:
+                    return self._members[name]
+                leaf = z3.Function(name, *[arg.sort() for arg in args], sort)
                 if isinstance(node.sort, Length):
                     keys = [z3.Const(f"k{n}", arg.sort()) for n, arg in enumerate(args)]
                     self._axioms[node] = _for_all(keys, leaf(*keys) >= 0)

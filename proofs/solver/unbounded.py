@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import chain
 
 from latticework.models.machine import Condition, Invariant, Machine
 from latticework.proofs.obligation import Outcome
@@ -28,6 +29,31 @@ def attempt(machine: Machine, claim: Invariant) -> Outcome | None:
     """A proof of the claim if one comes readily, with no search for the reason if not."""
     kept = claim(machine.initial) and all(readily_keeps(machine, claim, each) for each in machine.actions)
     return _proved(machine) if kept and not _lemmas_fail(machine, SMALL) else None
+
+
+def is_inductive(machine: Machine, abstract: Machine | None, patient: bool) -> bool:
+    """The lemmas are inductive together, and given them the abstract machine, if any, matches each step."""
+    if not all(lemma(machine.initial) for lemma in machine.lemmas):
+        return False
+    prover, efforts = induction(machine), (*QUICK, *PATIENT) if patient else QUICK
+    kept = (
+        readily_keeps(machine, lemma, action)
+        or (patient and prover.closes(prover.keeping(lemma, action), efforts))
+        for lemma in reversed(machine.lemmas)
+        for action in machine.actions
+    )
+    if abstract is None:
+        return all(kept)
+    matched = (prover.closes(query, efforts) for query in prover.matching(abstract))
+    return starts_alike(machine, abstract) and all(matched) and all(kept)
+
+
+def counterexample(machine: Machine, claim: Invariant, small: Sequence[Bounds]) -> Outcome | None:
+    """A step that shows that the claim is not inductive."""
+    found = (
+        _counterexamples(machine, claim, each.name, [sizes]) for sizes in small for each in machine.actions
+    )
+    return next(chain.from_iterable(found), None)
 
 
 def refines(concrete: Machine, abstract: Machine, small: Sequence[Bounds] = SMALL) -> Outcome:

@@ -6,7 +6,6 @@ Small bounds can hide a wrong guard. So an induction is tried, and if it fails, 
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
-from typing import Any
 
 from latticework.models.machine import Invariant, Machine
 from latticework.proofs.goals import exhibits, free_of
@@ -17,7 +16,7 @@ from latticework.proofs.solver import bmc, bounded, unbounded
 from latticework.proofs.symbolic.steps import state_shape
 from latticework.spec.anomaly import Anomaly
 from latticework.spec.immutable import Map
-from latticework.spec.shapes import MapOf, OptionalOf, RecordOf, SequenceOf, SetOf, Shape
+from latticework.spec.shapes import contents
 from latticework.spec.sorts import AGENT, CELL, EFFECT, OP, REPLICA, TIME, TOOL, VALUE, Bounds, Sort
 
 # The bounds that count something. The others switch a feature on.
@@ -85,26 +84,9 @@ def _counterexample_size(machine: Machine, bounds: Bounds, goal: Invariant) -> M
     before, step = next(filter(None, steps), (machine.initial, None))
     size = {name: least_bounds()[name] for name in _BOUND_OF.values()}
     for state in (before, machine.take(before, step)) if step else ():
-        for sort, element in _elements(state_shape(machine), state):
+        for sort, element in contents(state_shape(machine), state):
             if sort is TIME:  # it takes that many operations to get there
                 size["ops"] = max(size["ops"], element)
-            elif name := _BOUND_OF.get(sort):
+            elif isinstance(sort, Sort) and (name := _BOUND_OF.get(sort)):
                 size[name] = max(size[name], sort.elements(bounds).index(element) + 1)
     return Map(size)
-
-
-def _elements(shape: Shape, value: Any) -> Iterator[tuple[Sort, Any]]:
-    match shape:
-        case Sort():
-            yield shape, value
-        case OptionalOf(inner) if value is not None:
-            yield from _elements(inner, value)
-        case SetOf(sort) | SequenceOf(sort):
-            yield from ((sort, item) for item in value)
-        case MapOf(key, inner):
-            for name, item in value.items():
-                yield key, name
-                yield from _elements(inner, item)
-        case RecordOf(_, fields):
-            for name, field in fields:
-                yield from _elements(field, getattr(value, name))

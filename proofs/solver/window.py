@@ -15,9 +15,10 @@ class Window:
         self.solver = Solver(self.gates)
         self._at_first = t.g.substituting({t.state.inputs[at]: bit for at, bit in t.initial.items()})
         self._after = [(taken, t.g.substituting(changes)) for taken, changes in t.updates]
+        self.well_formed = t.state.well_formed()
         self.solver.add(self.gates[t.legal])
 
-    def _breaks(self, claim: int) -> list[int]:
+    def breaks(self, claim: int) -> list[int]:
         """For each way to take a step, the literal that it is taken and leaves a true claim false.
 
         Most of a claim is the very same gates after the step, and is dropped here. Z3 would have to find
@@ -35,19 +36,23 @@ class Window:
 
     def _keeps(self, claim: int) -> bool:
         """The claim holds at first, and after any step from a state where it does."""
-        return self._at_first(claim) == self.t.g.true and self._none_of(self._breaks(claim))
+        return self._at_first(claim) == self.t.g.true and self._none_of(self.breaks(claim))
 
     @cached_property
     def invariant(self) -> int:
         """As many of the machine's lemmas as every step keeps. None is trusted: a mutant's may be false."""
         g = self.t.g
-        lemmas = [self.t.state.well_formed(), *map(self.t.holds, self.t.machine.lemmas)]
+        lemmas = [self.well_formed, *map(self.t.holds, self.t.machine.lemmas)]
         while True:
             with self.solver.supposing(self.gates[g.all(*lemmas)]):
                 kept = [lemma for lemma in lemmas if self._keeps(lemma)]
             if kept == lemmas:
                 return g.all(*lemmas)
             lemmas = kept
+
+    def allows(self, state: int) -> bool:
+        """Some state, reachable or not, makes the literal true."""
+        return self.solver.possible(self.gates[self.t.g.all(self.well_formed, state)])
 
     def excludes_state(self, bad: int) -> bool:
         """No step can be the first to make the literal true, so no run of any length does."""
@@ -60,11 +65,16 @@ class Window:
 
     def breaking(self, assumed: Sequence[int], action: str, claim: int) -> tuple[Any, Step] | None:
         """The emptiest state that meets the assumptions, and a step of the action that breaks the claim."""
+        return self.emptiest(self.t.g.all(self.t.chosen[action], self.t.g.any(*self.breaks(claim)), *assumed))
+
+    def emptiest(self, condition: int) -> tuple[Any, Step] | None:
+        """The emptiest state, and a step from it, that make the literal true."""
         t, gates = self.t, self.gates
-        before = t.g.all(t.state.well_formed(), t.chosen[action], t.g.any(*self._breaks(claim)), *assumed)
-        assumptions = [self.solver.name(gates[before])]
-        if not self.solver.satisfiable(assumptions):
-            return None
-        with self.solver.narrowing(assumptions) as settle:
-            values = {bit: settle(gates[bit]) for bit in (*t.state.simplest_last(), *t.argument_bits(action))}
+        with self.solver.supposing(gates[t.g.all(self.well_formed, t.moves, condition)]):
+            if not self.solver.satisfiable([]):
+                return None
+            with self.solver.narrowing([]) as settle:
+                values = {bit: settle(gates[bit]) for bit in t.state.simplest_last()}
+                action = next(name for name in reversed(t.chosen) if settle(gates[t.chosen[name]]))
+                values |= {bit: settle(gates[bit]) for bit in t.argument_bits(action)}
         return t.state.read(values.__getitem__), t.step(action, values.__getitem__)

@@ -12,13 +12,15 @@ from latticework.proofs.symbolic.values import Scalar, Value
 from latticework.proofs.symbolic.variables import is_keyed_by_id, places, variable
 from latticework.spec.immutable import Map
 from latticework.spec.shapes import Flag, MapOf, OptionalOf, RecordOf, SequenceOf, SetOf, Shape
-from latticework.spec.sorts import Sort
+from latticework.spec.sorts import Sized, Sort, around
 
 Keys = tuple[Any, ...]
 # A truth value has one bit, under True. A term has a bit for each element of its sort.
 Address = tuple[Path, Keys, Any]
 # A leaf's path, keys and sort, its value, and the condition under which it is part of the whole.
 Entry = tuple[Path, Keys, Sort | None, Any, int]
+# The sort of a set's numbers that are beyond the bounds. It has no bits, so a value with any does not fit.
+_NOTHING = Sort("Nothing", lambda bounds: ())
 
 
 def entries(
@@ -38,6 +40,15 @@ def entries(
         case SetOf(sort):
             for x in sort.elements(g.bounds):
                 yield (*path, "has"), (*keys, x), None, inner.has(g.constant(x)) if inner else g.false, used
+            if inner and sort.numeric and isinstance(sort, Sized):
+                beyond = set(around(sort, g.bounds)) - set(sort.elements(g.bounds))
+                yield (
+                    path,
+                    keys,
+                    _NOTHING,
+                    g.cases((x, inner.has(g.constant(x))) for x in sorted(beyond)),
+                    used,
+                )
         case SequenceOf(sort):
             length = inner.length if inner else ()
             yield (*path, "length"), keys, places(sort), length, used
@@ -94,7 +105,7 @@ class Bits:
         terms = [
             ([has for _, has in term], used)
             for _, _, sort, term, used in entries(g, self.shape, self.value, ())
-            if sort
+            if sort and sort is not _NOTHING
         ]
         return g.all(*[g.all(g.at_most_one(bits), g.any(-used, *bits)) for bits, used in terms])
 

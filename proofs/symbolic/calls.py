@@ -4,7 +4,7 @@ import ast
 import sys
 from functools import cache
 from types import FunctionType, ModuleType
-from typing import Any
+from typing import Any, NewType
 
 from latticework.proofs.symbolic import operations
 from latticework.proofs.symbolic.comprehensions import Evaluate, gathered
@@ -25,7 +25,7 @@ from latticework.proofs.symbolic.values import (
 )
 from latticework.spec import relations
 from latticework.spec.anomaly import Anomaly
-from latticework.spec.errors import DefinitionError
+from latticework.spec.errors import DefinitionError, suggest
 from latticework.spec.immutable import Map, Record, replace
 
 CALLS = "you can call `len`, `any`, `all`, `.count`, and your own helpers in the same subset"
@@ -45,6 +45,8 @@ def call(evaluate: Evaluate, frame: Frame, node: ast.Call) -> Value:
     name = (SUBSET if frame.strict else SUBSET | FOR_MACHINES).get(callee) if callable(callee) else None
     if name in ("frozenset", "max", "min", "sorted"):
         return _of_collection(evaluate, frame, name, node)
+    if isinstance(callee, NewType) and len(node.args) == 1 and not frame.strict:
+        return evaluate(frame, node.args[0])
     is_record = isinstance(callee, type) and issubclass(callee, Record) and not frame.strict
     if not (name or is_record or _is_helper(callee)):
         raise Unsupported(f"`{ast.unparse(node.func)}` is outside the subset", CALLS)
@@ -100,6 +102,8 @@ def _built_in(frame: Frame, name: str, args: list[Value], named: dict[str, Value
         case "Map", [] | [Dict()]:
             return args[0] if args else dict_of(g, [])
         case "replace", [old] if isinstance(record := unwrap(old), Struct):
+            for field in sorted(named.keys() - set(fields := record.type.__struct_fields__)):
+                raise Unsupported(f"{kind(record)} has no field `{field}`", suggest(field, fields))
             return Struct(record.type, lambda field: named[field] if field in named else record.field(field))
     raise Unsupported(f"`{name}` cannot take these arguments", CALLS)
 
@@ -125,6 +129,8 @@ def _of_collection(evaluate: Evaluate, frame: Frame, name: str, node: ast.Call) 
                 x = scalar(evaluate(frame.bind(ast.Name(argument.arg), Scalar(x, sort)), body)).term
             case [_, *_]:
                 raise Unsupported(f"`{name}` takes only `key=lambda ...`", "test for emptiness first")
+        if name == "min" and not (g.finite or x.sort.numeric):
+            raise Unsupported("`min` takes numbers", "of names, take the `max`")
         return x if name == "max" else g.subtract(g.constant(0), x)
 
     return Scalar(g.best(sort, members.has, key), sort)

@@ -1,6 +1,7 @@
 """Builds symbolic values: from plain Python values, and from the items of a comprehension."""
 
 from collections.abc import Iterable
+from enum import StrEnum
 from functools import cache
 from typing import Any
 
@@ -34,6 +35,8 @@ def lift(g: Logic, value: Any, shape: Shape | None = None) -> Value:
             return Bool(g.true if value else g.false)
         case _, Sort():
             return Scalar(g.constant(value, shape), shape)
+        case StrEnum(), None:
+            return lift(g, value, shape_of(type(value)))
         case int(), _:
             return Scalar(g.constant(value), NUMBER)
         case Record(), _:
@@ -49,6 +52,8 @@ def lift(g: Logic, value: Any, shape: Shape | None = None) -> Value:
             return set_of(g, [])
         case dict(), _ if not value:
             return dict_of(g, [])
+        case frozenset(), None if all(isinstance(item, StrEnum) for item in value):
+            return set_of(g, [lift(g, item) for item in sorted(value)])
         case tuple(), _:
             return tuple(lift(g, item) for item in value) or sequence_of(g, [])
     return value

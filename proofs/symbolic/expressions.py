@@ -21,7 +21,7 @@ from latticework.proofs.symbolic.values import (
     kind,
 )
 from latticework.spec.errors import suggest
-from latticework.spec.sorts import OP
+from latticework.spec.sorts import OP, Enumerated
 
 EXPRESSIONS = "use comparisons, `and`, `or`, `not`, `in`, set operators, `len`, `.count`, `any` and `all`"
 SYMBOLS = {ast.BitOr: "|", ast.BitAnd: "&", ast.Sub: "-", ast.Add: "+"}
@@ -136,9 +136,7 @@ def _compare(frame: Frame, symbol: ast.cmpop, first: _Side, second: _Side) -> Fo
         case ast.Eq() | ast.NotEq():
             holds = equal(g, left, right)
         case ast.Is() | ast.IsNot():
-            if not any(
-                unwrap(side) is None or isinstance(unwrap(side), Struct | Bool) for side in (left, right)
-            ):
+            if not any(map(_has_identity, (unwrap(left), unwrap(right)))):
                 raise Unsupported("`is` compares only with None, or two operations", "write `==` or `!=`")
             holds = equal(g, left, right)
         case _:
@@ -148,6 +146,11 @@ def _compare(frame: Frame, symbol: ast.cmpop, first: _Side, second: _Side) -> Fo
             low, high = (left, right) if isinstance(symbol, ast.Lt | ast.LtE) else (right, left)
             holds = less(g, low, high, isinstance(symbol, ast.LtE | ast.GtE))
     return g.negate(holds) if isinstance(symbol, ast.NotIn | ast.NotEq | ast.IsNot) else holds
+
+
+def _has_identity(value: Value) -> bool:
+    is_member = isinstance(value, Scalar) and isinstance(value.sort, Enumerated)
+    return value is None or is_member or isinstance(value, Struct | Bool)
 
 
 def _is_unordered(value: Value) -> bool:

@@ -230,6 +230,8 @@ def combine(g: Logic, symbol: str, left: Value, right: Value) -> Value:
         case "|", Dict() as old, Dict() as new:
             get = cache(lambda k: merge(g, new.keys.has(k), new.get(k), old.get(k)))
             return Dict(combine(g, "|", old.keys, new.keys), get)
+        case "-", Dict() as old, Set() as keys:
+            return Dict(combine(g, "-", old.keys, keys), old.get)
         case "+" | "-", Scalar(x, one), Scalar(y, other) if one.numeric and other.numeric:
             term = g.add(x, y) if symbol == "+" else g.subtract(x, y)
             return Scalar(term, common_sort(one, other) or NUMBER)

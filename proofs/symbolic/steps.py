@@ -1,20 +1,50 @@
 """One step of a machine, and one step of a refinement, in either logic."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from latticework.models.machine import Action, Machine, parameters
+from latticework.models.machine import Action, Invariant, Machine, parameters
+from latticework.proofs.symbolic.first_order import FirstOrder, walk
 from latticework.proofs.symbolic.interpreter import holds, run
 from latticework.proofs.symbolic.logic import Formula, Logic
 from latticework.proofs.symbolic.operations import equal, items, unwrap
 from latticework.proofs.symbolic.values import Value
-from latticework.spec.shapes import MapOf, RecordOf, Shape, shape_of
+from latticework.proofs.symbolic.variables import variable
+from latticework.spec.shapes import MapOf, RecordOf, Shape, parts, shape_of
+from latticework.spec.sorts import Sort
 
 Arguments = Mapping[str, Value]
 
 
 def state_shape(machine: Machine) -> Shape:
     return shape_of(machine.initial.__class__)
+
+
+def sorts(machine: Machine) -> list[Sort]:
+    """Those of its state and of its actions' arguments."""
+    shapes = (
+        state_shape(machine),
+        *(each for action in machine.actions for each in action.arguments.values()),
+    )
+    return list(dict.fromkeys(part for shape in shapes for part in parts(shape) if isinstance(part, Sort)))
+
+
+def unknowns(g: FirstOrder, action: Action) -> dict[str, Value]:
+    return {name: variable(g, g.leaf, shape, (action.name, name)) for name, shape in action.arguments.items()}
+
+
+def constants(machine: Machine, claims: Iterable[Invariant]) -> set[int]:
+    """The numbers that the machine and the claims name."""
+    g, shape = FirstOrder(), state_shape(machine)
+    state = variable(g, g.leaf, shape, ("s",))
+    formulas = [holds(g, claim, state) for claim in claims]
+    for action in machine.actions:
+        args = unknowns(g, action)
+        formulas += (
+            enabled(g, action, state, args),
+            identical(g, shape, successor(g, action, state, args), state),
+        )
+    return {node.label for each in formulas for node in walk(each) if node.kind == "constant" and node.sort}
 
 
 def _given(function: Callable[..., Any], scope: Arguments) -> list[Value]:

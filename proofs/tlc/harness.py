@@ -86,7 +86,11 @@ def broken(questions: Sequence[Question], name: str) -> Question:
 
 def as_record(twin: Twin) -> str:
     """A record of the machine's variables."""
-    return "[" + ", ".join(f"{name} |-> {name}" for name in twin.variables) + "]"
+    return "[" + ", ".join(f"{name} |-> {twin.tla.prefix}{name}" for name in twin.variables) + "]"
+
+
+def _variables(twin: Twin) -> list[str]:
+    return [twin.tla.prefix + name for name in twin.variables]
 
 
 def modules(questions: Sequence[Question]) -> dict[str, str]:
@@ -119,11 +123,11 @@ def modules(questions: Sequence[Question]) -> dict[str, str]:
 
 def _specification(twins: Sequence[Twin], numbers: dict[Search, int], fairness: str) -> Iterator[str]:
     """In each search, the variables of the other machines stay at 0."""
-    variables = list(dict.fromkeys(name for twin in twins for name in twin.variables))
+    variables = list(dict.fromkeys(name for twin in twins for name in _variables(twin)))
     starts, steps = [], []
     for twin in twins:
         own = rf"search \in {write({n for search, n in numbers.items() if search.twin == twin})}"
-        others = [name for name in variables if name not in twin.variables]
+        others = [name for name in variables if name not in _variables(twin)]
         starts.append(" /\\ ".join([own, twin.tla.init, *(f"{name} = 0" for name in ("place", *others))]))
         moves = rf"\E b \in {{Searches[search].bounds}} : {twin.tla.next}"
         kept = f"UNCHANGED <<{', '.join(['search', *others])}>>"
@@ -140,7 +144,7 @@ def _claims(questions: Sequence[Question], numbers: dict[Search, int]) -> Iterat
         if question.always:
             yield define(f"Always_{n}", beside(here, _or_stop(question.always)))
         if question.step:
-            changes = f"]_<<{', '.join(question.search.twin.variables)}>>"
+            changes = f"]_<<{', '.join(_variables(question.search.twin))}>>"
             yield define(f"Property_{n}", beside("[][", here, _or_stop(question.step), changes))
         elif question.temporal:  # in which `b` must be a constant
             fixed = f"LET b == Searches[{numbers[question.search]}].bounds IN "

@@ -12,16 +12,17 @@ from latticework.proofs.tlc.output import TraceState
 from latticework.proofs.tlc.values import Fields, ModelValue, as_function
 from latticework.spec.immutable import Map, Record
 from latticework.spec.shapes import MapOf, OptionalOf, RecordOf, SequenceOf, SetOf, Shape, shape_of
-from latticework.spec.sorts import Bounds
+from latticework.spec.sorts import Bounds, Enumerated
 
 NULL = "NULL"
+PREFIX = "s_"  # of the variables of generated TLA+
 
 
 def decode(shape: Shape, value: Any) -> Any:
     """A TLA+ value as the Python value of that shape. A record may have more fields than the shape."""
     match shape:
         case OptionalOf(inner):
-            return None if value in (NULL, ModelValue(NULL)) else decode(inner, value)
+            return None if value in (None, NULL, ModelValue(NULL)) else decode(inner, value)
         case SetOf(sort):
             return frozenset(decode(sort, item) for item in value)
         case SequenceOf(sort):
@@ -30,6 +31,8 @@ def decode(shape: Shape, value: Any) -> Any:
             return Map({decode(key, name): decode(inner, item) for name, item in as_function(value).items()})
         case RecordOf(kind, fields):
             return kind(**{name: decode(inner, value[name]) for name, inner in fields})
+        case Enumerated():
+            return next(member for member in shape.elements({}) if member == value)
     return value.name if isinstance(value, ModelValue) else value
 
 
@@ -48,7 +51,9 @@ def encode(value: Any) -> Any:
 
 
 def state_of(machine: Machine, variables: Mapping[str, Any]) -> Any:
-    return decode(shape_of(machine.initial.__class__), variables)
+    return decode(
+        shape_of(machine.initial.__class__), {k.removeprefix(PREFIX): v for k, v in variables.items()}
+    )
 
 
 def steps_of(machine: Machine, trace: Sequence[TraceState], bounds: Bounds) -> tuple[Step, ...]:

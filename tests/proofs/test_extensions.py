@@ -154,12 +154,12 @@ FAULTS = {
     ),
     "machine": (
         FINE + 'from latticework.models.base import BASE\nmine = BASE.extended("mine")  #!\n',
-        "does not load a Machine",
+        "nothing uses `mine`",
     ),
     "model": (
         FINE + "from latticework.models.base import BASE\nfrom latticework.proofs.model import Model\n"
-        "mine = Model(BASE, {})  #!\n",
-        "does not load a Model",
+        "Model(BASE, {})  #!\n",
+        "this model is not kept",
     ),
 }
 
