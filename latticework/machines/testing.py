@@ -5,7 +5,6 @@ from contextlib import closing
 from typing import Any
 
 from latticework.machines.checks import Place, check_model
-from latticework.machines.completion import completed
 from latticework.models.machine import Machine, Step
 from latticework.proofs.claims.code import LockStep, explored
 from latticework.proofs.lockstep.pair import Pair
@@ -17,6 +16,8 @@ from latticework.spec.immutable import Map
 
 def assert_lock_step(model: Model, steps: Iterable[tuple[str, Mapping[str, Any]]] | None = None) -> None:
     """Fails unless the model's driver does what its machine does: on these steps, or else on every run."""
+    from latticework.machines.completion import completed  # which loads the solver
+
     __tracebackhide__ = True
     if not model.driver:
         raise UsageError("the model has no `driver`")

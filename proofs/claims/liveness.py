@@ -6,8 +6,7 @@ from typing import Any
 
 from latticework.models.machine import Action, Condition, Machine, Step, Update, call
 from latticework.proofs import explore
-from latticework.proofs.claims.progress import Eventually
-from latticework.proofs.model import Model, name_of
+from latticework.proofs.model import Claim, Model, name_of
 from latticework.proofs.obligation import Outcome
 from latticework.proofs.scope import of_any_length
 from latticework.proofs.tlc.batch import Inquiry, holds
@@ -19,7 +18,7 @@ from latticework.spec.sorts import Bounds
 
 
 @dataclass(frozen=True, eq=False)
-class LeadsTo(Eventually):
+class LeadsTo(Claim):
     """Whenever `when` holds, `then` holds then or later. Both may take more than `s`, such as a client.
 
     A run is fair unless it puts off for ever a step of a `fair` action that is possible all the while.
