@@ -1,6 +1,6 @@
 """One attempt at an operation, as the store sees it. Each step is atomic, and none waits for another."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -30,6 +30,7 @@ class Attempt(Draft):
     """A step that raises a `Conflict` has changed nothing."""
 
     _basis: tuple[str, ...] | None = None  # if it has named one
+    _reused: Mapping[str, str] = EMPTY  # the calls that were given recorded results, and their keys
     _raised: Collection[Flag] = ()  # by its commit
 
     def __init__(self, engine: Engine, agent: str, lease: Lease | None = None) -> None:
@@ -262,7 +263,9 @@ class Attempt(Draft):
                 if lease:
                     lease.release()
                 if self._mechanisms.flags:
-                    self._raised = self._engine.flags.on_commit(entry, self._reads, entry.writes)
+                    self._raised = self._engine.flags.on_commit(
+                        entry, self._reads, entry.writes, self._reused
+                    )
                 self._on_commit(entry)
                 written = True
         except OutcomeUnknown as error:

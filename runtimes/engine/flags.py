@@ -53,11 +53,17 @@ class Flags:
         self._store = store
         self.listeners = Listeners[Flag]()
 
-    def on_commit(self, entry: Entry, reads: Versions, writes: Mapping[str, str]) -> list[Flag]:
-        """Flags what the writes supersede. Its own writes do not supersede its own basis."""
+    def on_commit(
+        self, entry: Entry, reads: Versions, writes: Mapping[str, str], reused: Mapping[str, str]
+    ) -> list[Flag]:
+        """Flags what the writes supersede, which is never its own basis.
+
+        A call that `reused` a recorded result counts, as the attempt that made it may have been lost.
+        """
         raised = [flag for cell in writes for flag in self._supersede(cell, writes[cell], entry.agent)]
-        if entry.co:
-            resting = Flag(entry.id, entry.agent, entry.co, entry.effect_keys)
+        if entry.co or reused:
+            keys = tuple(dict.fromkeys((*entry.effect_keys, *reused.values())))
+            resting = Flag(entry.id, entry.agent, (*entry.co, *reused), keys)
             for cell in entry.basis or ():
                 self._watch(resting, cell, reads[cell].value)
         return raised
@@ -65,7 +71,7 @@ class Flags:
     def on_retract(self, taken: list[Entry]) -> list[Flag]:
         """Call it once the cells are back. Flags that are up stay up, as the effects are still out there."""
         for entry in taken:
-            for cell in (entry.co and entry.basis) or ():
+            for cell in entry.basis or ():
                 for value in self._relied_on(cell):
                     self._store.delete(RESTING, _group(cell, value) + _by_id(entry.id))
         raised = []

@@ -193,6 +193,9 @@ class Transaction(Attempt):
             )
         finally:
             effects.void(position)
+        if not outcome.is_new:
+            with self._lock:
+                self._reused = {**self._reused, effects.io[position]: call.key}
         return outcome.result
 
     async def _become_irrevocable(self, mode: Mode, may_queue: bool) -> None:
