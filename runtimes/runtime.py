@@ -9,7 +9,7 @@ from typing import Any, Self, TypeVar, overload
 
 from latticework.runtimes.core.protocols import keeps_the_promise, mechanisms_of
 from latticework.runtimes.engine import log, nesting, promise
-from latticework.runtimes.engine.draft import cell_names, require_prefix
+from latticework.runtimes.engine.draft import require_prefix
 from latticework.runtimes.engine.engine import Engine
 from latticework.runtimes.engine.flags import Flag
 from latticework.runtimes.engine.keys import Keys
@@ -24,7 +24,7 @@ from latticework.runtimes.records import EPOCHS, Entry
 from latticework.runtimes.sandbox import Sandbox
 from latticework.runtimes.tokens import new_token
 from latticework.runtimes.unfinished import Finding, Unfinished
-from latticework.runtimes.values import decode, require_name
+from latticework.runtimes.values import decode, distinct_names, require_name
 from latticework.runtimes.waiting.modes import Awaiting, Blocking, Mode, complete
 from latticework.spec.errors import UsageError
 from latticework.spec.immutable import replace
@@ -84,7 +84,7 @@ class Runtime(Engine):
     def transaction(self, agent: str, *, queue: Iterable[str] = ()) -> Scope:
         """One attempt, for `with` or `async with`. It commits at the end, and an exception abandons it."""
         require_name(agent, "an agent")
-        cells = cell_names(queue) if queue else ()
+        cells = distinct_names(queue) if queue else ()
         return Scope(self, self._begin, agent, cells, self.new_lease(new_token(), agent) if cells else None)
 
     def begin(self, agent: str, *, place: Lease | None = None) -> Transaction:
@@ -101,7 +101,7 @@ class Runtime(Engine):
         """A place in the queue, at once. Give it to `begin` when it is `ready()`, or `release()` it."""
         require_name(agent, "an agent")
         place = self.new_lease(new_token(), agent)
-        place.join(cell_names(cells))
+        place.join(distinct_names(cells))
         return place
 
     def fork(self, agent: str) -> Sandbox:
@@ -240,7 +240,7 @@ class Runtime(Engine):
         self, mode: Mode, agent: str, work: Callable[[Transaction], Any], attempts: int, queue: Iterable[str]
     ) -> Coroutine[Any, Any, Any]:
         require_name(agent, "an agent")
-        cells = cell_names(queue) if queue else ()
+        cells = distinct_names(queue) if queue else ()
         return retry(
             self, mode, self._begin, agent, lambda _, tx: mode.awaited(work(tx), _ASYNC_WORK), attempts, cells
         )

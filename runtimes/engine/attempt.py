@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from latticework.runtimes import reducers
 from latticework.runtimes.core import causality, cells, flagging, overlaps, pins, searches, validation
 from latticework.runtimes.engine import log, promise
-from latticework.runtimes.engine.draft import Draft, Status, cell_names
+from latticework.runtimes.engine.draft import Draft, Status
 from latticework.runtimes.engine.effects import Effects
 from latticework.runtimes.engine.engine import Engine
 from latticework.runtimes.engine.flags import Flag
@@ -17,7 +17,7 @@ from latticework.runtimes.errors import Conflict, Finished, OutcomeUnknown, Stor
 from latticework.runtimes.records import Entry, Head, Versions
 from latticework.runtimes.reducers import Reducer
 from latticework.runtimes.tokens import new_token
-from latticework.runtimes.values import encode, require_name
+from latticework.runtimes.values import distinct_names, encode, require_name
 from latticework.runtimes.waiting.owners import Owner
 from latticework.spec.errors import UsageError
 from latticework.spec.immutable import EMPTY, replace
@@ -79,7 +79,7 @@ class Attempt(Draft):
 
     def rest_on(self, cells: Iterable[str]) -> None:
         """Says that its effects rest on these cells, of those that it has read, and on no others."""
-        names = cell_names(cells)
+        names = distinct_names(cells)
         with self._lock:
             self._require_open()
             if unseen := self._unseen(names):

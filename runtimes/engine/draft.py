@@ -8,8 +8,7 @@ from typing import Any, Literal
 from latticework.runtimes.core import searches
 from latticework.runtimes.errors import Finished
 from latticework.runtimes.records import Version, Versions
-from latticework.runtimes.values import NULL, decode, encode, require_name
-from latticework.spec.errors import UsageError
+from latticework.runtimes.values import NULL, decode, distinct_names, encode, require_name
 
 Status = Literal["open", "committed", "abandoned", "in doubt"]
 
@@ -36,7 +35,7 @@ class Draft(ABC):
 
     def read_many(self, cells: Iterable[str]) -> dict[str, Any]:
         """Several cells in one step."""
-        names = cell_names(cells)
+        names = distinct_names(cells)
         with self._lock:
             self._require_open()
             if unread := [cell for cell in names if cell not in self._reads and cell not in self._writes]:
@@ -89,12 +88,3 @@ class Draft(ABC):
 def require_prefix(prefix: str) -> None:
     if prefix != "":
         require_name(prefix, "the prefix of a cell")
-
-
-def cell_names(cells: Iterable[str]) -> list[str]:
-    if isinstance(cells, str):
-        raise UsageError(f"cells are given as a list, as in [{cells!r}]")
-    names = list(cells)
-    for name in names:
-        require_name(name, "a cell")
-    return list(dict.fromkeys(names))

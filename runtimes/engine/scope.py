@@ -130,4 +130,5 @@ def _tell_what_stands(tx: Transaction, error: BaseException) -> None:
     if operation:
         note(error, f"Operation {operation} had committed before this, and stands.")
     if effects:
-        note(error, f"The attempt had already called {', '.join(effects)}. A new run would repeat that.")
+        called = f"The attempt had already called {', '.join(effects)}."
+        note(error, f"{called} A new run would repeat that, unless the tool has a `key`.")

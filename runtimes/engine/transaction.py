@@ -7,14 +7,14 @@ from typing import Any, TypeVar
 from latticework.runtimes.core import overlaps, pins
 from latticework.runtimes.engine import nesting
 from latticework.runtimes.engine.attempt import Attempt
-from latticework.runtimes.engine.draft import cell_names, require_prefix
+from latticework.runtimes.engine.draft import require_prefix
 from latticework.runtimes.engine.effects import ASYNC_EFFECT, Effect, Effects, Procedure
 from latticework.runtimes.engine.keying import KeyedCall
 from latticework.runtimes.engine.keys import once
 from latticework.runtimes.engine.listeners import require_heard
 from latticework.runtimes.engine.queueing import await_turn
 from latticework.runtimes.errors import Conflict, Locked
-from latticework.runtimes.values import require_name
+from latticework.runtimes.values import distinct_names, require_name
 from latticework.runtimes.waiting import owners
 from latticework.runtimes.waiting.modes import Awaiting, Blocking, Mode, complete
 
@@ -36,7 +36,7 @@ class Transaction(Attempt):
 
     def read_many(self, cells: Iterable[str]) -> dict[str, Any]:
         """Several cells in one step."""
-        names = cell_names(cells)
+        names = distinct_names(cells)
         return self._waiting_to_read(names, partial(super().read_many, names))
 
     async def aread(self, cell: str) -> Any:
