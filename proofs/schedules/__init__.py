@@ -1,0 +1,1 @@
+"""Real code under every schedule: the engine of `find_races`, and of the obligations about threads."""

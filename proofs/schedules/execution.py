@@ -1,0 +1,462 @@
+"""One run of a scenario under a scheduler.
+
+Its threads run one at a time. Each goes on until it comes to an access, or has to wait. When none can go on,
+the strategy chooses who makes the next access. So no timer ever decides anything.
+"""
+
+import _thread
+import contextvars
+import functools
+import math
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, Protocol, TypeVar
+
+from latticework.proofs.schedules import callers
+from latticework.proofs.schedules.actors import PATIENT_POLLS, Actor, Intent, Strand, eligible, never
+from latticework.proofs.schedules.steps import (
+    ENDS,
+    EVERYTHING,
+    LOOP,
+    TIMERS,
+    Access,
+    Line,
+    Note,
+    Option,
+    Run,
+    ScenarioError,
+    Step,
+    add,
+    conflict,
+    read,
+    write,
+)
+
+T = TypeVar("T")
+
+MOST_STEPS = 5000
+GRACE = 2000  # accesses that an abandoned run may still make, to clean up
+SPLIT = "mix"  # a hint: a thread may come between two accesses that a task makes without an `await`
+
+_acquire, _release, _start = _thread.LockType.acquire, _thread.LockType.release, threading.Thread.start
+
+
+class _Local(threading.local):
+    strand: Strand | None = None
+
+
+LOCAL = _Local()
+ACTIVE: list["Execution"] = []  # the one that is under way, for threads that are not its own
+LINGER = 0.5  # seconds for which a deadlock is watched, if such threads could end it
+OUTSIDER = "a thread that was started before it, and so cannot be scheduled. Start the thread in the scenario"
+
+
+class Abandoned(BaseException):
+    """Unwinds a thread of a run that cannot end by itself."""
+
+
+class Strategy(Protocol):
+    def __call__(self, run: Run, step: Step) -> int:
+        """Chooses among the options of the step, which is not yet part of the run."""
+
+
+class Execution:
+    def __init__(self, strategy: Strategy, hints: Iterable[str], fine: bool, linger: bool) -> None:
+        self.run = Run(hints=set(hints))
+        self.hints = frozenset(hints)
+        self.fine = fine  # the inner workings of our runtimes are choices too
+        self.refusal: BaseException | None = None
+        self.ending = False  # nothing more counts, and all that is left is to unwind
+        self.finished = _thread.allocate_lock()  # released at the end
+        self.running: Strand | None = None
+        self.progress = 0
+        self.stopped: dict[Actor, None] = {}  # those that have an intent
+        self.waiters: dict[Actor, None] = {}
+        self.cleanups: list[Callable[[], object]] = []
+        self.naming: Callable[[], str | None] = lambda: None  # a framework's name for who is running
+        self.strands: list[Strand] = []
+        self._strategy, self._linger = strategy, linger
+        self._step: Step | None = None  # under way
+        self._last: Actor | None = None
+        self._lock: Hashable = None  # that the step under way uses
+        self._now = 0.0
+        self._numbered: list[Actor] = []
+        self._times: list[float] = []  # of each step
+        self._written: dict[Hashable, float] = {}  # when each place last was
+        self._things: dict[int, tuple[object, int]] = {}
+        self._titles: dict[object, str] = {}
+        self._namesakes: Counter[str] = Counter()
+        self._parts: dict[type, Any] = {}
+        self._grace = GRACE
+
+    # What the hooks use
+
+    def part(self, kind: Callable[["Execution"], T]) -> T:
+        """The state that some hooks keep for this run."""
+        if kind not in self._parts:
+            self._parts[kind] = kind(self)  # type: ignore[index]
+        return self._parts[kind]  # type: ignore[index,no-any-return]
+
+    def thing(self, target: object) -> int:
+        """A number for the object, which is kept alive so that no other gets its id."""
+        return self._things.setdefault(id(target), (target, len(self._things)))[1]
+
+    def knows(self, target: object) -> bool:
+        return id(target) in self._things
+
+    def title(self, key: object, kind: str) -> str:
+        if key not in self._titles:
+            self._namesakes[kind] += 1
+            self._titles[key] = f"{kind}#{self._namesakes[kind]}" if self._namesakes[kind] > 1 else kind
+        return self._titles[key]
+
+    def name(self, actor: Actor) -> str:
+        return actor.alias or self.title(actor, actor.title)
+
+    def who(self, strand: Strand) -> str:
+        strand.actor.alias = self.naming()
+        return self.name(strand.actor)
+
+    def hinted(self, hint: str) -> bool:
+        """Some choices show only when they have been passed by. Then the search starts again with a hint."""
+        self.run.hints.add(hint)
+        return hint in self.hints
+
+    def note(self, strand: Strand, what: str, who: str | None = None) -> None:
+        if self._step and not self.ending:
+            line = None if who else callers.user_line() or strand.actor.line
+            self._step.notes.append(Note(who or self.who(strand), what, line))
+
+    def touch(self, *accesses: Access) -> None:
+        """Adds to what the current step has touched."""
+        if self._step and not self.ending:
+            for access in accesses:
+                self.run.places.setdefault(access.place, len(self.run.places))
+                self._step.accesses[access] = None
+
+    def refuse(self, error: BaseException) -> None:
+        self.refusal, self.ending = self.refusal or error, True
+
+    def fail(self, error: BaseException) -> None:
+        if isinstance(error, ScenarioError):
+            self.refuse(error)
+        elif self.run.error is None and not self.ending:
+            self.run.error = error
+
+    def deadline(self, strand: Strand, timeout: float | None) -> float:
+        if timeout is None:
+            return math.inf
+        self.touch(add(TIMERS))
+        return strand.actor.time + max(timeout, 0)
+
+    def choose(self, strand: Strand, intent: Intent) -> bool:
+        """Returns when it is this thread's turn: True, or False if its time ran out."""
+        if self.ending and intent.possible() and intent.wakes is None:
+            self._spend_grace(intent)
+            return True
+        if strand.actor is not strand.owner and self._within_task(strand, intent):
+            self.touch(*intent.accesses)
+            return True
+        actor, strand.actor.alias = strand.actor, self.naming()
+        self.intend(actor, intent)
+        try:
+            self.pause(strand, lambda: actor.intent is None or (self.ending and _can_unwind(intent)))
+        finally:
+            self.withdraw(actor)
+        return not intent.expired
+
+    def wait(self, strand: Strand, until: Callable[[], bool], timeout: float | None = None) -> bool:
+        """Waits without making a choice of it. False if its time ran out."""
+        actor, intent = strand.actor, Intent("times out", (), never, self.deadline(strand, timeout))
+        if until() or timeout == 0:
+            return until()
+        actor.line, actor.alias = callers.user_line(), self.naming()
+        if timeout is not None:
+            self.intend(actor, intent)
+        try:
+            self.pause(strand, lambda: intent.expired or until())
+        finally:
+            self.withdraw(actor)
+        return not intent.expired
+
+    def intend(self, actor: Actor, intent: Intent) -> None:
+        actor.line = intent.line = intent.line or callers.user_line() or actor.line
+        intent.since, actor.intent, self.stopped[actor] = len(self.run.steps), intent, None
+        if intent.possible is not never and (intent.begin is tuple or intent.accesses):
+            self._notice_polling(actor, intent)
+
+    def withdraw(self, actor: Actor) -> None:
+        actor.intent = None
+        self.stopped.pop(actor, None)
+
+    def resume(self, actor: Actor) -> None:
+        actor.time = max(actor.time, self._now)
+
+    def end(self, strand: Strand) -> None:
+        """A thread or a task is about to give its result."""
+        if ENDS in self.hints:
+            if strand.actor.by_user:
+                self.choose(strand, Intent("ends", [write(ENDS)]))
+            self.touch(write(ENDS))
+
+    def _within_task(self, strand: Strand, intent: Intent) -> bool:
+        """No other task can come between two `await`s of a task, so its choice comes before them."""
+        if not intent.possible() or intent.wakes is not None:
+            return False
+        if strand.hint:
+            return not self.hinted(strand.hint)
+        if not strand.chosen or self._step is None:
+            return False
+        if len(self._step.accesses) > 2:  # all steps of tasks read their loop, and `EVERYTHING`
+            self._step.joined, self._grace = True, self._grace - 1
+            if SPLIT in self.hints or self._grace <= 0:
+                return False
+        return True
+
+    def _notice_polling(self, actor: Actor, intent: Intent) -> None:
+        if intent.line not in actor.visits:
+            actor.visits[intent.line] = None
+            return
+        state = (intent.verb, callers.local_state())
+        if intent.line and actor.visits[intent.line] == state:
+            intent.polling, actor.visits = True, {intent.line: state}
+        elif actor.visits[intent.line] is None or actor.visits[intent.line][0] == intent.verb:  # type: ignore[index]
+            actor.visits[intent.line] = state
+
+    def _spend_grace(self, intent: Intent) -> None:
+        self._grace -= 1
+        if self._grace < -GRACE and intent.lock is None:
+            raise Abandoned
+
+    # Threads
+
+    def start(self, scenario: Callable[[], object]) -> None:
+        self.finished.acquire()
+        context = contextvars.copy_context()
+        self.spawn(Actor((), "the scenario"), lambda: context.run(scenario), False)
+        self.hand_over(None)
+
+    def spawn(self, actor: Actor, work: Callable[[], object], daemon: bool, thread: Any = None) -> Strand:
+        """The work begins when its parent has come to a stop. Call it with the hooks off."""
+        strand, thread = Strand(self, actor, daemon), thread or threading.Thread()
+        thread.run = lambda: self._live(strand, thread, work)
+        thread._daemonic = True  # so that one that is stuck cannot keep the process from ending
+        try:
+            _start(thread)
+        finally:
+            thread._daemonic = daemon
+        strand.ident = thread.ident
+        self.strands.append(strand)
+        return strand
+
+    @callers.launcher
+    def _live(self, strand: Strand, thread: Any, work: Callable[[], object]) -> None:
+        _acquire(strand.baton)
+        LOCAL.strand = strand
+        del thread.run
+        try:
+            if not strand.doomed:
+                self.resume(strand.actor)
+                work()
+        except BaseException as error:
+            if not isinstance(error, SystemExit) or not strand.owner.path:
+                self.fail(error)
+        finally:
+            LOCAL.strand, strand.owner.done = None, True
+            if strand in self.strands:
+                self.strands.remove(strand)
+                self.hand_over(None)
+
+    def pause(self, strand: Strand, ready: Callable[[], bool]) -> None:
+        if strand not in self.strands:  # it was given up for lost
+            raise Abandoned
+        with strand:
+            strand.ready, strand.chosen, strand.hint, strand.entry = ready, False, None, None
+            if not self.hand_over(strand):
+                _acquire(strand.baton)
+        if strand.doomed:
+            strand.doomed = False
+            raise Abandoned
+        self.resume(strand.actor)
+
+    def hand_over(self, giver: Strand | None) -> bool:
+        """Passes the baton. True if it stays with the giver."""
+        self.progress += 1
+        taker = self.running = self._next()
+        if taker is None:
+            _release(self.finished)
+            return False
+        taker.ready = None
+        if taker is not giver:
+            _release(taker.baton)
+        return taker is giver
+
+    def _next(self) -> Strand | None:
+        while True:
+            for strand in self.strands:
+                if strand.ready and strand.ready():
+                    return strand
+            if self.ending:
+                # Children first: their parents then go on by themselves.
+                for strand in self.strands[-1:]:
+                    strand.doomed = True
+                    return strand
+                return None
+            try:
+                self._take_step()
+            except BaseException as error:
+                self.refuse(error)
+
+    # Steps
+
+    def _take_step(self) -> None:
+        steps, stopped = self.run.steps, sorted(self.stopped, key=lambda actor: actor.path)
+        for actor in stopped:
+            if actor.number is None:
+                actor.number = len(self._numbered)
+                self._numbered.append(actor)
+            for access in _intent(actor).accesses:
+                self.run.places.setdefault(access.place, len(self.run.places))
+        self._close_step()
+        able, expiring = eligible(stopped)
+        if all(strand.daemon for strand in self.strands):  # nobody waits for those that sleep or poll
+            able = [each for each in able if each not in expiring and not _rests(_intent(each))]
+        options = tuple(sorted(Option(_number(a), _intent(a).verb, _intent(a).line) for a in able))
+        if steps:
+            steps[-1].disabled = {*steps[-1].enabled} - {steps[-1].actor, *(each.actor for each in options)}
+        if not able:
+            self._come_to_an_end(stopped)
+            return
+        if len(steps) == MOST_STEPS:
+            raise ScenarioError(
+                f"the scenario does not end: after {MOST_STEPS:,} steps, {self.name(able[0])} is still "
+                f"at work{located(_intent(able[0]).line)}. Give its loop a bound"
+            )
+        last = self._last
+        free = last not in able or last in expiring or _intent(last).wakes is not None
+        start = _number(last) + free if last else 0
+        usual = next((each for each in options if each.actor >= start), options[0]).actor
+        step = Step(usual, options, free, usual, len(self.run.places), 0, 0)
+        step.actor = self._strategy(self.run, step)
+        actor = self._numbered[step.actor]
+        self._begin(step, actor, actor in expiring)
+
+    def _begin(self, step: Step, actor: Actor, expires: bool) -> None:
+        intent, bit = _intent(actor), 1 << len(self.run.steps)
+        self._describe(step, actor)
+        self._step, self._last, self._lock = step, actor, intent.lock
+        self.run.steps.append(step)
+        self.touch(read(EVERYTHING), *intent.accesses)
+        if actor is not actor.strand.owner:
+            self.touch(read(LOOP, f"{actor.strand.owner.path}"))
+        times = [actor.time, intent.wakes or 0, *(self._written.get(a.place, 0) for a in intent.accesses)]
+        if expires:
+            intent.expired, step.takes = True, None
+            times.append(intent.deadline)
+            step.after |= sum(1 << i for i, when in enumerate(self._times) if when < intent.deadline)
+            self.touch(write(EVERYTHING))
+            step.notes.append(Note(self.name(actor), "runs out of time", intent.line))
+        elif intent.polling:
+            step.after, actor.polls = bit - 1, actor.polls + 1
+            times.append(actor.time + 0.01 * 2 ** max(actor.polls - PATIENT_POLLS, 0))
+        actor.time = self._now = max(times)
+        actor.after |= bit
+        self._times.append(self._now)
+        self.withdraw(actor)
+        intent.begin()
+
+    def _describe(self, step: Step, actor: Actor) -> Step:
+        intent = _intent(actor)
+        step.after, step.since, step.thread = actor.after, intent.since, hash(actor.strand.owner.path)
+        step.takes, step.releases = intent.takes, intent.releases
+        step.lineage = tuple(zip(actor.path, actor.born, strict=True))
+        return step
+
+    def _close_step(self) -> None:
+        if self._step is None or self._last is None:
+            return
+        for strand in self.strands:
+            if strand.actor is not strand.owner:  # it has stopped in a task, and holds up all the others
+                self.touch(write(LOOP, f"{strand.owner.path}"))
+        accesses = self._step.accesses
+        changes = [each for each in accesses if each.mode == "write"]
+        self._written.update((each.place, self._now) for each in changes)
+        self._last.polled += [each for each in accesses if each.mode == "read"]
+        for actor in self._numbered:
+            if actor is self._last:
+                if any(each.place.thing not in (self._lock, LOOP, ENDS, EVERYTHING) for each in changes):
+                    actor.forget_polls()
+            elif actor.polled and conflict(changes, actor.polled):
+                actor.forget_polls()
+
+    def _come_to_an_end(self, stopped: list[Actor]) -> None:
+        for actor in stopped:
+            step = Step(_number(actor), (), True, 0, 0, 0, 0, dict.fromkeys(_intent(actor).accesses))
+            self.run.unfinished.append(self._describe(step, actor))
+        if not all(strand.daemon for strand in self.strands):
+            waiting = {*stopped, *self.waiters, *(each.actor for each in self.strands if each.loop is None)}
+            told = [each for each in waiting if each.line]  # the others only serve a library
+            self.run.deadlock = [self._waits(actor) for actor in sorted(told, key=lambda each: each.path)]
+            for strand in self.strands:
+                if strand.loop:
+                    self.run.deadlock += strand.loop.stuck(waiting)
+            self.run.deadlock = self.run.deadlock or [Note("the scenario", "waits inside a library", None)]
+            self._require_no_outside_help(stopped)
+        self.ending = True
+
+    def _require_no_outside_help(self, stopped: list[Actor]) -> None:
+        if self._linger and threading.active_count() > len(self.strands) + 1:
+            waiting = [actor for actor in stopped if not _intent(actor).possible()]
+            time.sleep(LINGER)
+            if any(_intent(a).possible() for a in waiting) or any(
+                s.ready and s.ready() for s in self.strands
+            ):
+                raise ScenarioError(f"the scenario waits for {OUTSIDER}")
+
+    def _waits(self, actor: Actor) -> Note:
+        if actor.intent and actor.intent.polling:
+            what = "polls for ever"
+        elif actor.intent and actor.intent.possible():
+            what = "waits for its event loop, which another task holds up"
+        else:
+            what = f"waits for {actor.waiting() if actor.waiting else 'something inside a library'}"
+        return Note(self.name(actor), what, actor.line)
+
+
+def refuse_outsider(target: object) -> None:
+    for execution in ACTIVE:
+        if LOCAL.strand is None and execution.knows(target) and not execution.ending:
+            execution.refusal = ScenarioError(f"the scenario shares state with {OUTSIDER}")
+
+
+def no_outsider(method: Any) -> Any:
+    @functools.wraps(method)
+    def call(target: object, *args: Any, **options: Any) -> Any:
+        refuse_outsider(target)
+        return method(target, *args, **options)
+
+    return call
+
+
+def located(line: Line | None) -> str:
+    return f" at {line.file}:{line.number}" if line else ""
+
+
+def _intent(actor: Actor | None) -> Intent:
+    assert actor is not None and actor.intent is not None
+    return actor.intent
+
+
+def _number(actor: Actor) -> int:
+    assert actor.number is not None
+    return actor.number
+
+
+def _rests(intent: Intent) -> bool:
+    return intent.polling or intent.wakes is not None
+
+
+def _can_unwind(intent: Intent) -> bool:
+    return intent.possible() and not _rests(intent)

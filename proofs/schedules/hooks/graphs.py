@@ -1,0 +1,229 @@
+"""LangGraph: every store is shared state, and every graph is watched by a recorder."""
+
+import copy
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID
+
+from langchain_core.callbacks import BaseCallbackHandler
+from langgraph.pregel import Pregel
+from langgraph.store.base import BaseStore, GetOp, Item, Op, PutOp, SearchOp
+from langgraph.store.base.batch import AsyncBatchedBaseStore
+
+from latticework.proofs.schedules import callers
+from latticework.proofs.schedules.actors import Intent, Strand
+from latticework.proofs.schedules.execution import LOCAL, Execution, no_outsider
+from latticework.proofs.schedules.hooks import runtimes
+from latticework.proofs.schedules.hooks.history import History
+from latticework.proofs.schedules.hooks.loops import suspend
+from latticework.proofs.schedules.patches import Patches
+from latticework.proofs.schedules.steps import END, Access, read, write
+from latticework.runtimes.langgraph.callbacks import WATCHED, _run_id
+from latticework.runtimes.langgraph.internals import current_config
+from latticework.runtimes.langgraph.items import cell_of, prefix_of
+from latticework.runtimes.langgraph.recorder import Recorder
+from latticework.runtimes.recording.values import copied
+
+ITEMS = "items"  # all stores are one thing, as two objects may stand for one database
+LISTED = "lis"  # a hint, and a place: the scenario can tell in which order items were put
+
+
+class Graphs(BaseCallbackHandler):
+    """It hears of each end just before the recorder does, as the history depends on when that comes."""
+
+    run_inline = raise_error = True
+
+    def __init__(self, execution: Execution) -> None:
+        self.recorder, self._watched = Recorder(), dict[int, tuple[Any, Any]]()
+        self._runs, history = self.recorder._callbacks._runs, execution.part(History)
+        history.recording, history.records = self.recorder._callbacks.recording, self.recorder.history
+        history.in_framework, history.recording._acting = history.recording._acting, history.acting
+        self.acting, execution.naming = history.in_framework, self._name
+        self._tools: dict[int, tuple[object, str]] = {}  # by the id of the actor of each call
+
+    def watched(self, graph: Any) -> Any:
+        if id(graph) not in self._watched:
+            config = dict(graph.config or {})
+            config["metadata"] = {k: v for k, v in config.get("metadata", {}).items() if k != WATCHED}
+            bare = graph.copy({"store": None, "config": config}).with_config(callbacks=[self])
+            self._watched[id(graph)] = graph, self.recorder.watch(bare).copy({"store": graph.store})
+        return self._watched[id(graph)][1]
+
+    def _name(self, run_id: UUID | None = None) -> str | None:
+        run = self._runs.get(run_id or _run_id(current_config()))
+        if run is None or run.actor is None:
+            return None
+        if run.actor.batch and run.call:
+            calls = run.actor.batch.calls
+            name = f"{run.actor.agent}'s call {list(calls).index(run.call) + 1}, {calls[run.call]}"
+            self._tools[id(run.actor)] = (run.actor, name)
+        return self._tools.get(id(run.actor), (None, run.actor.agent))[1]
+
+    def on_chain_end(self, outputs: Any, *, run_id: UUID, **details: Any) -> None:
+        run, strand = self._runs.get(run_id), LOCAL.strand
+        if strand and run and run.is_node and run.actor and run.actor.reads and not run.actor.settled:
+            self._end(strand, run_id, [])
+
+    def on_tool_end(self, output: Any, *, run_id: UUID, **details: Any) -> None:
+        run, strand = self._runs.get(run_id), LOCAL.strand
+        if strand and run and run.actor and run.batch:
+            effect = run.call not in run.batch.reading and len(run.batch.calls) > 1
+            if effect or (not run.actor.settled and run.actor.premises(())):
+                self._end(strand, run_id, [write(strand.execution.thing(run.batch))] * effect)
+
+    def _end(self, strand: Strand, run_id: UUID, accesses: list[Access]) -> None:
+        strand.execution.choose(strand, Intent("returns", accesses))
+        strand.execution.note(strand, "returns", self._name(run_id))
+
+
+def install(patches: Patches) -> None:
+    def patch(kind: type) -> None:
+        for name, hook in (("batch", _batch), ("abatch", _abatch)):
+            if name in vars(kind):
+                patches.method(kind, name, hook)
+                patches.attribute(kind, name, no_outsider(getattr(kind, name)))
+
+    patches.family(BaseStore, patch)
+    patches.method(Pregel, "stream astream", _stream)
+    # These would hand each call to one task of the store's, in whose name all accesses would then be made.
+    for name in ("aget", "asearch", "aput", "adelete", "alist_namespaces"):
+        plain = getattr(BaseStore, name)
+        patches.method(AsyncBatchedBaseStore, name, lambda _, __, *a, plain=plain, **k: plain(*a, **k))
+
+
+def _stream(strand: Strand, real: Any, graph: Any, *args: Any, **options: Any) -> Any:
+    graphs = strand.execution.part(Graphs)
+    return real(graph if graphs.acting() else graphs.watched(graph), *args, **options)
+
+
+@dataclass
+class _Call:
+    """Of a store, which may pass it on to another, or to its base class. The innermost is recorded."""
+
+    step: int
+    passed_on: bool = False
+
+
+_CALL: ContextVar[_Call | None] = ContextVar("call", default=None)
+
+
+def _batch(strand: Strand, real: Any, store: Any, ops: Iterable[Op]) -> Any:
+    execution, ops = strand.execution, list(ops)
+    if _is_ours(execution, store):
+        return real(store, ops)
+    if _serves_the_guard(store):
+        runtimes.enter(strand, _accesses(execution, ops))
+        return _listed(execution, real(store, ops))
+    if not _has_had_its_turn(execution):
+        execution.choose(strand, Intent("uses the store", _accesses(execution, ops)))
+    with _calling(execution, store, ops) as answers:
+        answers += real(store, list(map(_own, ops)))
+    return answers
+
+
+def _abatch(strand: Strand, real: Any, store: Any, ops: Iterable[Op]) -> Any:
+    """A real store takes time to answer, and other tasks run meanwhile."""
+    execution, ops, line = strand.execution, list(ops), callers.user_line()
+
+    async def perform() -> Any:
+        if _is_ours(execution, store):
+            await suspend(strand, Intent("uses the store", line=line))
+            return await real(store, ops)
+        if _serves_the_guard(store):
+            if execution.fine:
+                await suspend(strand, Intent("uses the store", _accesses(execution, ops), line=line))
+            else:
+                runtimes.enter(strand, _accesses(execution, ops))
+            return _listed(execution, await real(store, ops))
+        if not _has_had_its_turn(execution):
+            await suspend(strand, Intent("uses the store", _accesses(execution, ops), line=line))
+        with _calling(execution, store, ops) as answers:
+            answers += await real(store, list(map(_own, ops)))
+        return answers
+
+    return perform()
+
+
+def _is_ours(execution: Execution, store: Any) -> bool:
+    """A store that wraps another for the guard or a recorder. It tells the recorder itself."""
+    execution.thing(store)
+    if not hasattr(store, "mirror") or not type(store).__module__.startswith("latticework."):
+        return False
+    execution.part(Graphs).recorder._wrapped(store)
+    return True
+
+
+def _serves_the_guard(store: Any) -> bool:
+    frame = runtimes.entry()
+    called = next((each for each in callers.stack() if callers.author(each) in ("user", "runtime")), None)
+    if frame is None or called is None or callers.author(called) == "user":
+        return frame is not None and called is not None and called.f_code.co_name in ("batch", "abatch")
+    return frame.f_locals.get("self") is not store
+
+
+def _has_had_its_turn(execution: Execution) -> bool:
+    outer = _CALL.get()
+    return outer is not None and outer.step == len(execution.run.steps)
+
+
+@contextmanager
+def _calling(execution: Execution, store: Any, ops: list[Op]) -> Iterator[list[Any]]:
+    call, answers, outer = _Call(len(execution.run.steps)), list[Any](), _CALL.get()
+    execution.touch(*_accesses(execution, ops))
+    token = _CALL.set(call)
+    try:
+        yield answers
+    finally:
+        _CALL.reset(token)
+    if outer:
+        outer.passed_on = True
+    if not call.passed_on:
+        execution.touch(*_accesses(execution, ops))
+        answers[:] = map(_own, _listed(execution, answers))
+        _record(execution, store, ops, answers)
+
+
+def _accesses(execution: Execution, ops: list[Op]) -> list[Access]:
+    accesses = []
+    for op in ops:
+        if isinstance(op, GetOp | PutOp):
+            accesses.append((write if isinstance(op, PutOp) else read)(ITEMS, cell_of(*op[:2]) + END))
+        else:
+            prefix = op.namespace_prefix if isinstance(op, SearchOp) else ()
+            accesses.append(read(ITEMS, prefix_of(prefix) if prefix else ""))
+        if isinstance(op, PutOp) and LISTED in execution.hints:
+            accesses.append(write(LISTED))
+    return accesses
+
+
+def _listed(execution: Execution, answers: list[Any]) -> list[Any]:
+    if any(isinstance(each, list) and each and isinstance(each[0], Item) for each in answers):
+        execution.hinted(LISTED)
+    return answers
+
+
+def _own(value: Any) -> Any:
+    """A database hands out copies. With `InMemoryStore`'s own objects, a change would be a hidden write."""
+    if isinstance(value, PutOp):
+        return value if value.value is None else value._replace(value=copied(value.value))
+    if isinstance(value, Item):
+        value = copy.copy(value)
+        value.value = copied(value.value)
+    return list(map(_own, value)) if isinstance(value, list) else value
+
+
+def _record(execution: Execution, store: Any, ops: list[Op], answers: list[Any]) -> None:
+    execution.part(Graphs)
+    recording, seen = execution.part(History).recording, {}
+    for op, answer in zip(ops, answers, strict=True):
+        if isinstance(op, GetOp):
+            seen[cell_of(op.namespace, op.key)] = answer and answer.value
+        elif isinstance(op, SearchOp):
+            seen.update({cell_of(hit.namespace, hit.key): hit.value for hit in answer})
+    recording.add_store(id(store))
+    recording.saw(id(store), seen)
+    if puts := {cell_of(op.namespace, op.key): op.value for op in ops if isinstance(op, PutOp)}:
+        recording.wrote(id(store), puts)
