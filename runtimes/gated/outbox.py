@@ -121,7 +121,8 @@ class Outbox:
         status = core.FINDINGS[finding][1]
         if status == "done" and item.key and not item.undoable:  # later callers are given None
             result = result or NULL
-        ledger = self.park(core.changed(ledger, item, status=status, result=result or item.result, error=""))
+        ledger = core.changed(ledger, item, status=status, result=result or item.result, error="")
+        ledger = self.park(replace(ledger, deadline=0, alive_until=0))  # so that the rest follows at once
         self.record(ledger)
         return ledger
 

@@ -44,9 +44,9 @@ def test_it_waits_for_the_lease_and_needs_the_tools(world):
 
 
 def test_a_doubt_waits_for_a_person_and_the_rest_then_follows(world):
-    world.faults = {"mail": ["lose"]}
-    with pytest.raises(Unsettled):
-        world.run("mail ada", "mail bob")
+    tx = world.begin("mail ada", "mail bob")
+    tx._commit()
+    tx._worker.start().function()  # and it dies with the answer unwritten
     world.outlast_leases()
     sweep(world.runtime)
     assert world.unfinished() == [("mail", "in doubt"), ("mail", "not sent")]

@@ -8,8 +8,7 @@ from contextlib import suppress
 import pytest
 from effects_world import Refused
 
-from latticework import Runtime, assert_clean
-from latticework.runtimes.gated import Unsettled
+from latticework import Runtime
 
 SEEDS = range(12)
 
