@@ -28,7 +28,7 @@ class Version(Record, frozen=True, gc=False):
     changes: int = 0  # how often the value has changed, so that x to y and back shows
     agent: str = ""  # whose write, or whose retraction, made the last change
     restored: bool = False  # the last change was a retraction
-    line: tuple[str, ...] = ()  # the tokens of the lock's holder and of those who wait for it
+    line: tuple[str, ...] = ()  # the front of its line, as tokens; the first holds the cell
 
 
 class Entry(Record, frozen=True, gc=False, array_like=True, omit_defaults=True):
@@ -72,6 +72,7 @@ class Claim(Record, frozen=True, omit_defaults=True):
     co: tuple[str, ...] = ()
     effect_keys: tuple[str, ...] = ()
     tickets: dict[str, int] = {}  # noqa: RUF012  (by line, once a prefix has been held in the store)
+    places: dict[str, int] = {}  # noqa: RUF012  (by line: where it waits, until it reaches the front)
 
 
 Versions = Mapping[str, Version]

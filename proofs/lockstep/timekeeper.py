@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from latticework.runtimes.core.lines import Line
 from latticework.runtimes.engine.leases import CLAIMS, Lease
+from latticework.runtimes.engine.places import whole_line
 from latticework.runtimes.records import Claim
 from latticework.runtimes.stores.base import Store
 
@@ -30,6 +31,6 @@ class Timekeeper:
 
     def lines(self, store: Store) -> dict[str, Line]:
         """The lines that are not empty. An expired holder is evicted only when it is in the way."""
-        live, current = self.live(store), store.look(store.names())[1]
-        lines = {cell: tuple(token for token in current[cell].line if token in live) for cell in current}
+        live = self.live(store)
+        lines = {cell: tuple(filter(live.__contains__, whole_line(store, cell))) for cell in store.names()}
         return {cell: line for cell, line in lines.items() if line}

@@ -4,10 +4,11 @@ in line holds the cell.
 An operation that waits joins all its lines in one step, so all lines agree on who is ahead. One that is
 already running is refused instead of waiting. Only one that is irrevocable both holds and waits, and it
 waits only for those that are running.
+
+Only the front of a line decides anything. Behind it are only waiters, in the order in which they came.
 """
 
 from collections.abc import Callable, Iterable
-from itertools import takewhile
 
 from latticework.runtimes.contracts import ensure
 from latticework.runtimes.records import Claim, Versions
@@ -41,7 +42,8 @@ def stops_a_retraction(first: Claim, now: float) -> bool:
 
 @ensure(lambda line, result: result[: len(line)] == line, "nobody is overtaken")
 def joined(line: Line, token: str) -> Line:
-    return line if token in line else (*line, token)
+    """The front, once a waiter has come. Unless it is alone, it waits behind that."""
+    return line or (token,)
 
 
 @ensure(lambda token, result: token not in result, "nothing is held any more")
@@ -51,5 +53,7 @@ def left(line: Line, token: str) -> Line:
 
 @ensure(lambda line, token, result: left(result, token) == left(line, token), "the others keep their order")
 def joined_before_waiters(line: Line, token: str, claim_of: Callable[[str], Claim]) -> Line:
-    running = tuple(takewhile(lambda other: claim_of(other).stage != "waiting", line))
-    return line if token in line else (*running, token, *line[len(running) :])
+    place = len(line)
+    while place and claim_of(line[place - 1]).stage == "waiting":
+        place -= 1
+    return line if token in line else (*line[:place], token, *line[place:])

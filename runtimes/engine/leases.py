@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future
 
 from latticework.runtimes.core import lines
-from latticework.runtimes.engine import prefixes
+from latticework.runtimes.engine import places, prefixes
 from latticework.runtimes.errors import LeaseExpired, Locked
 from latticework.runtimes.records import Claim, Entry, Stage, Versions
 from latticework.runtimes.stores.base import Store
@@ -18,6 +18,7 @@ from latticework.runtimes.waiting.modes import new_signal
 from latticework.spec.immutable import replace
 
 CLAIMS = "claims"
+SIGHT = 32  # how many places ahead a waiter looks for one whose leaving will wake it
 
 
 class Claims:
@@ -26,7 +27,7 @@ class Claims:
     def __init__(self, store: Store, clock: Callable[[], float], strict: bool) -> None:
         self.store, self.clock = store, clock
         self._strict = strict  # a lease ends at its deadline, and not only once another wants its cells
-        # The part of the lines that is this object's, so that a waiter sleeps until the one before it goes.
+        # The claims made through this object, each with a signal if another sleeps until it leaves a line.
         self._near: dict[str, Future[None] | None] = {}
 
     def of(self, token: str) -> Claim | None:
@@ -49,12 +50,29 @@ class Claims:
         head, current = self.store.look(cells)
         return prefixes.as_seen_by(self.store, head, token, current, self.of)
 
+    def waits_at(self, token: str) -> Iterator[places.Spot]:
+        """Where it stands in each line in which it is not first. Call it inside a section."""
+        if claim := self.of(token):
+            current = self.look(token, claim.cells)
+            for cell in lines.blocked(token, claim.cells, current):
+                yield places.Spot(cell, current[cell].line, token, claim.places.get(cell, 0))
+
     def ahead_of(self, token: str) -> dict[str, str]:
         """For each cell that the operation waits for, the one right before it in line."""
-        claim = self.of(token)
-        current = self.look(token, claim.cells) if claim else {}
-        waited_for = {cell: current[cell].line for cell in lines.blocked(token, current, current)}
-        return {cell: line[line.index(token) - 1] for cell, line in waited_for.items()}
+        with self.store.snapshot():
+            return {spot.cell: places.nearest(self.store, spot, 1)[0] for spot in self.waits_at(token)}
+
+    def distance(self, token: str) -> int:
+        """How many are before it in its longest line."""
+        return max((places.distance(self.store, spot) for spot in self.waits_at(token)), default=0)
+
+    def near_one_ahead(self, token: str) -> str | None:
+        """One that must leave before this one's turn, and whose leaving will be signalled."""
+        for spot in self.waits_at(token):
+            for other in places.nearest(self.store, spot, SIGHT):
+                if other in self._near and is_from_this_process(other):
+                    return other
+        return None
 
     def without_expired(self, cells: Collection[str], but: str) -> Versions:
         """The cells, once each first in line whose lease has run out is evicted."""
@@ -87,29 +105,20 @@ class Claims:
 
     def remove(self, token: str) -> Claim | None:
         if claim := self.of(token):
+            self.leave(token, claim, claim.cells)
             self.store.delete(CLAIMS, token)
-            self.leave(token, claim.cells)
         self._wake(token)
         self._near.pop(token, None)
         return claim
 
-    def leave(self, token: str, cells: Collection[str]) -> None:
-        head, current = self.store.look(cells)
-        for cell, version in current.items():
-            self.store.put_cell(cell, replace(version, line=lines.left(version.line, token)))
-            behind = version.line[version.line.index(token) + 1 :]
-            self._wake(next(filter(self.is_near, behind), ""))
-        if head.prefix_lengths:
-            for firsts in prefixes.firsts_around(self.store, head, cells).values():
-                for first in filter(self.is_near, firsts.values()):
-                    self._wake(first)
+    def leave(self, token: str, claim: Claim, cells: Collection[str]) -> None:
+        for cell, version in self.store.look(cells)[1].items():
+            places.leave(self.store, cell, version, token, claim.places.get(cell, 0))
+        self._wake(token)
 
-    def is_near(self, token: str) -> bool:
-        return token in self._near and is_from_this_process(token)
-
-    def signal(self, token: str) -> Future[None]:
-        """Is set when the nearest one ahead that `is_near` has left. Ask for it inside a section."""
-        signal = self._near[token] = self._near.get(token) or new_signal()
+    def signal(self, near: str) -> Future[None]:
+        """Is set when that one leaves a line. Ask for it inside an atomic section."""
+        signal = self._near[near] = self._near.get(near) or new_signal()
         return signal
 
     def _wake(self, token: str) -> None:
@@ -141,25 +150,28 @@ class Lease:
         """Whether it is first in all its lines. Asking keeps the lease alive, and never blocks."""
         return not self.ahead() and self.try_turn()
 
-    def ahead(self) -> lines.Line:
-        """Those before it in its longest line. It only reads, so it gives none when `try_turn` has work."""
+    def ahead(self) -> int:
+        """How many are before it. It only reads, so it gives 0 when `try_turn` has work."""
         claims = self._claims
         with self._store.snapshot():
-            claim, now = self.require(), claims.clock()
-            current = claims.look(self.token, claim.cells)
-            waits_in = [current[cell].line for cell in lines.blocked(self.token, claim.cells, current)]
-            is_behind = any(lines.is_live(claims.in_line(line[0]), now) for line in waits_in)
-        if not is_behind or not lines.is_live(claim, now + self.seconds / 2):
-            return ()
-        return max((line[: line.index(self.token)] for line in waits_in), key=len)
+            claim, now = self.find(), claims.clock()
+            if claim is None or not lines.is_live(claim, now + self.seconds / 2):
+                return 0
+            firsts = [claims.in_line(spot.front[0]) for spot in claims.waits_at(self.token)]
+            return claims.distance(self.token) if any(lines.is_live(each, now) for each in firsts) else 0
+
+    def is_due(self) -> bool:
+        """Enough of the lease has gone for a renewal to be worth its write."""
+        return not lines.is_live(self.require(), self._claims.clock() + self.seconds * 3 / 4)
 
     def try_turn(self) -> bool:
-        """Renews the lease, evicts those ahead whose leases have run out, and says whether it is first."""
+        """Keeps the lease alive, evicts those ahead whose leases have run out, and says if it is first."""
         with self._store.atomic():
             claim = self.require()
             current = self._claims.without_expired(claim.cells, self.token)
             is_first = not lines.blocked(self.token, claim.cells, current)
-            self.save(replace(claim, stage="running") if is_first and claim.stage == "waiting" else claim)
+            if is_first or self.is_due():
+                self.save(replace(claim, stage="running") if is_first and claim.stage == "waiting" else claim)
             return is_first
 
     def renew(self) -> None:
@@ -191,15 +203,19 @@ class Lease:
             claim = self.find() or Claim(self.agent, deadline, (), stage, self.automatic)
             head, current = self._store.look(cells)
             claim, cells = prefixes.with_tickets(self._store, head, claim, cells)
-            self._claims.put(self.token, replace(claim, cells=tuple(sorted({*claim.cells, *cells}))))
-            for cell in cells:
+            new, behind = sorted({*cells} - {*claim.cells}), dict(claim.places)
+            for cell in new:
                 version = current[cell]
                 if claim.stage == "waiting":
                     line = lines.joined(version.line, self.token)
                 else:
                     line = lines.joined_before_waiters(version.line, self.token, self._claims.in_line)
-                if line != version.line:
+                if self.token in line:
                     self._store.put_cell(cell, replace(version, line=line))
+                else:
+                    behind[cell] = places.join_behind(self._store, cell, self.token)
+            all_cells = tuple(sorted([*claim.cells, *new]))
+            self._claims.put(self.token, replace(claim, cells=all_cells, places=behind))
 
     def take(self, cells: Collection[str]) -> None:
         """Holds the cells from now on, or raises `Locked`. Call it inside an atomic section."""
@@ -212,7 +228,7 @@ class Lease:
             if claim := self.find():
                 wanted = set(cells).intersection(claim.cells)
                 left = lines.blocked(self.token, wanted, self._claims.look(self.token, wanted))
-                self._claims.leave(self.token, left)
+                self._claims.leave(self.token, claim, left)
                 self.save(replace(claim, cells=tuple(cell for cell in claim.cells if cell not in left)))
 
 

@@ -36,8 +36,8 @@ async def await_turn(
     An operation that has other cells already gives `holding`, which is called whenever its lease is renewed.
     """
     enclosing = {tx.token for tx in nesting.around() if tx.status == "open"} - {lease.token}
-    may_be_stuck = bool(holding) or owners.holds_up_any(mode.waiter, but=lease.token)
-    joined, graced_until = False, engine.clock() + min(GRACE, lease.seconds / 4)
+    holds_up_others = owners.holds_up_any(mode.waiter, but=lease.token)
+    joined, polls, graced_until = False, False, engine.clock() + min(GRACE, lease.seconds / 4)
 
     def is_held_up(token: str) -> bool:
         if token in enclosing and (claim := engine.claims.of(token)):
@@ -45,37 +45,46 @@ async def await_turn(
                 return True
         return owners.holds_up(mode.waiter, token)
 
+    def may_be_stuck() -> bool:
+        if holds_up_others or any(map(engine.claims.of, enclosing)):
+            return True
+        return bool(holding) and (engine.mechanisms.gates_effects or _may_close_a_cycle(engine, lease))
+
     def look() -> NotYet | None:
-        nonlocal joined
-        watches = may_be_stuck or any(map(engine.claims.of, enclosing))
-        joins = not joined or (lease.automatic and lease.find() is None)  # it may have had to give way
-        if joins or watches:
-            with engine.store.atomic():  # so that of a cycle, only the one who would close it is refused
-                if holding:
-                    lease.require()
-                if joins:
-                    lease.join(cells)
-                if watches:
-                    _require_an_end(engine, lease, is_held_up)
-            joined = True
-        while True:
-            with engine.store.snapshot():
-                if ahead := lease.ahead():
-                    return _when_to_look(engine, mode, lease, ahead, WATCH if watches else lease.seconds)
+        nonlocal joined, polls
+        if polls and (ahead := lease.ahead()) and not any(map(engine.claims.of, enclosing)):
+            return NotYet(lease.seconds / 4, ahead=ahead)
+        with engine.store.atomic(cells):  # so that of a cycle, only the one who would close it is refused
             if holding:
-                holding()
-            if lease.try_turn():
-                return None
+                lease.require()
+            if not joined or (lease.automatic and lease.find() is None):  # it may have had to give way
+                lease.join(cells)
+            if watches := may_be_stuck():
+                _require_an_end(engine, lease, is_held_up)
+            renews = lease.is_due()
+            wait = None if lease.try_turn() else _when_to_look(engine, mode, lease, watches)
+        joined, polls = True, bool(wait and not wait.signal and not watches)
+        if holding and (renews or wait is None):
+            holding()
+        return wait
 
     await wait_until(mode, partial(mode.step, look))
 
 
-def _when_to_look(engine: Engine, mode: Mode, lease: Lease, ahead: lines.Line, at_most: float) -> NotYet:
-    claims, at_most = engine.claims, min(at_most, lease.seconds / 4)  # a waiter renews its own lease
-    near = next(filter(claims.is_near, reversed(ahead)), None)
-    if near and mode.keeps_real_time and (left := claims.in_line(near).deadline - engine.clock()) > 0:
-        return NotYet(min(at_most, left), claims.signal(lease.token))
-    return NotYet(at_most, ahead=len(ahead))
+def _when_to_look(engine: Engine, mode: Mode, lease: Lease, watches: bool) -> NotYet:
+    claims, now = engine.claims, engine.clock()
+    until_renewal = max(0, lease.require().deadline - lease.seconds / 2 - now)
+    at_most = min(WATCH, lease.seconds / 4) if watches else until_renewal
+    near = claims.near_one_ahead(lease.token) if mode.keeps_real_time else None
+    if near and (left := claims.in_line(near).deadline - now) > 0:
+        return NotYet(min(at_most, left), claims.signal(near))
+    return NotYet(min(at_most, lease.seconds / 4), ahead=claims.distance(lease.token))
+
+
+def _may_close_a_cycle(engine: Engine, lease: Lease) -> bool:
+    """Not if it shares the front of one line only, as then it holds nothing that a holder waits for."""
+    head, current = engine.store.look(lease.require().cells)
+    return bool(head.prefix_lengths) or sum(len(version.line) > 1 for version in current.values()) > 1
 
 
 def _require_an_end(engine: Engine, lease: Lease, is_held_up: Callable[[str], bool]) -> None:

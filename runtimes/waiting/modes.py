@@ -12,12 +12,16 @@ from contextlib import suppress
 from functools import partial
 from types import CoroutineType
 from typing import Any, Protocol, TypeVar
+from weakref import WeakKeyDictionary
 
 from latticework.runtimes.stores.base import Store
 from latticework.runtimes.waiting import cancellation, owners
 from latticework.spec.errors import UsageError
 
 T = TypeVar("T")
+
+# A loop's own executor may be full of users' functions that wait for the very step that needs a thread.
+_STEPPERS: WeakKeyDictionary[asyncio.AbstractEventLoop, futures.Executor] = WeakKeyDictionary()
 
 
 class Timed(Protocol):
@@ -120,7 +124,10 @@ class Awaiting(Blocking):
     async def last_step(self, section: Callable[[], T], on_cancel: Callable[[], object]) -> T:
         if not self._engine.store.blocks:
             return section()
-        running = asyncio.get_running_loop().run_in_executor(None, section)
+        loop = asyncio.get_running_loop()
+        if loop not in _STEPPERS:
+            _STEPPERS[loop] = futures.ThreadPoolExecutor(thread_name_prefix="latticework")
+        running = loop.run_in_executor(_STEPPERS[loop], section)
         await cancellation.outlast(running, on_cancel)
         return running.result()
 
@@ -143,7 +150,7 @@ class Awaiting(Blocking):
     async def call_tool(self, function: Callable[[], Any], token: str) -> Any:
         if inspect.iscoroutinefunction(function):
             return function()
-        # A thread each: slow tools would fill the loop's executor, which the store's steps need.
+        # A thread each: slow tools would fill any executor.
         running, ended = _in_thread(partial(_on_behalf_of, token, function)), new_signal()
         running.add_done_callback(lambda _: ended.set_result(None))
         await cancellation.outlast(asyncio.wrap_future(ended))

@@ -3,12 +3,15 @@
 import asyncio
 import os
 import threading
+from typing import Any
 
 Owner = tuple[int, object]  # a thread, and its task if it is in one
 
 _OWNERS: dict[str, list[Owner]] = {}  # by token
+_TOKENS: dict[Owner, list[str]] = {}  # the same by owner, so that a crowd of tasks is not searched
 if hasattr(os, "register_at_fork"):  # a child has its parent's thread ids, but can wait for its parent
     os.register_at_fork(after_in_child=_OWNERS.clear)
+    os.register_at_fork(after_in_child=_TOKENS.clear)
 
 
 def here() -> Owner:
@@ -25,14 +28,20 @@ def is_held_up(owner: Owner, waiter: Owner) -> bool:
 
 def enter(token: str, owner: Owner) -> None:
     _OWNERS.setdefault(token, []).append(owner)
+    _TOKENS.setdefault(owner, []).append(token)
 
 
 def leave(token: str, owner: Owner) -> None:
-    owners = _OWNERS.get(token, [])
-    if owner in owners:
-        owners.remove(owner)
-    if not owners:
-        _OWNERS.pop(token, None)
+    _discard(_OWNERS, token, owner)
+    _discard(_TOKENS, owner, token)
+
+
+def _discard(lists: dict[Any, list[Any]], key: object, item: object) -> None:
+    items = lists.get(key, [])
+    if item in items:
+        items.remove(item)
+    if not items:
+        lists.pop(key, None)
 
 
 def holds_up(waiter: Owner, token: str) -> bool:
@@ -40,6 +49,6 @@ def holds_up(waiter: Owner, token: str) -> bool:
 
 
 def holds_up_any(waiter: Owner, but: str) -> bool:
-    thread = waiter[0]
-    near = (token for token, owners in list(_OWNERS.items()) for owner in owners if owner[0] == thread)
-    return any(token != but and holds_up(waiter, token) for token in near)
+    thread, task = waiter
+    held_up = [waiter, (thread, None)] if task else [each for each in list(_TOKENS) if each[0] == thread]
+    return any(token != but for owner in held_up for token in _TOKENS.get(owner, ()))

@@ -17,6 +17,7 @@ import pytest
 
 from latticework import Conflict, Runtime, StoreError, Unrepeatable, check
 from latticework.runtimes.engine import queueing
+from latticework.runtimes.engine.places import whole_line
 from latticework.runtimes.errors import LeaseExpired, Locked, StaleRead, ToolChanged
 from latticework.spec.errors import UsageError
 
@@ -50,7 +51,7 @@ def until(condition):
 
 
 def line(runtime, cell):
-    return runtime.store.look([cell])[1][cell].line
+    return whole_line(runtime.store, cell)
 
 
 def seller(runtime, world):

@@ -5,6 +5,7 @@ from latticework.models.remedies.irrevocable import Irrevocable
 from latticework.proofs.lockstep.driver import Driver
 from latticework.proofs.lockstep.timekeeper import LEASE, Timekeeper
 from latticework.runtimes.engine.leases import CLAIMS, Lease
+from latticework.runtimes.engine.places import whole_line
 from latticework.runtimes.engine.transaction import Transaction
 from latticework.runtimes.errors import Conflict
 from latticework.runtimes.records import Claim
@@ -95,7 +96,7 @@ class IrrevocableDriver(Driver):
                 }
             ),
             awaited=frozenset(
-                cell for cell, place in self.places.items() if place.token in current[cell].line
+                cell for cell, place in self.places.items() if place.token in whole_line(store, cell)
             ),
             committed=frozenset(op for op, tx in txs.items() if tx.status == "committed"),
             logged=frozenset(logged),

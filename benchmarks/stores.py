@@ -1,0 +1,206 @@
+"""The stores under a crowd: a long queue, many workers on one database, and large values.
+
+python benchmarks/stores.py [queue] [workers] [size] [--postgres URL]
+
+With a URL, each measurement gets a schema of its own there, which is dropped afterwards.
+"""
+
+import argparse
+import asyncio
+import multiprocessing
+import random
+import statistics
+import tempfile
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
+from pathlib import Path
+
+from latticework import Runtime, Transaction
+
+Place = Callable[[], AbstractContextManager[str | None]]  # gives the URL of an empty store
+Worker = Callable[[str, str], Callable[[], object]]  # from a URL and a cell, one operation
+FORK = multiprocessing.get_context("fork")
+ROUNDS = 5
+
+
+@contextmanager
+def sqlite_file() -> Iterator[str]:
+    with tempfile.TemporaryDirectory() as folder:
+        yield f"sqlite:///{folder}/agents.db"
+
+
+@contextmanager
+def postgres_schema(url: str) -> Iterator[str]:
+    import psycopg
+
+    name = f"benchmark_{uuid.uuid4().hex}"
+    with psycopg.connect(url, autocommit=True) as connection:
+        connection.execute(f"CREATE SCHEMA {name}")
+        try:
+            yield f"{url}{'&' if '?' in url else '?'}options=-csearch_path%3D{name}"
+        finally:
+            connection.execute(f"DROP SCHEMA {name} CASCADE")
+
+
+async def increment(tx: Transaction) -> None:
+    n = await tx.aread("n") or 0
+    await asyncio.sleep(0)
+    tx.write("n", n + 1)
+
+
+def crowd(place: Place, agents: int, idle: float = 0) -> tuple[float, float]:
+    """All queue before the first has its turn. Gives the seconds in all, and the CPU's share while idle."""
+
+    async def main(runtime: Runtime) -> float:
+        door = runtime.enqueue("door", ["n"])
+        tasks = [asyncio.create_task(runtime.arun(str(n), increment, queue=["n"])) for n in range(agents)]
+        await asyncio.sleep(0)
+        await runtime.arun("last", lambda tx: None)  # its steps are served after they have all joined
+        before = time.process_time()
+        for _ in range(int(idle)):
+            await asyncio.sleep(1)
+            door.renew()
+        used = time.process_time() - before
+        door.release()
+        await asyncio.gather(*tasks)
+        return used / (idle or 1)
+
+    with place() as url, Runtime("L4", url) as runtime:
+        start = time.perf_counter()
+        share = asyncio.run(main(runtime))
+        assert runtime.get("n") == agents
+        return time.perf_counter() - start, share
+
+
+def queue(places: dict[str, Place], idle: float) -> None:
+    print("| Store | 100 agents | 1,000 agents | Ratio | CPU while 1,000 wait |\n|---|---|---|---|---|")
+    for name, place in places.items():
+        rounds = [(crowd(place, 100)[0], crowd(place, 1000)[0]) for _ in range(3)]
+        few, many = map(statistics.median, zip(*rounds, strict=True))
+        share = crowd(place, 1000, idle)[1]
+        print(f"| {name} | {few:.3f} s | {many:.2f} s | {many / few:.1f} | {share:.1%} |")
+
+
+def ours(runtime: Runtime, cell: str) -> Callable[[], object]:
+    return lambda: runtime.run("agent", lambda tx: tx.write(cell, (tx.read(cell) or 0) + 1))
+
+
+def bare(url: str, cell: str) -> Callable[[], object]:
+    import psycopg
+
+    connection = psycopg.connect(url, autocommit=True)
+    connection.execute("INSERT INTO counters VALUES (%s, 0) ON CONFLICT DO NOTHING", [cell])
+
+    def step() -> None:
+        with connection.transaction():
+            ((n,),) = connection.execute("SELECT n FROM counters WHERE name = %s FOR UPDATE", [cell])
+            connection.execute("UPDATE counters SET n = %s WHERE name = %s", [n + 1, cell])
+
+    return step
+
+
+def rate(worker: Worker, url: str, count: int, kind: type, seconds: float = 0.7) -> float:
+    """Operations a second, by so many processes or threads, each on its own cell."""
+    together, counts = FORK.Barrier(count), FORK.SimpleQueue()
+
+    def work(cell: str) -> None:
+        step, done = worker(url, cell), 0
+        for _ in range(20):
+            step()
+        together.wait()
+        end = time.perf_counter() + seconds
+        while time.perf_counter() < end:
+            step()
+            done += 1
+        counts.put(done)
+
+    started = [kind(target=work, args=(f"cell{number}",)) for number in range(count)]
+    for each in started:
+        each.start()
+    for each in started:
+        each.join()
+    assert not counts.empty(), "the workers failed"
+    return sum(counts.get() for _ in started) / seconds
+
+
+def workers(place: Place) -> None:
+    """In alternating rounds, so that both meet the same noise."""
+    import psycopg
+
+    print("| Workers | Operations a second | Bare transactions a second | Ratio |\n|---|---|---|---|")
+    kinds = {"1 process": 1, "2 processes": 2, "4 processes": 4, "4 threads": 4}
+    for name, count in kinds.items():
+        kind = threading.Thread if "thread" in name else FORK.Process
+        with place() as url, Runtime("L4", url) as runtime:
+            with psycopg.connect(url) as connection:
+                connection.execute("CREATE TABLE counters (name TEXT PRIMARY KEY, n INTEGER)")
+            both = (lambda _, cell, runtime=runtime: ours(runtime, cell), bare)
+            rounds = [[rate(worker, url, count, kind) for worker in both] for _ in range(ROUNDS)]
+        our_rate, their_rate = map(statistics.median, zip(*rounds, strict=True))
+        print(f"| {name} | {our_rate:,.0f} | {their_rate:,.0f} | {our_rate / their_rate:.2f} |")
+
+
+def text(chance: random.Random, length: int) -> str:
+    return chance.randbytes(length // 2).hex()  # which a database can hardly compress
+
+
+def appends(runtime: Runtime, chance: random.Random) -> None:
+    for _ in range(1000):
+        runtime.run("agent", lambda tx: tx.append("notes", text(chance, 200)))
+
+
+def reads(runtime: Runtime, chance: random.Random) -> None:
+    runtime.run("agent", lambda tx: tx.write("book", text(chance, 1_000_000)))
+    for _ in range(101):
+        runtime.run("agent", lambda tx: tx.read("book"))
+
+
+def bytes_in(url: str) -> int:
+    if url.startswith("sqlite"):
+        return sum(file.stat().st_size for file in Path(url.removeprefix("sqlite:///")).parent.iterdir())
+    import psycopg
+
+    with psycopg.connect(url, autocommit=True) as connection:
+        tables = [f"latticework_{name}" for name in ("head", "cells", "log", "records")]
+        connection.execute(f"VACUUM FULL {', '.join(tables)}")
+        sizes = [
+            connection.execute("SELECT pg_total_relation_size(%s)", [each]).fetchone() for each in tables
+        ]
+    return sum(size for (size,) in sizes)
+
+
+def size(places: dict[str, Place]) -> None:
+    print("| Work | Store | Its size | The values read and written |\n|---|---|---|---|")
+    for title, work in {"1,000 appends of 200 bytes": appends, "101 reads of 1 MB": reads}.items():
+        for name, place in places.items():
+            with place() as url, Runtime("L4", url) as runtime, tempfile.TemporaryDirectory() as folder:
+                work(runtime, random.Random(0))
+                runtime.export(export := Path(folder, "run.jsonl"))
+                kept, told = bytes_in(url) / 1e6, export.stat().st_size / 1e6
+                print(f"| {title} | {name} | {kept:.1f} MB | {told:.0f} MB |")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help="queue, workers or size (default: all)")
+    parser.add_argument("--postgres", metavar="URL", help="a database to measure as well")
+    parser.add_argument("--idle", type=float, default=3, help="seconds for which a queue stands still")
+    args = parser.parse_args()
+    parts = args.parts or ["queue", "workers", "size"]
+    durable: dict[str, Place] = {"SQLite": sqlite_file}
+    if args.postgres:
+        durable["PostgreSQL"] = partial(postgres_schema, args.postgres)
+    if "queue" in parts:
+        queue({"memory": nullcontext, **durable}, args.idle)
+    if "workers" in parts and args.postgres:
+        workers(durable["PostgreSQL"])
+    if "size" in parts:
+        size(durable)
+
+
+if __name__ == "__main__":
+    main()
