@@ -7,14 +7,21 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from latticework.machines.testing import assert_lock_step
+    from latticework.models.machine import Action, Machine
+    from latticework.proofs.claims.liveness import LeadsTo
+    from latticework.proofs.lockstep.driver import Driver
+    from latticework.proofs.model import Model
     from latticework.runtimes.agreement.call import agree
     from latticework.runtimes.agreement.coordinator import Coordinator
     from latticework.runtimes.agreement.peer import Peer
     from latticework.runtimes.agreement.terms import Decision, TooManyFaults
+    from latticework.runtimes.engine.flags import Flag
     from latticework.runtimes.engine.transaction import Transaction
     from latticework.runtimes.errors import Conflict, MergeConflict, OutcomeUnknown, StoreError, Unrepeatable
     from latticework.runtimes.runtime import Runtime
     from latticework.spec.anomaly import anomaly, detector
+    from latticework.spec.immutable import Map, Record, replace
     from latticework.spec.levels import guard, level
     from latticework.spec.operation import History, Operation
     from latticework.traces.api import assert_clean, check, check_all
@@ -24,12 +31,19 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that each part starts without the others.
 _LAZY = {
+    "machines.testing": ("assert_lock_step",),
+    "models.machine": ("Action", "Machine"),
+    "proofs.claims.liveness": ("LeadsTo",),
+    "proofs.lockstep.driver": ("Driver",),
+    "proofs.model": ("Model",),
+    "spec.immutable": ("Map", "Record", "replace"),
     "runtimes.agreement.call": ("agree",),
     "runtimes.agreement.coordinator": ("Coordinator",),
     "runtimes.agreement.peer": ("Peer",),
     "runtimes.agreement.terms": ("Decision", "TooManyFaults"),
     "runtimes.errors": ("Conflict", "MergeConflict", "OutcomeUnknown", "StoreError", "Unrepeatable"),
     "runtimes.runtime": ("Runtime",),
+    "runtimes.engine.flags": ("Flag",),
     "runtimes.engine.transaction": ("Transaction",),
     "spec.anomaly": ("anomaly", "detector"),
     "spec.levels": ("guard", "level"),
@@ -41,14 +55,22 @@ _LAZY = {
 }
 
 __all__ = [
+    "Action",
     "Conflict",
     "Coordinator",
     "Decision",
+    "Driver",
+    "Flag",
     "History",
+    "LeadsTo",
+    "Machine",
+    "Map",
     "MergeConflict",
+    "Model",
     "Operation",
     "OutcomeUnknown",
     "Peer",
+    "Record",
     "Runtime",
     "StoreError",
     "TooManyFaults",
@@ -59,12 +81,14 @@ __all__ = [
     "agree",
     "anomaly",
     "assert_clean",
+    "assert_lock_step",
     "check",
     "check_all",
     "detector",
     "guard",
     "level",
     "read_trace",
+    "replace",
 ]
 
 

@@ -23,6 +23,7 @@ from latticework.proofs import runner, selection
 from latticework.proofs.obligation import Obligation, Result
 from latticework.proofs.plan import BOUND_NAMES, Plan, bounds
 from latticework.proofs.report import JSON_VERSION, Report, to_json
+from latticework.spec.catalogue import Catalogue
 from latticework.spec.errors import UsageError, suggest
 from latticework.spec.immutable import Map
 from latticework.spec.levels import CHAIN
@@ -58,7 +59,9 @@ def run(args: argparse.Namespace) -> int:
     if any(number is not None and not 0 < number < 1e6 for number in (args.jobs, args.timeout)):
         raise UsageError("--jobs and --timeout take a positive number")
     timeout = args.timeout or (3600 if args.deep else Plan.timeout)
-    plan = Plan(load(args.files), parse_bounds(args.bounds), args.deep, tuple(args.only), timeout)
+    catalogue = load(args.files, machines=True)
+    args.only = args.only or _about_machines(catalogue)
+    plan = Plan(catalogue, parse_bounds(args.bounds, catalogue), args.deep, tuple(args.only), timeout)
     selected = selection.derive(plan)
     if args.shard:
         selected = selection.shard(selected, *parse_shard(args.shard))
@@ -82,10 +85,19 @@ def run(args: argparse.Namespace) -> int:
     return report.status
 
 
+def _about_machines(catalogue: Catalogue) -> list[str]:
+    """Files that declare only machines change none of our own obligations, so the run leaves those out."""
+    own = len(catalogue.levels) > len(CHAIN) or not all(each.ships for each in catalogue.anomalies.values())
+    own = own or catalogue.detectors.keys() != load().detectors.keys()
+    return [] if own else [f"*/{name}/*" for name in catalogue.models]
+
+
 def _listing(plan: Plan, everything: bool) -> Callable[[Obligation], bool]:
     """Which obligations are shown though they hold. Those of the user's own anomalies and levels are."""
     own = {name for name, each in plan.catalogue.anomalies.items() if not each.ships}
-    own |= {name for name, each in plan.catalogue.levels.items() if each not in CHAIN}
+    own |= {name for name, each in plan.catalogue.levels.items() if each not in CHAIN} | {
+        *plan.catalogue.models
+    }
     return lambda obligation: everything or not own.isdisjoint((obligation.subject, obligation.object))
 
 
@@ -112,8 +124,9 @@ def _discharge(
     return wanted
 
 
-def parse_bounds(text: str) -> Map[str, int]:
-    least, parsed = bounds(steps=1), {}
+def parse_bounds(text: str, catalogue: Catalogue | None = None) -> Map[str, int]:
+    own = {name: 1 for model in catalogue.models.values() for name in model.bounds} if catalogue else {}
+    least, parsed = bounds(steps=1) | own, {}
     for part in filter(None, text.replace(" ", "").split(",")):
         name, _, size = part.partition("=")
         if name not in least:
