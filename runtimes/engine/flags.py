@@ -53,17 +53,17 @@ class Flags:
         self._store = store
         self.listeners = Listeners[Flag]()
 
-    def on_commit(
-        self, entry: Entry, reads: Versions, writes: Mapping[str, str], reused: Mapping[str, str]
-    ) -> list[Flag]:
+    def on_commit(self, entry: Entry, reads: Versions, replayed: Mapping[str, str]) -> list[Flag]:
         """Flags what the writes supersede, which is never its own basis.
 
-        A call that `reused` a recorded result counts, as the attempt that made it may have been lost.
+        A call `replayed` from a recorded result counts, as the attempt that made it may have been lost.
         """
-        raised = [flag for cell in writes for flag in self._supersede(cell, writes[cell], entry.agent)]
-        if entry.co or reused:
-            keys = tuple(dict.fromkeys((*entry.effect_keys, *reused.values())))
-            resting = Flag(entry.id, entry.agent, (*entry.co, *reused), keys)
+        raised = []
+        for cell, value in entry.writes.items():
+            raised += self._supersede(cell, value, entry.agent)
+        if entry.co or replayed:
+            keys = tuple(dict.fromkeys((*entry.effect_keys, *replayed.values())))
+            resting = Flag(entry.id, entry.agent, (*entry.co, *replayed), keys)
             for cell in entry.basis or ():
                 self._watch(resting, cell, reads[cell].value)
         return raised

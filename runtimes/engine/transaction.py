@@ -195,7 +195,7 @@ class Transaction(Attempt):
             effects.void(position)
         if not outcome.is_new:
             with self._lock:
-                self._reused = {**self._reused, effects.io[position]: call.key}
+                self._replayed = {**self._replayed, effects.io[position]: call.key}
         return outcome.result
 
     async def _become_irrevocable(self, mode: Mode, may_queue: bool) -> None:
