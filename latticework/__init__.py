@@ -12,6 +12,9 @@ if TYPE_CHECKING:
     from latticework.proofs.claims.liveness import LeadsTo
     from latticework.proofs.lockstep.driver import Driver
     from latticework.proofs.model import Model
+    from latticework.proofs.schedules.shared import shared
+    from latticework.proofs.schedules.steps import ScenarioError
+    from latticework.races.api import RaceReport, assert_race_free, find_races
     from latticework.runtimes.agreement.call import agree
     from latticework.runtimes.agreement.coordinator import Coordinator
     from latticework.runtimes.agreement.peer import Peer
@@ -37,6 +40,9 @@ _LAZY = {
     "proofs.lockstep.driver": ("Driver",),
     "proofs.model": ("Model",),
     "spec.immutable": ("Map", "Record", "replace"),
+    "proofs.schedules.shared": ("shared",),
+    "proofs.schedules.steps": ("ScenarioError",),
+    "races.api": ("RaceReport", "assert_race_free", "find_races"),
     "runtimes.agreement.call": ("agree",),
     "runtimes.agreement.coordinator": ("Coordinator",),
     "runtimes.agreement.peer": ("Peer",),
@@ -70,8 +76,10 @@ __all__ = [
     "Operation",
     "OutcomeUnknown",
     "Peer",
+    "RaceReport",
     "Record",
     "Runtime",
+    "ScenarioError",
     "StoreError",
     "TooManyFaults",
     "TraceError",
@@ -82,13 +90,16 @@ __all__ = [
     "anomaly",
     "assert_clean",
     "assert_lock_step",
+    "assert_race_free",
     "check",
     "check_all",
     "detector",
+    "find_races",
     "guard",
     "level",
     "read_trace",
     "replace",
+    "shared",
 ]
 
 
