@@ -31,6 +31,9 @@ class Version(Record, frozen=True, gc=False):
     line: tuple[str, ...] = ()  # the front of its line, as tokens; the first holds the cell
 
 
+Patch = tuple[str | tuple[int, int], ...]  # new text, and slices of the old
+
+
 class Entry(Record, frozen=True, gc=False, array_like=True, omit_defaults=True):
     """An operation in the log. It is stored as an array, so the order of fields is part of the schema."""
 
@@ -38,8 +41,8 @@ class Entry(Record, frozen=True, gc=False, array_like=True, omit_defaults=True):
     token: str  # known before the commit, and never used twice
     agent: str
     read_time: int
-    reads: dict[str, str] = {}  # noqa: RUF012
-    writes: dict[str, str] = {}  # noqa: RUF012
+    reads: Mapping[str, str | int] = {}  # a long value is named by its writer
+    writes: Mapping[str, str | Patch] = {}  # or is a patch of the one that it replaced
     replaced: dict[str, int] = {}  # noqa: RUF012  (for each cell written, its writer until then)
     preds: tuple[int, ...] = ()  # direct only, so that a long chain costs no more than a short one
     planned_tool: str | None = None

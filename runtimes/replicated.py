@@ -6,7 +6,7 @@ from typing import Literal
 from latticework.runtimes.engine import log
 from latticework.runtimes.engine.engine import Engine
 from latticework.runtimes.engine.transaction import Transaction
-from latticework.runtimes.records import Entry, Head, Versions
+from latticework.runtimes.records import Head, Versions
 from latticework.runtimes.values import require_name
 from latticework.spec.errors import UsageError, suggest
 from latticework.spec.immutable import replace
@@ -61,15 +61,16 @@ class Replicated:
 
     def history(self) -> list[Operation]:
         """Its ids are in the order of beginning."""
-        with self._primary.store.snapshot():
-            entries = list(self._primary.store.entries())
+        store = self._primary.store
+        with store.snapshot():
+            begun = {entry.id: self._begun[entry.token] for entry in store.entries()}
+            history = list(log.told(store, self._primary.tools, store.entries()))
 
-        def told(entry: Entry) -> Operation:
-            id, replica = self._begun[entry.token]
-            preds = frozenset(self._begun[entries[pred - 1].token][0] for pred in entry.preds)
-            return replace(log.operation(entry, self._primary.tools), id=id, preds=preds, replica=replica)
+        def renamed(op: Operation) -> Operation:
+            (id, replica), preds = begun[int(op.id)], frozenset(begun[int(pred)][0] for pred in op.preds)
+            return replace(op, id=id, preds=preds, replica=replica)
 
-        return [told(entry) for entry in entries]
+        return [renamed(op) for op in history]
 
     def _known_to(self, replica: str) -> int:
         return self._primary.store.head().clock if self._read_from == "primary" else self._applied[replica]

@@ -178,7 +178,7 @@ class Runtime(Engine):
             goal, seen, dropped = head.clock - keep, head.clock, 0
             if goal <= head.horizon:
                 return 0
-            preds = log.preds_after(self.store, goal)
+            needs = log.needs_after(self.store, head.horizon, goal)
         while True:
             with self.store.atomic():
                 head = self.store.head()
@@ -187,9 +187,9 @@ class Runtime(Engine):
                 new = self._compactable(min(goal, old + COMPACTION_STEP))
                 if new <= old:
                     return dropped
-                preds |= log.preds_after(self.store, seen)
+                needs |= log.needs_after(self.store, seen, goal)
                 seen = self.store.head().clock
-                log.compact(self.store, new, preds)
+                log.compact(self.store, new, needs)
             dropped += new - old
 
     def resolve(self, error: OutcomeUnknown) -> int | None:
@@ -273,7 +273,9 @@ class Runtime(Engine):
             log.retract(self.store, taken)
             raised = self.flags.on_retract(taken) if self.mechanisms.flags else []
             self._on_retract(taken)
-            return [log.operation(replace(entry, aborted=True), self.tools) for entry in taken], raised
+            return list(
+                log.told(self.store, self.tools, (replace(each, aborted=True) for each in taken))
+            ), raised
 
     def _on_retract(self, taken: Sequence[Entry]) -> None:
         """For subclasses: runs last in the retraction's atomic section. Raising undoes the retraction."""

@@ -1,7 +1,8 @@
 """Values are held as JSON text, so that no caller ever shares an object with the store."""
 
 import math
-from collections.abc import Iterable
+import re
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import msgspec
@@ -11,9 +12,9 @@ from latticework.spec.values import freeze
 
 NULL = "null"
 LONGEST_NAME = 512  # characters; at four bytes each, this still fits a PostgreSQL index
-EVERYTHING = (
-    "\uffff"  # after a prefix, it names the line for all cells under that; Unicode keeps it out of text
-)
+# After a prefix, it names the line for all cells under that. Unicode keeps it out of text.
+EVERYTHING = "\uffff"
+LARGEST = 128_000_000  # bytes of JSON that one operation may read and write; `check` reads any such record
 DEEPEST = 100  # levels of nesting; far more, and a value could be stored but never exported
 
 
@@ -48,6 +49,19 @@ def encode(value: Any) -> str:
         raise UsageError(f"the value is not JSON: {error}") from None
     _require_json(value, "the value")
     return text
+
+
+def require_fits(texts: Collection[str], what: str) -> None:
+    """Counts a float such as 1e300 by its digits, as an export spells them out."""
+    if sum(map(len, texts)) * 64 > LARGEST:  # or no way of writing them is too long
+        size = sum(
+            len(text.encode()) + sum(map(int, re.findall(r"e(\d{2,3})[,\]}]", text))) for text in texts
+        )
+        if size > LARGEST:
+            raise UsageError(
+                f"{what} comes to {size:,} bytes of JSON, and one operation may read and write {LARGEST:,}. "
+                "Keep large data elsewhere, and its name in a cell."
+            )
 
 
 def _is_too_deep(value: Any) -> bool:

@@ -15,7 +15,7 @@ import msgspec
 from latticework.spec.values import show
 from latticework.traces.errors import Fault
 
-MAX_LINE = 64 << 20  # bytes in a record
+MAX_LINE = 256 << 20  # bytes in a record: the most that a runtime accepts, with the spaces of an export
 MAX_DEPTH = 200  # arrays and objects inside one another, the record included
 TOO_LONG = f"the record is longer than the limit of {MAX_LINE >> 20} MiB"
 TOO_DEEP = f"the record is nested deeper than the limit of {MAX_DEPTH} levels"

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from latticework.runtimes import reducers
 from latticework.runtimes.core import overlaps, searches, validation
-from latticework.runtimes.engine import log
+from latticework.runtimes.engine import log, texts
 from latticework.runtimes.engine.draft import Draft
 from latticework.runtimes.engine.engine import Engine
 from latticework.runtimes.engine.leases import Lease
@@ -14,7 +14,7 @@ from latticework.runtimes.errors import Conflict
 from latticework.runtimes.records import Head, Versions
 from latticework.runtimes.reducers import Reducer
 from latticework.runtimes.tokens import new_token
-from latticework.runtimes.values import distinct_names, encode, require_name
+from latticework.runtimes.values import distinct_names, encode, require_fits, require_name
 from latticework.spec.errors import UsageError
 from latticework.spec.immutable import EMPTY
 
@@ -90,6 +90,8 @@ class Access(Draft):
         return [*self._writes, *self._contributions]
 
     def _set(self, cell: str, text: str) -> None:
+        if len(text) > texts.SHORT:
+            require_fits([text], f"the value of {cell!r}")
         self._writes[cell] = text
         if cell in self._contributions:
             del self._contributions[cell]

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 
 from latticework.runtimes import reducers
 from latticework.runtimes.core import causality, cells, flagging, overlaps, pins, validation
-from latticework.runtimes.engine import promise
+from latticework.runtimes.engine import promise, texts
 from latticework.runtimes.engine.access import Access, Seen
 from latticework.runtimes.engine.draft import Status
 from latticework.runtimes.engine.effects import Effects
@@ -52,6 +52,7 @@ class Attempt(Access):
         """Before each effect: takes the cells that it has touched, validates, and puts itself on record."""
         with self._lock:
             self._require_open()
+            texts.require_room(self._reads, self._writes)  # now, and not once the effect has gone
             io, co = self._on_record()
             lease = self._new_lease()
             try:
@@ -96,17 +97,20 @@ class Attempt(Access):
     def _write(self, waiter: Owner | None) -> int:
         store, written = self._store, False
         try:
-            with store.atomic():
+            wanted = {*self._reads, *self._writes, *self._contributions}
+            if lengths := self._read_at.prefix_lengths:
+                wanted |= overlaps.lines_over(self._to_write(), lengths)
+            with store.atomic(wanted):
                 if self._cancelled:
                     raise Finished(f"this transaction of {self.agent} was cancelled")
                 lease = self._lease and self._held()
-                head, current = self._look_to_write(lease, waiter)
+                head, current = self._look_to_write(wanted, lease, waiter)
                 promise.write_with(store, head, self._mechanisms)
                 if self._may_be_stale(head):
                     self._validate(head, current)
-                entry = self._entry(head, current)
+                entry, writes = self._entry(head, current)
                 store.append(entry)
-                for cell, value in entry.writes.items():
+                for cell, value in writes.items():
                     store.put_cell(cell, cells.assigned(current[cell], value, entry.id, self.agent, False))
                 if lease:
                     lease.release()
@@ -127,13 +131,10 @@ class Attempt(Access):
         self._end("committed")
         return entry.id
 
-    def _look_to_write(self, lease: Lease | None, waiter: Owner | None) -> Seen:
+    def _look_to_write(self, wanted: Collection[str], lease: Lease | None, waiter: Owner | None) -> Seen:
         """A writer needs the lock too. One look shows that nobody is in any line, as is usual."""
-        wanted, lengths = {*self._reads, *self._writes, *self._contributions}, self._read_at.prefix_lengths
-        if lengths:
-            wanted |= overlaps.lines_over(self._to_write(), lengths)
         head, current = self._look_again(wanted)
-        if head.prefix_lengths != lengths or any(version.line for version in current.values()):
+        if head.prefix_lengths != self._read_at.prefix_lengths or any(each.line for each in current.values()):
             (lease or self._new_lease()).require_free(self._to_write(), waiter)
             return self._look_again(wanted)  # an eviction changes both
         return head, current
@@ -166,9 +167,9 @@ class Attempt(Access):
             # A reducer reads at the instant of the commit, which a stale operation cannot be said to do.
             if validation.differing(self._searches.seen(reads, current), current) is None:
                 reads, read_time = reads | {cell: current[cell] for cell in self._contributions}, head.clock
-        values, preds, replaced = {}, set(), {}  # plain loops, as a comprehension costs a call
-        for cell, version in reads.items():
-            values[cell] = version.value
+        values, logged = texts.abridged(head, reads, writes, current)
+        preds, replaced = set(), {}  # plain loops, as a comprehension costs a call
+        for version in reads.values():
             preds.add(version.writer)
         if self._inherited:
             preds.update(version.writer for version in self._inherited.values())
@@ -186,11 +187,11 @@ class Attempt(Access):
         if self._planned:
             tool = pins.recorded(self._planned, self._engine.tools.named_by(head.registry))
         entry = Entry(
-            head.clock + 1, self.token, self.agent, read_time, values, writes, replaced, tuple(preds),
+            head.clock + 1, self.token, self.agent, read_time, values, logged, replaced, tuple(preds),
             tool, self._begun.registry, head.registry, searched=self._searches.prefixes, basis=basis,
         )  # fmt: skip
         effects = self._effects
-        return effects.logged(entry) if effects else entry
+        return effects.logged(entry) if effects else entry, writes
 
     def _abandon(self) -> None:
         """It is logged, as aborted, only if an effect landed."""

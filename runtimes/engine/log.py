@@ -1,29 +1,19 @@
 """What is done with the log: reading the past, retracting, compacting, and telling it as a history."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import chain
 
 from latticework.runtimes.core import causality, cells
 from latticework.runtimes.engine.registry import Registry
+from latticework.runtimes.engine.texts import FLOOR, SOURCES, Texts, Write, referred_to
 from latticework.runtimes.errors import Compacted, NotRetractable
-from latticework.runtimes.records import Entry, Versions
+from latticework.runtimes.records import Entry, Patch, Versions
 from latticework.runtimes.stores.base import Store
-from latticework.runtimes.values import NULL, decode
-from latticework.spec.immutable import Map, Record, replace
+from latticework.runtimes.values import decode
+from latticework.spec.immutable import Map, replace
 from latticework.spec.operation import DEFAULTS, Operation
 from latticework.spec.values import freeze
-
-FLOOR = "floor"
-SOURCES = "sources"  # by writer and cell: other dropped writes, of operations that kept ones read from
-
-
-class Write(Record, frozen=True):
-    """Compaction keeps, for each cell, the last surviving write that it dropped."""
-
-    value: str = NULL
-    writer: int = 0
-    agent: str = ""
-    aborted: bool = False  # only among the sources
 
 
 def as_of(store: Store, cells: Collection[str], time: int) -> Versions:
@@ -41,7 +31,7 @@ def as_of(store: Store, cells: Collection[str], time: int) -> Versions:
 
 def _latest_surviving(store: Store, cell: str, writer: int, time: int) -> Write:
     if entry := cells.latest_surviving(cell, writer, time, store.entry):
-        return Write(entry.writes[cell], entry.id, entry.agent)
+        return Write(Texts(store).written(entry, cell), entry.id, entry.agent)
     return store.get(FLOOR, cell, Write) or Write()
 
 
@@ -71,26 +61,34 @@ def retract(store: Store, taken: list[Entry]) -> None:
     store.put_head(replace(head, retractions=head.retractions + 1))
 
 
-def preds_after(store: Store, time: int) -> set[int]:
-    return {pred for entry in store.entries(time) for pred in entry.preds}
+def needs_after(store: Store, time: int, goal: int) -> dict[int, int]:
+    """The operations whose writes later ones need, each with the last that does. Those up to the goal are
+    to be dropped too, and until then need only their values.
+    """
+    return {
+        writer: entry.id
+        for entry in store.entries(time)
+        for writer in (*referred_to(entry), *(entry.preds if entry.id > goal else ()))
+    }
 
 
-def compact(store: Store, horizon: int, preds: Collection[int]) -> None:
-    """Drops the entries up to the horizon. The writes of these predecessors stay in the history."""
-    for key, write in store.scan(SOURCES, kind=Write):
-        if write.writer not in preds:
-            store.delete(SOURCES, key)
+def compact(store: Store, horizon: int, needs: Mapping[int, int]) -> None:
+    """Drops the entries up to the horizon. The writes that later ones need stay in the history."""
+    texts = Texts(store)
     floor: dict[str, Write] = {}
     for entry in store.entries():
         if entry.id > horizon:
             break
-        for cell, value in entry.writes.items():
-            lost = write = Write(value, entry.id, entry.agent, entry.aborted)
+        for cell in entry.writes:
+            lost = write = Write(texts.written(entry, cell), entry.id, entry.agent, entry.aborted)
             if not entry.aborted:
                 lost = floor.get(cell) or store.get(FLOOR, cell, Write) or Write()
                 floor[cell] = write
-            if lost.writer in preds:
+            if needs.get(lost.writer, 0) > horizon:
                 store.put(SOURCES, f"{lost.writer} {cell}", lost)
+    for key, write in store.scan(SOURCES, kind=Write):
+        if needs.get(write.writer, 0) <= horizon:
+            store.delete(SOURCES, key)
     for cell, write in floor.items():
         store.put(FLOOR, cell, write)
     store.put_head(replace(store.head(), horizon=horizon))
@@ -100,26 +98,32 @@ def operations(store: Store, registry: Registry, unlogged: Iterable[Entry]) -> I
     """The history. It opens with the compacted writes that still matter, so that no read lacks its source,
     and ends with the lost attempts that have left effects behind and are not in the log yet.
     """
-    kept: defaultdict[tuple[int, str, bool], dict[str, str]] = defaultdict(dict)
+    kept: defaultdict[tuple[int, str, bool], dict[str, str | Patch]] = defaultdict(dict)
     sources = [(key.partition(" ")[2], write) for key, write in store.scan(SOURCES, kind=Write)]
     for cell, write in store.scan(FLOOR, kind=Write) + sources:
         kept[write.writer, write.agent, write.aborted][cell] = write.value
-    for (id, agent, aborted), writes in sorted(kept.items()):
-        yield operation(Entry(id, "", agent, id - 1, writes=writes, aborted=aborted), registry)
-    for entry in store.entries():
-        yield operation(entry, registry)
-    for id, entry in enumerate(unlogged, store.head().clock + 1):
-        yield operation(replace(entry, id=id), registry)
+    dropped = (
+        Entry(id, "", agent, id - 1, writes=writes, aborted=aborted)
+        for (id, agent, aborted), writes in sorted(kept.items())
+    )
+    lost = (replace(entry, id=id) for id, entry in enumerate(unlogged, store.head().clock + 1))
+    return told(store, registry, chain(dropped, store.entries(), lost))
 
 
-def operation(entry: Entry, registry: Registry) -> Operation:
+def told(store: Store, registry: Registry, entries: Iterable[Entry]) -> Iterator[Operation]:
+    """The entries as operations. Use it up inside one section."""
+    texts = Texts(store)
+    return (_operation(entry, registry, texts) for entry in entries)
+
+
+def _operation(entry: Entry, registry: Registry, texts: Texts) -> Operation:
     return Operation(
         entry.id,
         entry.agent,
         entry.read_time,
         entry.id,
-        Map({cell: freeze(decode(text)) for cell, text in entry.reads.items()}),
-        Map({cell: freeze(decode(text)) for cell, text in entry.writes.items()}),
+        Map({cell: freeze(decode(texts.read(entry, cell))) for cell in entry.reads}),
+        Map({cell: freeze(decode(texts.written(entry, cell))) for cell in entry.writes}),
         entry.planned_tool,
         registry.named_by(entry.read_registry),
         registry.named_by(entry.write_registry),

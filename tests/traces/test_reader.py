@@ -248,7 +248,7 @@ def test_an_endless_line_is_refused_without_being_read(monkeypatch):
             return len(buffer)
 
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BufferedReader(Endless())))
-    with pytest.raises(TraceError, match="<stdin>:1: the record is longer than the limit of 64 MiB"):
+    with pytest.raises(TraceError, match="<stdin>:1: the record is longer than the limit of 256 MiB"):
         read_trace("-")
 
 
