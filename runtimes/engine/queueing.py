@@ -98,7 +98,7 @@ def _require_an_end(engine: Engine, lease: Lease, is_held_up: Callable[[str], bo
         # Of a cycle, one that can still be run again is the better to lose.
         outranks = stuck == lease.token and lease.require().stage == "irrevocable"
         if claim is None or not (lines.gives_way(claim) or (outranks and claim.stage != "irrevocable")):
-            locked = Locked(cell, claims.in_line(engine.store.look([cell])[1][cell].line[0]).agent)
+            locked = Locked(cell, claims.in_line(claims.look(lease.token, [cell])[cell].line[0]).agent)
             locked.add_note(_DEADLOCK if stuck == lease.token else _HELD_UP)
             raise locked
         claims.evict(obstacle)
