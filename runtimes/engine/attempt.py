@@ -115,7 +115,7 @@ class Attempt(Access):
                 if lease:
                     lease.release()
                 if self._mechanisms.flags:
-                    self._raised = self._engine.flags.on_commit(entry, self._reads, self._replayed)
+                    self._raised = self._engine.flags.on_commit(entry, self._reads, writes, self._replayed)
                 self._on_commit(entry)
                 written = True
         except OutcomeUnknown as error:
@@ -159,7 +159,8 @@ class Attempt(Access):
         if conflict:
             raise conflict
 
-    def _entry(self, head: Head, current: Versions) -> Entry:
+    def _entry(self, head: Head, current: Versions) -> tuple[Entry, Mapping[str, str]]:
+        """What to log, and the values to write."""
         reads, writes, read_time = self._reads, self._writes, self._read_at.clock
         if self._contributions:
             pending = self._contributions.items()

@@ -53,13 +53,15 @@ class Flags:
         self._store = store
         self.listeners = Listeners[Flag]()
 
-    def on_commit(self, entry: Entry, reads: Versions, replayed: Mapping[str, str]) -> list[Flag]:
+    def on_commit(
+        self, entry: Entry, reads: Versions, writes: Mapping[str, str], replayed: Mapping[str, str]
+    ) -> list[Flag]:
         """Flags what the writes supersede, which is never its own basis.
 
         A call `replayed` from a recorded result counts, as the attempt that made it may have been lost.
         """
         raised = []
-        for cell, value in entry.writes.items():
+        for cell, value in writes.items():
             raised += self._supersede(cell, value, entry.agent)
         if entry.co or replayed:
             keys = tuple(dict.fromkeys((*entry.effect_keys, *replayed.values())))
