@@ -213,3 +213,25 @@ def test_a_wait_for_a_cell_after_it_keeps_its_ledger_alive():
     holder = world.runtime.enqueue("holder", ["n"])
     assert holder.ready()
     assert world.run("charge card", then=lambda tx: tx.read("n")).status == "committed"
+
+
+def test_in_a_deadlock_the_one_that_has_called_no_pivot_is_retried(world):
+    charged, queued = asyncio.Event(), asyncio.Event()
+
+    async def early(tx):
+        await tx.acall("charge", "card")
+        charged.set()
+        await queued.wait()
+        await tx.aread("seat")
+
+    async def late(tx):  # it holds the cell, and its pivot waits for the earlier epoch
+        queued.set()
+        await tx.acall("charge", "card")
+
+    async def both():
+        first = asyncio.create_task(world.runtime.arun("early", early))
+        await charged.wait()
+        await asyncio.gather(first, world.runtime.arun("late", late, queue=["seat"]))
+
+    asyncio.run(asyncio.wait_for(both(), 30))
+    assert (world.log, world.unfinished()) == (["charge card"] * 2, [])
