@@ -69,32 +69,34 @@ class Keying:
             arguments.require_known(self._place, arguments.required(self.key), named)
             key = self.key(**arguments.wanted(self.key, named))
         else:
-            key = self._filled(self.key, named)
+            key = filled(self._place, self.key, named)
         require_name(key, f"an effect of `{self.name}`")
         return key
 
-    def _filled(self, template: str, named: dict[str, Any]) -> str:
-        key, last = "", ""  # the last value is escaped only if another follows it
-        between = ""
-        for literal, field, spec, conversion in _FORMATTER.parse(template):
-            between += literal
-            if field is not None:
-                key += _escaped(last, between[:1]) + between
-                last, between = self._text(field, spec or "", conversion, named), ""
-        return key + last + between
 
-    def _text(self, field: str, spec: str, conversion: str | None, named: dict[str, Any]) -> str:
-        try:
-            value = _FORMATTER.get_field(field, (), named)[0]
-            value = value.value if isinstance(value, Enum) else value
-            if not isinstance(value, _NAMING) or value == "":
-                raise ValueError(f"it is {value!r:.60}, which names nothing; use a string or a number")
-            if isinstance(value, float | Decimal) and value % 1 == 0:  # a model may send 17.0 for 17
-                value = int(value)
-            return format(_FORMATTER.convert_field(value, conversion), spec)
-        except (LookupError, AttributeError, TypeError, ValueError, ArithmeticError) as error:
-            cause = f"there is no {error}" if isinstance(error, KeyError) else error
-            raise UsageError(f"{self._place} cannot take `{field}` from this call: {cause}") from None
+def filled(place: str, template: str, named: Mapping[str, Any]) -> str:
+    key, last = "", ""  # the last value is escaped only if another follows it
+    between = ""
+    for literal, field, spec, conversion in _FORMATTER.parse(template):
+        between += literal
+        if field is not None:
+            key += _escaped(last, between[:1]) + between
+            last, between = _text(place, field, spec or "", conversion, named), ""
+    return key + last + between
+
+
+def _text(place: str, field: str, spec: str, conversion: str | None, named: Mapping[str, Any]) -> str:
+    try:
+        value = _FORMATTER.get_field(field, (), named)[0]
+        value = value.value if isinstance(value, Enum) else value
+        if not isinstance(value, _NAMING) or value == "":
+            raise ValueError(f"it is {value!r:.60}, which names nothing; use a string or a number")
+        if isinstance(value, float | Decimal) and value % 1 == 0:  # a model may send 17.0 for 17
+            value = int(value)
+        return format(_FORMATTER.convert_field(value, conversion), spec)
+    except (LookupError, AttributeError, TypeError, ValueError, ArithmeticError) as error:
+        cause = f"there is no {error}" if isinstance(error, KeyError) else error
+        raise UsageError(f"{place} cannot take `{field}` from this call: {cause}") from None
 
 
 def require_refusals(tool: str, refusals: Refusals) -> None:
