@@ -62,7 +62,7 @@ class GatedTransaction(Transaction):
     _busy: Future[None] | None = None  # is set when the last call before the commit has ended
     _pivots: tuple[str, ...] = ()  # those that it has called
     _wanted: tuple[str, ...] = ()  # every resource that it has asked for
-    _reused: Mapping[str, int] = EMPTY  # by effect key, the operations that could undo what it was told
+    _given: Mapping[str, int] = EMPTY  # by effect key, the operations that could undo what it was told
     _holds_back = False  # a call has returned a `Held`, so all later ones do
 
     def reserve(self, resources: Iterable[str]) -> None:
@@ -184,7 +184,7 @@ class GatedTransaction(Transaction):
         if lost:
             return None
         if record.operation:
-            self._reused = {**self._reused, item.key: record.operation}
+            self._given = {**self._given, item.key: record.operation}
         return Held(record.caller, item.position, {}, partial(result_of, item.key, record.result))
 
     def _held_as(self, ledger: Ledger, item: Item, worker: Worker) -> Held:
@@ -344,16 +344,16 @@ class GatedTransaction(Transaction):
     def _validate(self, head: Head, current: Versions) -> None:
         super()._validate(head, current)
         retraction.require_standing(self._engine.outbox, *self._sources())
-        keys.require_standing(self._engine.outbox, self._reused)
+        keys.require_standing(self._engine.outbox, self._given)
 
     def _may_be_stale(self, head: Head) -> bool:
         return True  # a retraction that has only begun does not move the head
 
     def _on_commit(self, entry: Entry) -> None:
         outbox, worker = self._engine.outbox, self._worker
-        if self._reused:  # so that a retraction which undoes the effect takes this operation too
+        if self._given:  # so that a retraction which undoes the effect takes this operation too
             horizon = self._store.head().horizon
-            kept = (id for id in self._reused.values() if id > horizon)
+            kept = (id for id in self._given.values() if id > horizon)
             entry = replace(entry, preds=tuple({*entry.preds, *kept}))
             self._store.amend(entry)
         if worker is None:
