@@ -7,8 +7,8 @@ from functools import cache
 from random import Random
 
 from latticework.extensions import load
+from latticework.runtimes.waiting.virtual import VirtualLoop
 from latticework.simulation.agents import play
-from latticework.simulation.clock import VirtualLoop
 from latticework.simulation.intervals import Estimate, ratio, share, wilson
 from latticework.simulation.settings import Settings
 from latticework.simulation.workloads import WORKLOADS

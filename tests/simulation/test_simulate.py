@@ -14,7 +14,7 @@ import pytest
 from latticework.cli import main
 from latticework.commands import simulate
 from latticework.runtimes.core import validation
-from latticework.simulation.clock import VirtualLoop
+from latticework.runtimes.waiting.virtual import VirtualLoop
 from latticework.simulation.experiment import Experiment, measure
 from latticework.simulation.intervals import Estimate, ratio, share, wilson
 from latticework.simulation.metrics import metrics
