@@ -1,0 +1,114 @@
+"""The shell around the cores keeps the manual's promises. Each check yields how one is broken."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from functools import partial
+from itertools import islice
+from random import Random
+
+from latticework.proofs.obligation import Obligation, Outcome
+from latticework.proofs.plan import Plan
+from latticework.proofs.shell import stores, upkeep
+from latticework.proofs.shell.play import Play
+from latticework.proofs.shell.promises import PROMISES
+from latticework.proofs.shell.scenes import RARE, Scene, scene
+from latticework.runtimes.core.protocols import RUNTIMES
+from latticework.spec.immutable import EMPTY
+from latticework.spec.sorts import Bounds
+
+# The runtimes that differ in how they wait and retry, and how many scenes each gets.
+SCENES = {"unguarded": 50, "snapshot": 50, "locking": 100, "pinned": 300, "gated": 300}
+
+
+def derive(plan: Plan) -> Iterator[Obligation]:
+    def sampled(
+        subject: str, name: str, claim: str, check: Callable[..., Iterable[str]], runs: int, **sizes: int
+    ) -> Obligation:
+        scope = plan.scope({"runs": runs}, {"runs": 20 * runs}) | sizes
+        discharge = partial(_sample, partial(check, **sizes), scope)
+        return Obligation("lemma", subject, name, "hypothesis", claim, discharge, cost=0.5)
+
+    def exhausted(
+        subject: str, name: str, claim: str, check: Callable[[], Iterable[str]], scope: Bounds
+    ) -> Obligation:
+        return Obligation("lemma", subject, name, "explore", claim, partial(_exhaust, check, scope), cost=0.1)
+
+    for name, runs in SCENES.items():
+        claim = f"With random programs side by side, and with faults, `arun` on {name} keeps each promise."
+        yield sampled(name, "promises", claim, partial(broken_in_a_scene, name), runs, agents=3, steps=4)
+    claim = "On each runtime, `arun` keeps each promise in scenes that chance seldom draws."
+    yield exhausted("runtimes", "promises", claim, _broken_in_rare_scenes, {"scenes": len(RARE)})
+    for name in ("unguarded", "pinned", "gated"):
+        claim = f"Compacting {name} changes no cell, retraction or kept operation, and hides no source."
+        yield sampled(name, "compaction", claim, partial(upkeep.compaction_goes_unnoticed, name), 2, steps=50)
+    for name, check in (("memory", partial(stores.keeps_what_is_put, None)), ("sqlite", stores.on_sqlite)):
+        claim = f"After random sections, some of them undone, the {name} store answers as dictionaries do."
+        yield sampled("stores", name, claim, check, 4, sections=40)
+    claim = "A file or a URL that is no store is refused, and the file is left as it was."
+    yield exhausted("stores", "refusals", claim, stores.refuses_what_is_not_ours, {"files": 4, "urls": 4})
+    rows = [row for row in plan.rows.values() if row.name in RUNTIMES]
+    prevents = {row.name: frozenset((*row.prevents, *row.incidental)) for row in rows}
+    claim = "A runtime may write to a store only if it prevents all that those who have written there do."
+    yield exhausted(
+        "stores", "promise", claim, partial(upkeep.no_weaker_runtime_writes, prevents), {"runtimes": 2}
+    )
+    claim = "A merge has as predecessors the writers of what its sandbox saw, and of what it reads itself."
+    yield exhausted(
+        "sandbox", "predecessors", claim, partial(upkeep.merges_name_their_sources, "pinned"), {"ops": 3}
+    )
+    claim = "Each anomaly that ships has a detector, so that none escapes `sound` and `complete`."
+    yield exhausted("detectors", "all-there", claim, partial(_without_detectors, plan), EMPTY)
+
+
+def broken_in_a_scene(name: str, random: Random, agents: int, steps: int) -> Iterator[str]:
+    """Tells of the smallest scene, among parts of a random one, in which a promise is broken."""
+    found = scene(random, agents, steps)
+    if _broken(name, found):
+        while smaller := next(filter(partial(_broken, name), found.smaller()), None):
+            found = smaller
+        yield f"{_broken(name, found)}. {found}"
+
+
+def _broken_in_rare_scenes() -> Iterator[str]:
+    return (f"On {name}: {how}. {each}" for name in RUNTIMES for each in RARE if (how := _broken(name, each)))
+
+
+def _broken(name: str, scene: Scene) -> str | None:
+    with closing(Play(name, scene)) as play:
+        try:
+            play.perform()
+        except TimeoutError:
+            return "Every run ends. But one has not, after a hundred leases"
+        return next((f"{each.__doc__} But {how}" for each in PROMISES for how in each(play)), None)
+
+
+def _without_detectors(plan: Plan) -> Iterator[str]:
+    catalogue = plan.catalogue
+    return (
+        f"{name} has none"
+        for name, each in catalogue.anomalies.items()
+        if each.ships and name not in catalogue.detectors
+    )
+
+
+def _exhaust(check: Callable[[], Iterable[str]], scope: Bounds) -> Outcome:
+    how = next(iter(check()), None)
+    return Outcome("refuted", scope, how) if how else Outcome("exhausted", scope)
+
+
+def _sample(check: Callable[[Random], Iterable[str]], scope: Bounds) -> Outcome:
+    from hypothesis import Phase, given, strategies  # which is slow to load
+
+    from latticework.proofs.sampling import quietly, repeatably
+
+    found: list[str] = []
+
+    @quietly(scope["runs"], phases=[Phase.generate])
+    @given(strategies.randoms(use_true_random=True))
+    def run(random: Random) -> None:
+        if not found:
+            found.extend(islice(check(random), 1))
+
+    with repeatably():
+        run()
+    return Outcome("refuted", scope, found[0]) if found else Outcome("sampled", scope)

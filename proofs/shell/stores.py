@@ -1,0 +1,151 @@
+"""A store against plain dictionaries, on random writes in nested sections, some of which are undone."""
+
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
+from copy import deepcopy
+from dataclasses import dataclass, field
+from pathlib import Path
+from random import Random
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from latticework.runtimes.errors import StoreError
+from latticework.runtimes.records import UNWRITTEN, Entry, Head, Version
+from latticework.runtimes.stores import open_store
+from latticework.runtimes.stores.base import Store
+from latticework.spec.errors import UsageError
+from latticework.spec.immutable import replace
+
+# Each is also a prefix. Among them are SQL's wildcards, and the characters that have no next one.
+NAMES = ("a", "a%", "a_", "ab", "b", "B", "é", "\ud7ff", "\ue000", "a\U0010ffff", "\U0010ffff")
+TABLES = ("one", "other")
+
+
+class Undone(Exception):
+    pass
+
+
+@dataclass
+class Plain:
+    head: Head = field(default_factory=Head)
+    cells: dict[str, Version] = field(default_factory=dict)
+    log: dict[int, Entry] = field(default_factory=dict)
+    tables: dict[str, dict[str, Any]] = field(default_factory=lambda: {table: {} for table in TABLES})
+
+
+def keeps_what_is_put(url: str | None, random: Random, sections: int) -> Iterator[str]:
+    """With a URL, a second connection must see each section whole, and none inside a snapshot."""
+    plain = Plain()
+    with closing(open_store(url)) as store, closing(open_store(url) if url else store) as other:
+        for _ in range(sections):
+            before = plain
+            with other.snapshot():
+                other.head()
+                plain = _section(store, plain, random, depth=2)
+                if url:
+                    yield from _differences(other, before, random, "inside a snapshot")
+            yield from _differences(other, plain, random, "after a section")
+
+
+def on_sqlite(random: Random, sections: int) -> Iterator[str]:
+    with TemporaryDirectory(prefix="latticework-") as folder:
+        yield from keeps_what_is_put(f"sqlite:///{folder}/store.db", random, sections)
+
+
+def refuses_what_is_not_ours() -> Iterator[str]:
+    """A file is left as it was, and what the database's driver raises becomes a `StoreError`."""
+    with TemporaryDirectory(prefix="latticework-") as folder:
+        path = Path(folder, "theirs")
+        with closing(sqlite3.connect(path)) as theirs:
+            theirs.execute("CREATE TABLE notes (text)")
+        for content in (path.read_bytes(), b"1", b"12", b"text " * 200):
+            path.write_bytes(content)
+            with suppress(StoreError):
+                open_store(f"sqlite:///{path}").close()
+                yield f"a file that starts with {content[:15]!r} is taken for a store"
+            if path.read_bytes() != content:
+                yield f"a file that starts with {content[:15]!r} is changed"
+    for url in ("sqlite://file", "sqlite:///", "mysql://", "file.db"):
+        try:
+            open_store(url).close()
+            yield f"{url} is opened"
+        except UsageError as error:
+            if "sqlite:///" not in str(error):
+                yield f"{url} is refused without the forms of a URL: {error}"
+
+
+def _section(store: Store, before: Plain, random: Random, depth: int) -> Plain:
+    with suppress(Undone), store.atomic():
+        plain = deepcopy(before)
+        for _ in range(random.randint(1, 6)):
+            if depth and random.random() < 0.2:
+                plain = _section(store, plain, random, depth - 1)
+            else:
+                _write(store, plain, random)
+        if random.random() < 0.3:
+            raise Undone
+        return plain
+    return before
+
+
+def _write(store: Store, plain: Plain, random: Random) -> None:
+    name, table, number = random.choice(NAMES), random.choice(TABLES), random.randrange(100)
+    match random.choice(("cell", "cell", "append", "append", "amend", "head", "put", "put", "delete")):
+        case "cell":
+            line = ("t", "u")[: number % 3]
+            plain.cells[name] = Version(str(number), number, number + 1, name, number < 50, line)
+            store.put_cell(name, plain.cells[name])
+        case "append":
+            id = plain.head.clock + 1
+            plain.log[id] = Entry(id, "t", name, id - 1, writes={name: str(number)})
+            plain.head = replace(plain.head, clock=id)
+            store.append(plain.log[id])
+        case "amend" if plain.log:
+            id = random.choice(list(plain.log))
+            plain.log[id] = replace(plain.log[id], aborted=True, co=(name,))
+            store.amend(plain.log[id])
+        case "head":
+            horizon = random.randint(plain.head.horizon, plain.head.clock)
+            plain.head = replace(
+                plain.head, horizon=horizon, retractions=number, registry=name, runtime=table
+            )
+            plain.log = {id: entry for id, entry in plain.log.items() if id > horizon}
+            store.put_head(plain.head)
+        case "put":
+            plain.tables[table][name] = [number]
+            store.put(table, name, [number])
+        case "delete":
+            plain.tables[table].pop(name, None)
+            store.delete(table, name)
+
+
+def _differences(store: Store, plain: Plain, random: Random, when: str) -> Iterator[str]:
+    prefix, name, table = random.choice(("", "a", *NAMES)), random.choice(NAMES), random.choice(TABLES)
+    cells, id, limit = (
+        random.sample(NAMES, random.randint(0, 3)),
+        random.randint(0, plain.head.clock),
+        random.randint(1, 3),
+    )
+    under = {cell: plain.cells[cell] for cell in sorted(plain.cells) if cell.startswith(prefix)}
+    records = sorted(each for each in plain.tables[table].items() if each[0].startswith(prefix))
+    questions: list[tuple[Callable[..., Any], tuple[Any, ...], object]] = [
+        (store.head, (), plain.head),
+        (store.look, (cells,), (plain.head, {cell: plain.cells.get(cell, UNWRITTEN) for cell in cells})),
+        (store.names, (prefix,), list(under)),
+        (store.under, (prefix,), (plain.head, under)),
+        (store.entry, (id,), plain.log.get(id)),
+        (store.entries, (id,), [entry for entry in plain.log.values() if entry.id > id]),
+        (store.get, (table, name), plain.tables[table].get(name)),
+        (store.scan, (table, prefix), records),
+        (store.scan, (table, prefix, Any, limit), records[:limit]),
+        (
+            store.scan_back,
+            (table, prefix, name, limit),
+            [each for each in records if each[0] < prefix + name][::-1][:limit],
+        ),
+    ]
+    for method, arguments, wanted in questions:
+        answer = method(*arguments)
+        if (answer := list(answer) if isinstance(answer, Iterator) else answer) != wanted:
+            yield f"{when}, {method.__name__}{arguments!a} gives {answer!a}, and not {wanted!a}"

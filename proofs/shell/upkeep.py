@@ -1,0 +1,97 @@
+"""What is done to a store over its life: it is compacted, and opened by other runtimes."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from itertools import product
+from random import Random
+from tempfile import TemporaryDirectory
+from unittest.mock import patch
+
+from latticework.runtimes.engine import engine
+from latticework.runtimes.errors import StoreError
+from latticework.runtimes.runtime import Runtime
+from latticework.runtimes.stores.memory import MemoryStore
+from latticework.spec.operation import History
+
+CELLS = ("x", "y", "z")
+
+
+def compaction_goes_unnoticed(name: str, random: Random, steps: int) -> Iterator[str]:
+    """Two runtimes commit and retract the same. One of them is on SQLite, and compacts now and then."""
+    with (
+        TemporaryDirectory(prefix="latticework-") as folder,
+        Runtime(name, url=f"sqlite:///{folder}/store.db") as compacted,
+    ):
+        yield from _side_by_side(Runtime(name), compacted, random, steps)
+
+
+def _side_by_side(whole: Runtime, compacted: Runtime, random: Random, steps: int) -> Iterator[str]:
+    horizon = 0
+    for step in range(steps):
+        history, roll = whole.history(), random.random()
+        standing = [op.write_time for op in history[horizon:] if not op.aborted]
+        if roll < 0.2:
+            keep = random.randrange(4)
+            horizon += (dropped := compacted.compact(keep))
+            if len(history) - horizon > keep or (dropped and len(history) - horizon < keep):
+                yield f"compact({keep}) leaves {len(history) - horizon} operations"
+        elif roll < 0.4 and standing:
+            id = random.choice(standing)
+            if whole.retract(id) != compacted.retract(id):
+                yield f"retracting operation {id} takes others than without compaction"
+        else:
+            reads, writes = (random.sample(CELLS, random.randint(0, 2)) for _ in range(2))
+            for runtime in (whole, compacted):
+                with runtime.transaction(f"agent {step}") as tx:
+                    tx.read_many(reads)
+                    for cell in writes:
+                        tx.write(cell, step)
+        if whole.state() != compacted.state():
+            yield f"the cells are {compacted.state()}, and without compaction {whole.state()}"
+        yield from _lost(whole.history(), compacted.history(), horizon)
+
+
+def _lost(whole: History, compacted: History, horizon: int) -> Iterator[str]:
+    opening = {op.id: op for op in compacted if op.write_time <= horizon}
+    if compacted[len(opening) :] != whole[horizon:]:
+        yield "the operations that are kept have changed"
+    for op in opening.values():
+        was = whole[op.write_time - 1]
+        if (op.agent, op.aborted) != (
+            was.agent,
+            was.aborted,
+        ) or op.write_values.items() - was.write_values.items():
+            yield f"the history opens with {op}, which was {was}"
+    for op in whole[horizon:]:
+        written = {each for pred in compacted if pred.id in op.preds for each in pred.write_values.items()}
+        if any(value is not None for _, value in op.read_values.items() - written):
+            yield f"a read of operation {op.id} has lost its source"
+
+
+def merges_name_their_sources(name: str) -> Iterator[str]:
+    """The writer of what a sandbox saw is a predecessor of its merge, though another has written since."""
+    runtime = Runtime(name)
+    runtime.run("first", lambda tx: tx.write("x", 1))
+    sandbox = runtime.fork("sandbox")
+    sandbox.write("y", sandbox.read("x"))
+    runtime.run("second", lambda tx: tx.write("x", 1))
+    sandbox.merge()
+    if (preds := runtime.history()[-1].preds) != {1, 2}:
+        yield f"under {name}, the merge has the predecessors {sorted(preds)}"
+
+
+def no_weaker_runtime_writes(prevents: Mapping[str, frozenset[str]]) -> Iterator[str]:
+    """Two runtimes have a store open. `prevents` is what the matrix claims of each."""
+    for first, second in product(prevents, repeat=2):
+        with patch.object(engine, "open_store", return_value=MemoryStore()):
+            runtime, wrote = Runtime(first), []
+            with suppress(StoreError):
+                Runtime(second).run("second", lambda tx: tx.write("x", 1))
+                wrote.append(second)
+            with suppress(StoreError):
+                runtime.run("first", lambda tx: tx.write("x", 2))
+                wrote.append(first)
+        ours, theirs = prevents[first], prevents[second]
+        wanted = [second, first] if ours == theirs else [second] if ours < theirs else [first]
+        if wrote != wanted:
+            yield f"with {first} first and then {second}, {wrote} may write, and not {wanted}"
