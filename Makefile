@@ -6,15 +6,19 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constr
 JAVA := $(shell java -version >/dev/null 2>&1 || echo ,java)
 # What `test-quick` leaves out: long searches, load, the browser and the manual.
 SLOW := */test_obligations.py */test_lockstep.py proofs/test_can_fail.py proofs/test_extensions.py \
-	conform/test_table.py runtimes/test_load.py effects/test_storm.py gallery/test_browser.py test_docs.py
+	conform/test_table.py runtimes/test_load.py effects/test_storm.py gallery/test_browser.py test_docs.py \
+	test_mutation.py
 
-.PHONY: verify verify-deep test test-quick lint types clean
+.PHONY: verify verify-deep mutants test test-quick lint types clean
 
 verify: $(VENV)/installed
 	$(BIN)/latticework verify $(ARGS)
 
 verify-deep: $(VENV)/installed
 	$(BIN)/latticework verify --deep $(ARGS)
+
+mutants: $(VENV)/installed-mutants
+	$(BIN)/python -m mutation $(ARGS)
 
 test: $(VENV)/installed-dev
 	$(BIN)/pytest --numprocesses auto --dist loadfile $(ARGS)
@@ -32,7 +36,8 @@ lint: $(VENV)/installed-dev types
 types: $(VENV)/installed-dev
 	@rm -rf .lint/latticework && mkdir -p .lint/latticework
 	@cd .lint/latticework && ln -s ../../latticework/* ../../spec ../../models ../../runtimes ../../proofs .
-	cd .lint && ../$(BIN)/mypy --config-file ../pyproject.toml -p latticework
+	@ln -sfn ../mutation .lint/mutation
+	cd .lint && ../$(BIN)/mypy --config-file ../pyproject.toml -p latticework -p mutation
 
 clean:
 	rm -rf .venv .venv-* .lint build *.egg-info latticework-out
@@ -44,6 +49,10 @@ $(BIN)/python:
 $(VENV)/installed: pyproject.toml constraints.txt | $(BIN)/python
 	$(PIP) --editable '.$(if $(JAVA),[java])'
 	@touch $@
+
+$(VENV)/installed-mutants: pyproject.toml constraints.txt | $(BIN)/python
+	$(PIP) --editable '.[mutants$(JAVA)]'
+	@touch $@ $(VENV)/installed
 
 $(VENV)/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(PIP) --editable '.[dev$(JAVA)]'

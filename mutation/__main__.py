@@ -1,0 +1,82 @@
+"""Runs a seeded sample of mutants against `verify`, and lists the survivors."""
+
+import argparse
+import signal
+import sys
+import tomllib
+from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from mutation.hunt import Hunt, Unsound
+from mutation.sample import PARTS, Mutant, draw
+from mutation.trial import Copy
+
+HERE = Path(__file__).resolve().parent
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="make mutants ARGS=", description=__doc__)
+    add = parser.add_argument
+    add("--size", type=int, default=200, help="how many mutants (default: 200)")
+    add("--seed", type=int, default=0)
+    add("--in", dest="within", default="*", metavar="GLOB", help="only mutants of the files that match")
+    add("--list", action="store_true", help="print the sample, and run nothing")
+    add("--survivors", action="store_true", help="take earlier kills on trust, though the source has changed")
+    add("--only", action="append", metavar="GLOB", help="only the obligations whose id matches")
+    add("--source", type=Path, default=HERE.parent, metavar="DIR", help="another checkout")
+    add("--results", type=Path, default=HERE.parent / "build/mutants.json", metavar="FILE")
+    args = parser.parse_args(words)
+    if args.list:
+        print(*draw(args.source, args.size, args.seed, args.within), sep="\n")
+        return 0
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that the forks are ended too
+    equivalent = tomllib.loads((HERE / "equivalent.toml").read_text(encoding="utf-8"))
+    if args.size < 1 or not (args.source / "latticework").is_dir():
+        parser.error("--size takes a positive number, and --source a checkout of Latticework")
+    with TemporaryDirectory(prefix="latticework-mutants-") as folder:
+        copy = Copy(args.source, Path(folder).resolve())
+        sample = draw(copy.package, args.size, args.seed, args.within)
+        if not sample:
+            parser.error(f"--in matches no file with a mutant; the files are {PARTS}")
+        args.results.parent.mkdir(parents=True, exist_ok=True)
+        hunt = Hunt(copy, sample, args.results, partial(print, flush=True))
+        ids = [each for each in hunt.ids if any(fnmatchcase(each, glob) for glob in args.only or "*")]
+        if not ids:
+            parser.error("--only matches no obligation")
+        trusted = dict(hunt.hints) if args.survivors else {}
+        wanted = [each for each in sample if each.id not in trusted]
+        try:
+            hunt.trace(ids)
+            for mutant in wanted:
+                if mutant.id not in equivalent:
+                    hunt.alone(mutant, ids)
+            hunt.together(wanted, ids)
+        except Unsound as error:
+            parser.exit(2, f"{error}\n")
+    return report(sample, trusted | hunt.killers, equivalent)
+
+
+def report(sample: Sequence[Mutant], killers: Mapping[str, str], equivalent: Mapping[str, str]) -> int:
+    fates = {
+        each: "killed" if each.id in killers else "equivalent" if each.id in equivalent else "left"
+        for each in sample
+    }
+    left = [each for each in sample if fates[each] == "left"]
+    wrong = [each for each in sample if each.id in killers and each.id in equivalent]
+    for mutant in sorted(left, key=lambda each: (each.path, each.lines.start)):
+        print(f"survived: {mutant}")
+    for mutant in wrong:
+        print(f"listed as equivalent, but killed by {killers[mutant.id]}: {mutant}")
+    columns = ("killed", "equivalent", "left")
+    print(f"\n{'':12}{'mutants':>12}", *(f"{each:>11}" for each in columns))
+    for part in (*PARTS, "all"):
+        found = [fate for each, fate in fates.items() if part in (each.part, "all")]
+        print(f"{part:12}{len(found):12}", *(f"{found.count(each):11}" for each in columns))
+    return 1 if left or wrong else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

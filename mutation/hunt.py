@@ -1,0 +1,150 @@
+"""Finds an obligation that kills each mutant, with far less work than a run of `verify` for each.
+
+A mutant is killed only when an obligation fails with it alone planted, and holds with none.
+"""
+
+import json
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from mutation.sample import Mutant
+from mutation.trial import START, TIMEOUT, Answer, Copy
+
+SLICE = 0.7  # seconds of CPU; most failures come early in a search
+SLICES = 5  # for a mutant alone
+# The obligations that run the code and compare it with something. The others mostly read it.
+TRACED = ("*/hypothesis", "refines/*/explore", "*/detector/explore", "lemma/stores/*", "*/promises/*")
+
+
+class Unsound(Exception):
+    """`verify` does not pass with no mutant planted, so a failure would show nothing."""
+
+
+class Hunt:
+    """What it has found is kept in a file. After an edit, that only says what to try first."""
+
+    def __init__(self, copy: Copy, sample: Sequence[Mutant], file: Path, say: Callable[[str], None]) -> None:
+        self.copy, self.sample, self.file, self.say = copy, sample, file, say
+        self.ids = copy.obligations()
+        kept = json.loads(file.read_text()) if file.exists() else {}
+        self.traces: dict[str, dict[str, list[int]]] = kept.get("traces", {})
+        self.hints: dict[str, str] = kept.get("hints", {})  # by mutant, what last killed it
+        kept = kept if kept.get("digest") == copy.digest else {}
+        self.killers: dict[str, str] = kept.get("killers", {})
+        self.tried: list[str] = kept.get("tried", [])  # mutants that have had their slices
+        self.usual: dict[str, float] = kept.get("usual", {})  # seconds of those that hold with no mutant
+        self.passed: dict[str, list[str]] = kept.get("passed", {})  # by obligation, the mutants it misses
+        self.traced: list[str] = kept.get("traced", [])
+
+    def save(self) -> None:
+        names = ("traces", "hints", "killers", "tried", "usual", "passed", "traced")
+        draft = self.file.with_suffix(".new")
+        draft.write_text(
+            json.dumps({"digest": self.copy.digest} | {name: vars(self)[name] for name in names})
+        )
+        draft.replace(self.file)
+
+    def trace(self, ids: Sequence[str]) -> None:
+        """Notes which lines the first slice of each obligation runs."""
+        wanted = [each for each in ids if any(fnmatchcase(each, glob) for glob in TRACED)]
+        if wanted := [each for each in wanted if each not in self.traced]:
+            self.say(f"Tracing {len(wanted)} obligations.")
+            for answer in self.copy.run([], wanted, SLICE, trace=True):
+                self.traces[answer.obligation] = answer.lines or {}
+            self.traced += wanted
+            self.save()
+
+    def alone(self, mutant: Mutant, ids: Sequence[str]) -> None:
+        """Tries a slice of each of its likeliest killers."""
+        if mutant.id in self.killers or mutant.id in self.tried:
+            return
+        if (hint := self.hints.get(mutant.id)) in (START, *ids):
+            self._judge(mutant, self._failure([mutant], [] if hint == START else [hint]))
+        if mutant.id not in self.killers:
+            self._judge(mutant, self._failure([mutant], self._likeliest(mutant, ids), SLICE))
+        self.tried.append(mutant.id)
+        self.save()
+
+    def together(self, mutants: Sequence[Mutant], ids: Sequence[str]) -> None:
+        """Runs every obligation in full with all of them planted, and takes out each one that is caught."""
+        while alive := [each for each in mutants if each.id not in self.killers]:
+            names = {each.id for each in alive}
+            waiting = [each for each in ids if not names <= set(self.passed.get(each, ()))]
+            if not waiting:
+                return
+            self.say(f"{len(alive)} mutants together, {len(waiting)} obligations to go.")
+            with closing(self.copy.run(alive, waiting)) as answers:
+                for answer in answers:
+                    if answer.verdict != "holds":
+                        break
+                    self.passed[answer.obligation] = sorted(names)
+                    if answer.seconds > 1:
+                        self.save()
+            if answer.verdict != "holds" and not self._blame(alive, answer):
+                self._each(alive, answer.obligation)
+            self.save()
+
+    def _blame(self, suspects: Sequence[Mutant], failure: Answer) -> bool:
+        """Halves the suspects. The culprit fails about as soon as all did, or takes far longer than usual."""
+        ids = [] if failure.obligation == START else [failure.obligation]
+        usual, hangs = self._check(failure.obligation), failure.verdict == "hangs"
+        cut = SLICE + (3 * usual if hangs else 1.5 * (failure.seconds or usual))
+        while len(suspects) > 1:
+            half, rest = suspects[: len(suspects) // 2], suspects[len(suspects) // 2 :]
+            *_, answer = self.copy.run(half, ids, cut)
+            is_guilty = answer.verdict in (("cut", "hangs") if hangs else ("fails",))
+            suspects = half if is_guilty else rest
+        return self._judge(suspects[0], self._failure(suspects, ids))
+
+    def _each(self, suspects: Sequence[Mutant], obligation: str) -> None:
+        """Settles a failure that may take several mutants, by running every half that fails."""
+        if obligation == START:
+            raise Unsound("`verify` cannot start with the survivors together; try another --seed")
+        failure = self._failure(suspects, [obligation])
+        if failure and len(suspects) > 1:
+            self._each(suspects[: len(suspects) // 2], obligation)
+            self._each(suspects[len(suspects) // 2 :], obligation)
+        elif not self._judge(suspects[0], failure):
+            self.passed.setdefault(obligation, []).extend(each.id for each in suspects)
+
+    def _failure(self, mutants: Sequence[Mutant], ids: Sequence[str], cut: float = 0) -> Answer | None:
+        with closing(self.copy.run(mutants, ids, cut)) as answers:
+            return next((each for each in answers if each.verdict in ("fails", "hangs")), None)
+
+    def _judge(self, mutant: Mutant, failure: Answer | None) -> bool:
+        if failure is None:
+            return False
+        if failure.verdict == "hangs":  # unless the machine is only busy
+            began = time.monotonic()
+            if self._failure([], [failure.obligation]) or time.monotonic() - began > TIMEOUT / 5:
+                return False
+        self._check(failure.obligation)
+        self.killers[mutant.id] = self.hints[mutant.id] = failure.obligation
+        self.say(f"{mutant.id} {mutant.path}:{mutant.lines[0]}: {failure.obligation} {failure.verdict}")
+        return True
+
+    def _check(self, obligation: str) -> float:
+        """Requires that it holds with no mutant, and gives the CPU time that this takes."""
+        if obligation not in self.usual:
+            *_, answer = self.copy.run([], [] if obligation == START else [obligation])
+            if answer.verdict != "holds":
+                raise Unsound(f"{answer.obligation} {answer.verdict} with no mutant planted")
+            self.usual[obligation] = answer.seconds
+        return self.usual[obligation]
+
+    def _likeliest(self, mutant: Mutant, ids: Sequence[str]) -> list[str]:
+        """Of those that run its line: what killed its neighbours, then what runs most of its file."""
+        near = Counter[str | None]()
+        for other in self.sample:
+            near[self.hints.get(other.id)] += (other.path == mutant.path) * (
+                1 + 2 * (other.function == mutant.function)
+            )
+        ran = {each: self.traces.get(each, {}).get(mutant.path, []) for each in ids}
+        reaching = [each for each in ids if not set(ran[each]).isdisjoint(mutant.lines)]
+        # A line that none runs may have run at the import.
+        found = reaching or [each for each in ids if ran[each]]
+        return sorted(found, key=lambda each: (-near[each], -len(ran[each])))[: SLICES if reaching else 1]
