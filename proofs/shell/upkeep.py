@@ -29,7 +29,7 @@ def _side_by_side(whole: Runtime, compacted: Runtime, random: Random, steps: int
     horizon = 0
     for step in range(steps):
         history, roll = whole.history(), random.random()
-        standing = [op.write_time for op in history[horizon:] if not op.aborted]
+        standing = [int(op.id) for op in history[horizon:] if not op.aborted]
         if roll < 0.2:
             keep = random.randrange(4)
             horizon += (dropped := compacted.compact(keep))
@@ -56,7 +56,7 @@ def _lost(whole: History, compacted: History, horizon: int) -> Iterator[str]:
     if compacted[len(opening) :] != whole[horizon:]:
         yield "the operations that are kept have changed"
     for op in opening.values():
-        was = whole[op.write_time - 1]
+        was = whole[int(op.id) - 1]
         if (op.agent, op.aborted) != (
             was.agent,
             was.aborted,
