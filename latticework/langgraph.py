@@ -1,6 +1,7 @@
 """Record a LangGraph app as a trace, and guard its store and its tool calls. See docs/langgraph.md."""
 
 try:
+    from latticework.runtimes.langgraph.effects import effect
     from latticework.runtimes.langgraph.nodes import guarded
     from latticework.runtimes.langgraph.recorder import Recorder
     from latticework.runtimes.langgraph.store import GuardedStore
@@ -15,4 +16,4 @@ except ImportError as error:
         name=error.name,
     ) from error
 
-__all__ = ["GuardedStore", "Recorder", "ToolGuard", "guarded", "read_only"]
+__all__ = ["GuardedStore", "Recorder", "ToolGuard", "effect", "guarded", "read_only"]

@@ -12,6 +12,7 @@ from latticework.runtimes.engine.registry import Registry
 from latticework.runtimes.errors import StoreError
 from latticework.runtimes.export import as_line
 from latticework.runtimes.gated.outbox import Outbox
+from latticework.runtimes.recording.shared import recorded_in
 from latticework.runtimes.stores import open_store
 from latticework.runtimes.stores.base import Store
 from latticework.spec.errors import UsageError
@@ -33,5 +34,7 @@ def exported(url: str) -> Iterator[IO[bytes]]:
 
 
 def _records(store: Store) -> Iterator[Mapping[str, Any]]:
+    if (recorded := recorded_in(store)) is not None:
+        return iter(recorded)
     unlogged = [*Claims(store, time.time, strict=False).lapsed(), *Outbox(store, time.time).stranded()]
     return map(to_json, log.operations(store, Registry(store), unlogged))

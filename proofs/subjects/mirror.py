@@ -7,7 +7,7 @@ from latticework.proofs.claims.code import shallow
 from latticework.proofs.lockstep.drivers.mirror import MirrorDriver
 from latticework.proofs.model import Code, Model, Mutant, in_code
 from latticework.proofs.scope import Scope
-from latticework.runtimes.adapters.mirror import Items
+from latticework.runtimes.adapters.foreign import Answer
 from latticework.runtimes.adapters.transaction import MirrorTransaction
 
 MACHINE = mirror.MIRROR
@@ -27,7 +27,7 @@ def holds_only_its_puts(tx: MirrorTransaction) -> set[str]:
 
 
 @in_code(MirrorTransaction, "_seal")
-def ignores_what_it_fetched(tx: MirrorTransaction, held_for: Collection[str], refetched: Items) -> None:
+def ignores_what_it_fetched(tx: MirrorTransaction, held_for: Collection[str], answer: Answer) -> None:
     """a commit does not validate against what the store holds"""
     tx.sealed = True
 

@@ -6,16 +6,16 @@ from contextvars import ContextVar
 from functools import partial
 from typing import Any, TypeVar
 
+from latticework.runtimes.adapters.foreign import Items
 from latticework.runtimes.adapters.mirror import Mirror
+from latticework.runtimes.adapters.premises import premises_on
 from latticework.runtimes.adapters.transaction import MirrorTransaction
 from latticework.runtimes.core.protocols import GATED, LOCKING, UNGUARDED, mechanisms_of
-from latticework.runtimes.engine.draft import Status
 from latticework.runtimes.engine.leases import Lease
 from latticework.runtimes.engine.retrying import require_count, retry
 from latticework.runtimes.engine.scope import Scope
 from latticework.runtimes.engine.transaction import Transaction
 from latticework.runtimes.errors import Finished
-from latticework.runtimes.recording.recording import Recording
 from latticework.runtimes.waiting import backoff_pause
 from latticework.runtimes.waiting.modes import Mode
 from latticework.spec.errors import UsageError
@@ -39,64 +39,72 @@ class Guard:
         self.attempts, self.backoff = attempts, backoff
         self.stand_in = Mirror()
 
+    def mirror(self) -> Mirror:
+        """For one run of the work. Which store it uses shows only when it does so."""
+        return copy.copy(self.stand_in)
+
     def run(
-        self, mode: Mode, agent: str, place: str | None, work: Callable[[], Awaitable[T]]
+        self,
+        mirror: Mirror,
+        mode: Mode,
+        agent: str,
+        place: Any,
+        work: Callable[["GuardedTransaction"], Awaitable[T]],
+        kind: "type[GuardedTransaction] | None" = None,
     ) -> Coroutine[Any, Any, T]:
         """`place` is the framework's name for where the work runs."""
-        if (outer := RUNNING.get()) and outer.status != "committed":
-            raise UsageError(
-                "one guarded function has called another; guard only the outer or only the inner"
-            )
 
         async def attempt(scope: Scope, tx: Any) -> T:
-            token = RUNNING.set(tx)
+            token, tx.premises = RUNNING.set(tx), premises_on(mirror)
             try:
-                return await work()
+                return await work(tx)
             finally:
                 RUNNING.reset(token)
 
-        mirror = copy.copy(self.stand_in)  # which store the work uses shows only when it does so
-        return retry(
-            mirror, mode, partial(GuardedTransaction, self, place, mirror), agent, attempt, self.attempts
-        )
+        begin = partial(kind or GuardedTransaction, self, place, mirror)
+        return retry(mirror, mode, begin, agent, attempt, self.attempts)
 
 
 class GuardedTransaction(MirrorTransaction):
-    def __init__(
-        self, guard: Guard, place: str | None, mirror: Mirror, agent: str, lease: Lease | None
-    ) -> None:
+    keeps_puts = True  # until the work returns
+
+    def __init__(self, guard: Guard, place: Any, mirror: Mirror, agent: str, lease: Lease | None) -> None:
         super().__init__(mirror, agent, lease)
         self.place, self._mechanisms, self._backoff = place, guard.mechanisms, guard.backoff
+        self.is_guarded = self.refuses_stale_runs = guard.mechanisms.validates_writers
 
     def use(self, mirror: Mirror) -> None:
-        with self._lock:
-            if self.mirror.foreign is None:
-                self.mirror.stand_for(mirror)
-                self._store = mirror.store
-                self._begun = self._read_at = mirror.store.head()
-            elif self._store is not mirror.store:
-                raise UsageError("a guarded function can use one GuardedStore only: two cannot commit as one")
+        if self._store is not mirror.store:
+            with self._lock:
+                if self.mirror.foreign is None:
+                    self.mirror.stand_for(mirror)
+                elif self.mirror.store is not mirror.store:
+                    raise UsageError(
+                        "a guarded function can use one GuardedStore only: two cannot commit as one"
+                    )
+                self._store, self.premises = mirror.store, premises_on(mirror)
+
+    async def accept(self, mode: Mode, puts: Items) -> bool:
+        """Whether it has taken the puts."""
+        return self.put(puts)
 
     async def follow(self, mode: Mode, lost: Transaction) -> None:
         """One that lost in spite of its turn has a rival that does not queue, and can only wait it out."""
         if self.attempt > 2:
             await mode.pause(backoff_pause(self._backoff, self.attempt - 2))
 
-    def _end(self, status: Status) -> None:
-        super()._end(status)
-        if status == "abandoned":
-            self.mirror.tell(Recording.abandoned, self.items)
+    async def abort(self, mode: Mode) -> None:
+        for recording in list(self.mirror.recordings) if self.keeps_puts else ():
+            recording.abandoned(self.mirror.epoch, self.items, [each.prefix for each in self.searched])
+        await super().abort(mode)
 
 
 RUNNING: ContextVar[GuardedTransaction | None] = ContextVar("running", default=None)
 
 
-def running_on(mirror: Mirror) -> GuardedTransaction | None:
+def running() -> GuardedTransaction | None:
     """The attempt that the caller is part of. Work that outlives a commit is on its own."""
     tx = RUNNING.get()
-    if tx and tx.status == "abandoned":
+    if tx and tx.status == "abandoned" and tx.keeps_puts:
         raise Finished("the guarded attempt that started this work was abandoned; it may not use the store")
-    if tx is None or tx.sealed:
-        return None
-    tx.use(mirror)
-    return tx
+    return tx if tx and tx.status == "open" and not (tx.sealed and tx.keeps_puts) else None

@@ -21,12 +21,13 @@ class StalePremise(Conflict):
 @dataclass
 class Premises:
     mirror: Mirror
+    is_read_only: bool = False  # the call is
     known: Versions = field(default_factory=dict)  # as the model saw them
     sources: Mapping[str, str] = field(default_factory=dict)  # the tool that read each
     siblings: Versions = field(default_factory=dict)  # as earlier calls of the batch left them
     reads: dict[str, Version] = field(default_factory=dict)  # by this call
     writes: dict[str, Version] = field(default_factory=dict)
-    refusal: StalePremise | None = None  # of its last put
+    withheld: list[Conflict] = field(default_factory=list)  # why some of its puts were not made
 
     def relied_on(self, writes: Collection[str], reads: Collection[str]) -> dict[str, Version]:
         """A sibling's write is no surprise to the model, unless this call would overwrite it unread."""
@@ -36,30 +37,31 @@ class Premises:
         relied = {**own, **self.known, **siblings}
         return relied | {cell: version for cell, version in self.writes.items() if cell in relied}
 
-    def require_fresh(self, relied: Versions, writes: Collection[str], current: Versions) -> None:
-        self.refusal = None
-        if stale := validation.refuse_commit(PINNED, relied, writes, current):
-            source = self.sources.get(stale.cell)
-            cure = f"Call {source} again and redo the work." if source else "Make the call again."
-            self.refusal = StalePremise(f'The stored item "{stale.cell}" changed after it was read. {cure}')
-            raise self.refusal
+    def require_fresh(self, relied: Versions, current: Versions) -> None:
+        if stale := validation.refuse_commit(PINNED, relied, (), current):
+            raise self.changed(stale.cell)
+
+    def changed(self, cell: str) -> StalePremise:
+        cure = f"Call {self.sources[cell]} again" if cell in self.sources else "Read it again"
+        return StalePremise(f'The stored item "{cell}" changed after it was read. {cure} and redo the work.')
+
+    def appeared(self, cell: str) -> StalePremise:
+        return StalePremise(
+            f'A search missed the stored item "{cell}", which came after it. Search again and redo the work.'
+        )
 
     @contextmanager
-    def checking_puts(self) -> Iterator[None]:
-        """A put in here that is refused ends the block, and is left in `refusal`."""
-        token = _PREMISES.set(self)
+    def in_force(self) -> Iterator[None]:
+        token = PREMISES.set(self)
         try:
             yield
-        except StalePremise:
-            if not self.refusal:
-                raise
         finally:
-            _PREMISES.reset(token)
+            PREMISES.reset(token)
 
 
-_PREMISES: ContextVar[Premises | None] = ContextVar("premises", default=None)
+PREMISES: ContextVar[Premises | None] = ContextVar("premises", default=None)
 
 
 def premises_on(mirror: Mirror) -> Premises | None:
-    premises = _PREMISES.get()
+    premises = PREMISES.get()
     return premises if premises and premises.mirror.store is mirror.store else None

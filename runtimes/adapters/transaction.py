@@ -1,48 +1,59 @@
-"""An operation on a foreign store. Its write to that store is its point of no return."""
+"""An operation on a foreign store. Its write to that store is its point of no return, if no effect was."""
 
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Collection
+from contextvars import copy_context
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
-from latticework.runtimes.adapters.mirror import Items, Mirror, digests_of, values_of
-from latticework.runtimes.adapters.premises import premises_on
-from latticework.runtimes.engine.leases import Lease
-from latticework.runtimes.engine.queueing import await_turn
+from latticework.runtimes.adapters import runs
+from latticework.runtimes.adapters.foreign import Answer, Items, Search, digests_of, values_of
+from latticework.runtimes.adapters.mirror import Mirror
+from latticework.runtimes.adapters.reading import Query, Reader
+from latticework.runtimes.adapters.runs import Notes, Standpoint
+from latticework.runtimes.core import overlaps
+from latticework.runtimes.engine.draft import Status
 from latticework.runtimes.engine.retrying import retry
 from latticework.runtimes.engine.scope import Scope
-from latticework.runtimes.engine.transaction import Transaction
-from latticework.runtimes.errors import Conflict, Locked, StaleRead
-from latticework.runtimes.recording.recording import Recording
+from latticework.runtimes.errors import Conflict, Locked, Phantom, StaleRead
 from latticework.runtimes.recording.values import as_json
 from latticework.runtimes.records import Entry, Head, Versions
-from latticework.runtimes.tokens import new_token
-from latticework.runtimes.waiting import owners
+from latticework.runtimes.values import decode
 from latticework.runtimes.waiting.modes import Mode
-from latticework.spec.errors import UsageError
 from latticework.spec.immutable import EMPTY
 
-T = TypeVar("T")
-Query = Callable[[], Awaitable[tuple[T, Items]]]  # asks the store, and gives its answer and the items in that
+
+class StaleRun(StaleRead):
+    """An earlier part of the run made the read, so running this part again would not help."""
+
+    attempts = 1
+    is_replayed = False
+
+    def __str__(self) -> str:
+        cure = (
+            "A result that was made of the old one is being replayed, so start a new run."
+            if self.is_replayed
+            else "Read it again where it is put, or start a new run."
+        )
+        return f"This run looked for {self.cell!r} earlier, and {self.writer} has changed it since. {cure}"
 
 
-class MirrorTransaction(Transaction):
+class MirrorTransaction(Reader):
     """As it is, it validates nothing of its own: it serves one get or put that is not guarded."""
 
-    sealed = False  # its puts are final
+    holds = False  # an effect has begun, so it takes what it reads
+    refuses_stale_runs = True
+    _called: tuple[str, ...] = ()
+    _announced: tuple[str, ...] = ()  # the cells that it is about to write to the store
     _relied: Versions = EMPTY  # the premises of the tool call that it is part of
+    _earlier: Notes = EMPTY  # type: ignore[assignment]  # what its run saw, of all that it rests on
+    _replayed: Collection[str] = ()  # those of these that it is too late to read again
 
-    def __init__(self, mirror: Mirror, agent: str, lease: Lease | None = None) -> None:
-        super().__init__(mirror, agent, lease)
-        self.mirror = mirror
-        self.items: dict[str, Any] = {}  # as first read
-        self.puts: dict[str, Any] = {}
-
-    async def get(self, mode: Mode, query: Query[T], prefixes: tuple[str, ...] = ()) -> T:
-        """Reads the items in the store's answer. `prefixes` are those under which it searches."""
-        try:
-            return await self._look(mode, query, self._add_reads, prefixes)
-        except StaleRead as stale:
-            raise await self._with_values(mode, stale) from None
+    async def get(
+        self, mode: Mode, query: Query, cells: Collection[str] = (), prefixes: tuple[str, ...] = ()
+    ) -> Answer:
+        if self.holds and not self.sealed:
+            await self._take(mode, {*cells, *map(overlaps.line_of, prefixes)})
+        return await super().get(mode, query, cells, prefixes)
 
     def put(self, puts: Items) -> bool:
         """Keeps the puts for the commit, unless it is too late for that."""
@@ -53,163 +64,248 @@ class MirrorTransaction(Transaction):
                 self._writes.update(digests_of(puts))
             return not self.sealed
 
-    async def versions(self, mode: Mode, cells: Collection[str]) -> Versions:
-        """Of these cells now, without reading them."""
-        await self._look(mode, partial(self._refetch, mode, cells), lambda items: None)
-        return self._store.look(cells)[1]
+    async def before_an_effect(self, mode: Mode) -> None:
+        """The point of no return: takes all that it has touched or relies on, and validates."""
+        self._recall(())
+        if self._to_take():
+            await self._become_irrevocable(mode, may_queue=True)
+            await self._ask_again(mode, (), self._require_fresh)
+        self.holds = True
+
+    def called(self, effect: str) -> None:
+        self._called += (effect,)
+
+    def went_out(self) -> tuple[str, ...]:
+        return self._called
 
     async def finish(self, mode: Mode) -> int:
         """Takes the cells, validates, writes to the store while they are held, and commits."""
-        foreign, premises = self.mirror.foreign, premises_on(self.mirror)
-        if premises and self.puts:
-            self._relied = premises.relied_on(self.puts, self._reads)
-        try:
-            relied_on, written = {*self._reads, *self._relied}, set(self.puts)
-            if written:
-                await self._hold(mode)
-            # Asking the store again, rather than trusting the mirror, shows writers that go past it.
-            await self._look(mode, partial(self._refetch, mode, relied_on), partial(self._seal, written))
-            if foreign and self.puts:
-                await foreign.write(mode, self.puts)
+        await self._deliver(mode)
+        if self.puts or self._lease:
             return await super().finish(mode)
-        except StaleRead as stale:
-            raise await self._with_values(mode, stale) from None
+        self._tell_premises()
+        self._end("committed")
+        return 0
 
-    # Reading
+    async def _deliver(self, mode: Mode) -> None:
+        written = set(self.puts)
+        self._recall(written)
+        if written:
+            self._announced = tuple(written)
+            await self._hold(mode)
+        await self._ask_again(mode, written, partial(self._seal, written))
+        if self.puts and self._store.blocks:  # cancelled, the write might land once its cells were let go
+            await mode.finish(self._write_to_the_store, self.token)
+        elif self.puts:
+            await self._write_to_the_store(mode)
 
-    async def _look(
-        self, mode: Mode, query: Query[T], accept: Callable[[Items], None], prefixes: tuple[str, ...] = ()
-    ) -> T:
-        """Accepts the items at a moment when the mirror agrees with them. Only a second try holds cells."""
+    async def _write_to_the_store(self, mode: Mode) -> None:
+        assert self.mirror.foreign
+        stored = await self.mirror.foreign.write(mode, self.puts)
+        if stored is not self.puts:
+            self._writes.update(digests_of(stored))
+        if self.mirror.recordings:
+            for recording in list(self.mirror.recordings):
+                recording.wrote(self.mirror.epoch, values_of(stored))
 
-        async def ask(prefixes: tuple[str, ...]) -> tuple[T, set[str]]:
-            since = self._store.head().clock
-            answer, items = await query()
-            return answer, self._accept(items, accept, since, prefixes)
+    # Holding
 
-        answer, contested = await ask(prefixes)
-        cells: set[str] = set()
-        while contested:
-            cells |= (contested - self._to_take()) if self._irrevocable else contested  # not behind itself
-            lease = self.mirror.cut_in(new_token(), self.agent, cells, to_write=False)
-            owners.enter(lease.token, mode.waiter)
-            try:
-                await _await_turn(self.mirror, mode, lease)
-                answer, contested = await ask(())
-            finally:
-                owners.leave(lease.token, mode.waiter)
-                lease.release()
-        return answer
+    async def _take(self, mode: Mode, names: set[str]) -> None:
+        def take() -> None:
+            with self._lock, self._store.atomic():
+                self._require_open()
+                self._require_lease().take(names)
 
-    def _accept(
-        self, items: Items, accept: Callable[[Items], None], since: int, prefixes: tuple[str, ...]
-    ) -> set[str]:
-        found = digests_of(items)
-        with self._lock, self._store.atomic():
-            if contested := self.mirror.catch_up(found, since, prefixes, by=self.token):
-                return contested
-            try:
-                accept(items)
-                return set()
-            except Conflict as conflict:  # raised in here, it would undo the catching up
-                refusal = conflict
-        raise refusal
-
-    def _add_reads(self, items: Items) -> None:
-        unread = {
-            cell: item for cell, item in items.items() if cell not in self.items and cell not in self.puts
-        }
-        if self.status == "open" and not self.sealed:
-            self._fetch(unread)
-        self.items.update(unread)
-        self.mirror.tell(Recording.saw, unread)
-
-    def _see(self, unread: Collection[str]) -> tuple[Head, Versions]:
-        """A foreign store has no past to read from."""
-        return super()._see(unread) if self._mechanisms.guards_reads else self._store.look(unread)
-
-    async def _refetch(self, mode: Mode, cells: Collection[str]) -> tuple[None, Items]:
-        foreign = self.mirror.foreign
-        return None, await foreign.fetch(mode, cells) if foreign and cells else {}
-
-    async def _with_values(self, mode: Mode, stale: StaleRead) -> StaleRead:
-        """The engine compared digests. People want to see values."""
-        now = (await self._refetch(mode, [stale.cell]))[1]
-        seen, current = (as_json(values_of(items)[stale.cell]) for items in (self.items, now))
-        return StaleRead(stale.cell, seen, current, stale.writer)
-
-    # Committing
+        if not self._irrevocable:
+            await self._become_irrevocable(mode, may_queue=True)
+        await self._patiently(mode, names, mode.step, take)
 
     async def _hold(self, mode: Mode) -> None:
-        validates, has_had_its_turn = self._mechanisms.validates_writers, self._lease is not None
+        validates = self._mechanisms.validates_writers
         try:
             await self._become_irrevocable(mode, may_queue=validates)
-        except Locked as locked:
+        except Locked:
             if validates:
-                raise locked if has_had_its_turn else _endless(locked) from None
-            self._lease = self.mirror.cut_in(self.token, self.agent, self._to_take(), to_write=True)
-            await _await_turn(self.mirror, mode, self._lease)
+                raise
+            cut_in = partial(self.mirror.cut_in, self.token, self.agent, self._to_take(), to_write=True)
+            self._lease = await mode.last_step(cut_in, tuple)
+            await self._await_turn(mode, self._lease)
             await self._become_irrevocable(mode, may_queue=False)
 
-    def _seal(self, held_for: Collection[str], refetched: Items) -> None:
-        """Validates against what the store has just said."""
-        if self.puts.keys() != held_for:  # work that it did not wait for has made a put meanwhile
-            self._pass_the_point_of_no_return()
-        else:
-            self._validate(*self._store.look(self._reads))
-        self.sealed = True
-
     def _to_take(self) -> set[str]:
-        return {*self.touched(), *self._relied}
+        names = {*self.touched(), *self._relied, *self._earlier}
+        return self._lines_for(names, overlaps.prefixes_in(names))
 
     def _on_record(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """Its effects are its puts, and are named by their cells, so that readers can wait for them."""
-        return tuple(self._writes), ()
+        return self._announced, ()
+
+    # Validating
+
+    def _recall(self, written: Collection[str]) -> None:
+        """Gathers what it rests on besides its own reads: for these puts, or with none, for an effect."""
+        if self.premises and (written or not self.premises.is_read_only):
+            self._relied = self.premises.relied_on(written, self._reads)
+        if standpoint := self.standpoint:
+            read = {*self._reads, *(overlaps.line_of(each.prefix) for each in self.searched)}
+            notes = standpoint.earlier(written, read) if written else {}
+            if self.premises and not (self.premises.is_read_only or self.holds):
+                notes |= standpoint.searched_by_the_model()
+            if standpoint.run.replayed and (written or self.is_guarded):
+                replayed = standpoint.behind_replays()
+                notes, self._replayed = notes | replayed, replayed
+            if not self.mirror.recordings:
+                notes = {name: note for name, note in notes.items() if self._refuses(note)}
+            self._earlier = notes
+
+    def _refuses(self, note: runs.Note) -> bool:
+        return self.refuses_stale_runs and (self.is_guarded or note.is_guarded)
+
+    async def _ask_again(self, mode: Mode, written: Collection[str], accept: Any) -> None:
+        """Asking the store, rather than trusting the mirror, shows writers that go past it."""
+        earlier, recordings = self._earlier, self.mirror.recordings
+        asked = [*self.searched, *(note.search for note in earlier.values() if note.search)]
+        cells = {*self._reads, *self._relied, *(cell for cell in earlier if not earlier[cell].search)}
+        if recordings:
+            cells.update(written)
+        began = [(each, each.clock) for each in recordings] if recordings else []
+        answers: list[Answer] = []
+
+        def accept_and_keep(answer: Answer) -> None:
+            answers.append(answer)
+            accept(answer)
+
+        query = partial(self._ask, mode, cells, [search.question for search in asked])
+        try:
+            await self._look(mode, query, accept_and_keep, tuple(search.prefix for search in asked))
+        except StaleRead as stale:
+            raise await self._with_values(mode, stale) from None
+        finally:
+            for recording, time in began if answers else ():
+                recording.noticed(self.mirror.epoch, values_of(answers[0].items), time)
+        if began:
+            await self._tell_what_it_rests_on(mode, answers[0])
+
+    def _seal(self, held_for: Collection[str], answer: Answer) -> None:
+        """Validates against what the store has just said."""
+        if self.puts.keys() != held_for:  # work that it did not wait for has made a put meanwhile
+            self._announced = tuple(self.puts)
+            self._pass_the_point_of_no_return()
+        self._require_fresh(answer)
+        self.sealed = True
+
+    def _require_fresh(self, answer: Answer) -> None:
+        self._validate(*self._store.look(self._reads))
+        mechanisms = self._mechanisms
+        if mechanisms.validates_writers if self.puts else mechanisms.validates_readers:
+            for search, again in zip(self.searched, answer.searches, strict=False):
+                if again.found != search.found:
+                    raise self._phantom(search, again, answer.items)
+        for name, note, cells in self._outdated(answer) if self._earlier else ():
+            if cells and self._refuses(note):
+                raise self._stale_run(cells[0], note, name in self._replayed, answer.items)
+
+    def _outdated(self, answer: Answer) -> list[tuple[str, runs.Note, list[str]]]:
+        """Each note of its run, with the cells that have changed or appeared since."""
+        again = iter(answer.searches[len(self.searched) :])
+        current = self._store.look(answer.items)[1]
+        return [
+            (name, note, runs.entered(note, next(again), current))
+            if note.search
+            else (name, note, [name] * (current[name].changes != note.changes))
+            for name, note in self._earlier.items()
+        ]
+
+    def _phantom(self, search: Search, again: Search, items: Items) -> StaleRead:
+        cell = min(again.found - search.found or search.found - again.found)
+        writer = self._store.look([cell])[1][cell].agent or "another"
+        value = as_json(values_of(items).get(cell)) if search.of_cells else cell in again.found or None
+        return Phantom(search.prefix, cell, value, writer, False)
+
+    def _stale_run(self, cell: str, note: runs.Note, is_replayed: bool, items: Items) -> Conflict:
+        if self.premises:
+            return self.premises.appeared(cell) if note.search else self.premises.changed(cell)
+        writer = self._store.look([cell])[1][cell].agent
+        stale = StaleRun(cell, None, as_json(values_of(items)[cell]), writer)
+        stale.is_replayed = is_replayed
+        return stale
 
     def _validate(self, head: Head, current: Versions) -> None:
-        if self._relied and (premises := premises_on(self.mirror)):
-            premises.require_fresh(self._relied, self.puts, self._store.look(self._relied)[1])
+        if self._relied and self.premises:
+            self.premises.require_fresh(self._relied, self._store.look(self._relied)[1])
         super()._validate(head, current)
 
     def _may_be_stale(self, head: Head) -> bool:
         """Once the store has the puts they stand, even if someone has written past the mirror meanwhile."""
-        return not self._irrevocable
+        return not self.sealed
+
+    # Telling
+
+    async def _tell_what_it_rests_on(self, mode: Mode, answer: Answer) -> None:
+        epoch, notes = self.mirror.epoch, self._earlier
+        outdated = await mode.step(partial(self._outdated, answer))
+        seen = {cell: version.value for cell, version in self._reads.items()}
+        seen |= {cell: note.value for cell, note in notes.items() if not note.search}
+        confirmed = zip(self.searched, answer.searches, strict=False)
+        listed = [old.prefix for old, new in confirmed if old.is_listing and old.found == new.found]
+        for recording in list(self.mirror.recordings):
+            recording.recalled(epoch, {cell: decode(seen[cell]) for cell in seen}, self._replayed)
+            if listed:
+                recording.saw(epoch, {}, listed)
+            for _, note, cells in outdated:
+                if note.search and cells:
+                    recording.missed(epoch, note.search.prefix, cells)
 
     def _on_commit(self, entry: Entry) -> None:
         self.mirror.drop_log()
-        if premises := premises_on(self.mirror):
-            premises.reads.update(self._reads)
-            premises.writes.update(self._store.look(self.puts)[1])
-        self.mirror.tell(Recording.wrote, self.puts)
+        self._tell_what_it_left()
+
+    def _tell_what_it_left(self) -> None:
+        self._tell_premises()
+        if self.premises or self.standpoint:
+            written = self._store.look(self.puts)[1]
+            if self.premises:
+                self.premises.writes.update(written)
+            if self.standpoint:
+                self.standpoint.wrote(written)
+
+    def _tell_premises(self) -> None:
+        if self.premises:
+            self.premises.reads.update(self._reads)
+
+    def _end(self, status: Status) -> None:
+        super()._end(status)
+        if self._lease:
+            self.mirror.let_lapse(self.token)
 
 
-async def get_now(mirror: Mirror, mode: Mode, agent: str, query: Query[T], prefixes: tuple[str, ...]) -> T:
+def _plain(mirror: Mirror, standpoint: Standpoint | None, agent: str, lease: Any = None) -> MirrorTransaction:
+    tx = MirrorTransaction(mirror, agent, lease)
+    tx.standpoint, tx.is_guarded = standpoint, tx.premises is not None
+    return tx
+
+
+async def get_now(
+    mirror: Mirror,
+    mode: Mode,
+    agent: str,
+    standpoint: Standpoint | None,
+    query: Query,
+    prefixes: tuple[str, ...],
+) -> Answer:
     """A read outside any guard."""
-    tx = MirrorTransaction(mirror, agent)
-    answer = await tx.get(mode, query, prefixes)
-    if premises := premises_on(mirror):
-        premises.reads.update(tx._reads)
+    tx = await mode.step(partial(copy_context().run, _plain, mirror, standpoint, agent))
+    answer = await tx.get(mode, query, (), prefixes)
+    tx._tell_premises()
     return answer
 
 
-async def put_now(mirror: Mirror, mode: Mode, agent: str, puts: Items) -> None:
+async def put_now(mirror: Mirror, mode: Mode, agent: str, standpoint: Standpoint | None, puts: Items) -> None:
     """A write outside any guard."""
 
     async def work(scope: Scope, tx: Any) -> None:
         tx.put(puts)
 
-    await retry(mirror, mode, partial(MirrorTransaction, mirror), agent, work, attempts=1)
-
-
-async def _await_turn(mirror: Mirror, mode: Mode, lease: Lease) -> None:
-    try:
-        await await_turn(mirror, mode, lease, ())
-    except Locked as locked:
-        raise _endless(locked) from None
-
-
-def _endless(locked: Locked) -> UsageError:
-    return UsageError(
-        "a sync call of the store would block the event loop for ever, as a task of that loop "
-        f"is using the item {locked.cell!r}; use the store's async methods"
+    await retry(
+        mirror, mode, partial(copy_context().run, _plain, mirror, standpoint), agent, work, attempts=1
     )

@@ -8,15 +8,19 @@ from typing import Any
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from langchain_core.outputs import LLMResult
 from langchain_core.runnables import RunnableConfig
+from langchain_core.tools import BaseTool
 from langgraph.errors import GraphBubbleUp, ParentCommand
+from langgraph.store.base import BaseStore
 
+from latticework.runtimes.adapters.guard import RUNNING
 from latticework.runtimes.core import pins
 from latticework.runtimes.langgraph import transcript
 from latticework.runtimes.langgraph.internals import Task, current_config
 from latticework.runtimes.langgraph.steps import Step
+from latticework.runtimes.langgraph.store import link_of
 from latticework.runtimes.recording.batches import Batch
 from latticework.runtimes.recording.recording import Actor, Conversation, Recording
 from latticework.runtimes.recording.timeline import Record
@@ -29,6 +33,7 @@ class Thread(Conversation):
     """One graph on one LangGraph thread, or in one invocation if there is no thread."""
 
     step: Step | None = None
+    spoken: Hashable = None  # names the user's last message
     unfinished: dict[str, int] = field(default_factory=dict)  # tasks that raised or paused, with their steps
 
 
@@ -41,6 +46,7 @@ class Run:
     thread: Thread
     actor: Actor | None = None
     is_node: bool = False
+    is_task: bool = False  # a `@task`
     batch: Batch | None = None  # that a model is planning, or that a tool call belongs to
     call: str | None = None
 
@@ -56,19 +62,22 @@ class Callbacks(BaseCallbackHandler):
     run_inline = True  # in the caller's thread and order, also under asyncio
     raise_error = True  # a trace with holes would pass for a clean one
 
-    def __init__(self) -> None:
-        self.registries: dict[str, Callable[[], frozenset[str] | None]] = {}  # of each watched graph
+    def __init__(self, url: str | None = None, needs_store: bool = False) -> None:
+        self.registries: dict[str, Callable[[], list[BaseTool] | None]] = {}  # of each watched graph
+        self._url = url
         self._runs: dict[UUID | None, Run] = {}
-        self.recording = Recording(partial(_acting, self._runs))
+        self.recording = Recording(partial(_acting, self._runs), url, needs_store)
         self._lock = threading.RLock()
         self._threads: dict[Hashable, Thread] = {}
-        self._steps: list[tuple[Step, Thread]] = []  # those with parallel updates
+        self._steps: list[Step] = []  # those with parallel updates
         self._own_batches: dict[str, Batch] = {}  # the tools that each task has called without a model
 
     def history(self) -> list[Record]:
         with self._lock:
-            applied = [step for step, thread in self._steps if step.number not in thread.unfinished.values()]
-            return self.recording.history([record for step in applied for record in step.records()])
+            return self.recording.history([record for step in self._steps for record in step.records()])
+
+    def follow(self, store: BaseStore) -> None:
+        link_of(store).record(self.recording, self._url)
 
     def updated(self, config: RunnableConfig | None) -> None:
         """At the end of a node, its updates and the state that they will meet can both be seen."""
@@ -77,15 +86,20 @@ class Callbacks(BaseCallbackHandler):
             with self._lock:
                 thread, checkpoint = run.thread, task.info.checkpoint_id
                 if thread.step is None or thread.step.checkpoint != checkpoint:
-                    thread.step = Step(checkpoint, run.metadata["langgraph_step"])
+                    thread.step = Step(checkpoint, run.metadata["langgraph_step"], thread.unfinished)
                 parallel = len(thread.step.tasks) > 1
                 thread.step.add(task, run.actor.agent, self.recording)
                 if len(thread.step.tasks) > 1 and not parallel:
-                    self._steps.append((thread.step, thread))
+                    self._steps.append(thread.step)
 
     def on_chain_start(self, serialized: Any, inputs: Any, *, run_id: UUID, **details: Any) -> None:
-        run = self._begin(run_id, details)
+        parent, run = self._runs.get(details["parent_run_id"]), self._begin(run_id, details)
+        if parent is None and (around := Task.of(current_config())) and around.store is not None:
+            self.follow(around.store)  # inside another graph, LangGraph gives it that one's store
         if not any(tag.startswith("graph:step:") for tag in details.get("tags") or ()):
+            if parent and parent.actor and _is_a_task(run, parent):
+                agent = self.recording.agent(run.named(run.metadata["langgraph_node"]), (run.root, run.task))
+                run.actor, run.is_task = Actor(agent, run.thread, self.recording.now), True
             return
         with self._lock:
             place = (run.metadata.get("thread_id", run.root), run.task.rpartition("|")[0])
@@ -93,8 +107,14 @@ class Callbacks(BaseCallbackHandler):
             owner = (place, str(run.metadata.get("langgraph_path")))
             agent = self.recording.agent(run.named(run.metadata["langgraph_node"]), owner)
             run.actor = Actor(agent, run.thread, self.recording.now)
+            messages = transcript.messages_in(inputs)
+            if (last := transcript.last_spoken(messages)) is not None:
+                spoken = messages[last].id or last
+                if spoken != run.thread.spoken:
+                    run.thread.spoken = spoken
+                    run.thread.forget()
             # A plan that no model was seen to make: it was given as input, edited, or made before a restart.
-            plan = next(iter(transcript.messages_in(inputs)[-1:]), None)
+            plan = next(iter(messages[-1:]), None)
             if isinstance(plan, AIMessage) and plan.tool_calls:
                 batches = [run.thread.batches.get(str(call["id"])) for call in plan.tool_calls]
                 if not all(batch and batch.message == plan.id for batch in batches):
@@ -108,6 +128,10 @@ class Callbacks(BaseCallbackHandler):
                 self.recording.finished(run.actor)
                 for answer in transcript.answers_in(outputs):
                     self._answered(run, answer)
+                self._publish(run)
+        elif run and run.is_task and run.actor:
+            self.recording.finished(run.actor)
+            self._publish(run)
 
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **details: Any) -> None:
         if isinstance(error, ParentCommand):
@@ -115,6 +139,7 @@ class Callbacks(BaseCallbackHandler):
         elif (run := self._runs.pop(run_id, None)) and run.is_node:
             with self._lock:
                 run.thread.unfinished[run.task] = run.metadata["langgraph_step"]
+                self._publish(run)
 
     def on_chat_model_start(
         self, serialized: Any, messages: list[list[BaseMessage]], *, run_id: UUID, **details: Any
@@ -122,8 +147,6 @@ class Callbacks(BaseCallbackHandler):
         run = self._begin(run_id, details)
         if run.actor and not run.actor.batch:  # a model that a tool asks is not the agent
             run.batch = self._batch(run)
-            if messages[0] and isinstance(messages[0][-1], HumanMessage):
-                run.thread.known, run.thread.glimpsed = {}, {}
 
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **details: Any) -> None:
         run = self._runs.pop(run_id, None)
@@ -134,7 +157,9 @@ class Callbacks(BaseCallbackHandler):
 
     def on_tool_start(self, serialized: Any, input_str: str, *, run_id: UUID, **details: Any) -> None:
         run = self._begin(run_id, details)
-        caller, reading = run.actor, bool(run.metadata.get(transcript.READ_ONLY))
+        named = (tool for tool in self._tools(run) or () if tool.name == serialized["name"])
+        caller = run.actor
+        reading = bool(run.metadata.get(transcript.READ_ONLY)) or any(map(transcript.is_read_only, named))
         if caller is None or caller.batch:  # a tool that a tool calls is part of that call
             return
         with self._lock:
@@ -182,9 +207,19 @@ class Callbacks(BaseCallbackHandler):
         self._runs[run_id] = Run(parent.root, details.get("metadata") or {}, parent.thread, parent.actor)
         return self._runs[run_id]
 
-    def _offered(self, run: Run) -> frozenset[str] | None:
+    def _publish(self, run: Run) -> None:
+        if self._url:
+            with self._lock:
+                parts = [run.thread.step, self._own_batches.get(run.task), *run.thread.batches.values()]
+                self.recording.publish(filter(None, parts))
+
+    def _tools(self, run: Run) -> list[BaseTool] | None:
         registry = self.registries.get(run.metadata.get(WATCHED, ""))
         return registry() if registry else None
+
+    def _offered(self, run: Run) -> frozenset[str] | None:
+        tools = self._tools(run)
+        return None if tools is None else frozenset(map(transcript.signed, tools))
 
     def _batch(self, run: Run) -> Batch:
         agent = self.recording.agent(run.named(run.metadata.get("lc_agent_name", "agent")), id(run.thread))
@@ -206,9 +241,17 @@ class Callbacks(BaseCallbackHandler):
         if (batch := run.thread.batches.get(call)) and answer.status == "error":
             offered = self._offered(run)
             if transcript.note_on(answer).get("refused"):
+                if call not in batch.refused:
+                    self.recording.dropped(batch.agent, batch.read_time)
                 batch.refused.add(call)
             elif not (call in batch.tried or offered is None or pins.find(batch.calls[call], offered)):
                 batch.tried[call], batch.write_time = offered, self.recording.tick()
+
+
+def _is_a_task(run: Run, parent: Run) -> bool:
+    """Inside a guarded function it is part of that one's operation."""
+    tx, key = RUNNING.get(), "langgraph_checkpoint_ns"
+    return run.metadata.get(key) != parent.metadata.get(key) and not (tx and tx.keeps_puts)
 
 
 def _run_id(config: RunnableConfig | None) -> UUID | None:

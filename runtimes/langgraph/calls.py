@@ -1,30 +1,34 @@
 """One tool call in its batch: whether it may be made, and what is noted on its answer."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from functools import partial, wraps
 from typing import Any
 
-from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
-from langchain_core.tools import BaseTool
+from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.tools import BaseTool, StructuredTool
 from langgraph.prebuilt.tool_node import ToolCallRequest
 
-from latticework.runtimes.adapters.guard import RUNNING
+from latticework.runtimes.adapters.effects import CallTransaction
+from latticework.runtimes.adapters.guard import RUNNING, Guard, GuardedTransaction, running
 from latticework.runtimes.adapters.mirror import Mirror
 from latticework.runtimes.adapters.premises import Premises, StalePremise
-from latticework.runtimes.adapters.transaction import MirrorTransaction
+from latticework.runtimes.adapters.reading import Reader
 from latticework.runtimes.core import pins
 from latticework.runtimes.errors import ToolChanged
 from latticework.runtimes.langgraph import transcript
+from latticework.runtimes.langgraph.foreign import either
 from latticework.runtimes.langgraph.gate import gate_for, waves
 from latticework.runtimes.langgraph.internals import Task
 from latticework.runtimes.langgraph.journal import Journal
-from latticework.runtimes.langgraph.store import GuardedStore, either
-from latticework.runtimes.langgraph.transcript import Tools, is_read_only, note_on
+from latticework.runtimes.langgraph.store import guarding, join
+from latticework.runtimes.langgraph.transcript import Noted, Tools, is_read_only, note_on
 from latticework.runtimes.recording.values import digest
 from latticework.runtimes.records import Version, Versions
-from latticework.runtimes.waiting.modes import Mode
+from latticework.runtimes.waiting.modes import Awaiting, Mode
 from latticework.spec.errors import UsageError
 
 Handler = Callable[[Any], Any]  # does what a request asks, sync or async
+_GUARD = Guard("L1", attempts=100, backoff=0.02)  # only the wait before a call is ever repeated
 
 
 class Call:
@@ -63,18 +67,46 @@ class Call:
         return entry["result"]
 
     async def _make(self, mode: Mode, handler: Handler) -> Any:
-        request, store, result = self._admit(), self._task.store, None
+        request, store = self._admit(), self._task.store
         if isinstance(request, ToolMessage):
             return request
-        if not isinstance(store, GuardedStore):
+        if store is None:
             return await either(mode, handler, handler, request)
+        mirror = await guarding(mode, store)
+        mode = type(mode)(mirror)
+        if isinstance(mode, Awaiting) and self.id not in self._reading:
+            request = _in_a_thread_of_its_own(mode, request)
         try:
-            premises = await self._premises(mode, store.mirror)
+            premises = await self._premises(mode, mirror)
+            with premises.in_force():
+                result = await self._run(mode, mirror, partial(either, mode, handler, handler, request))
         except StalePremise as stale:
             return self._refusal(str(stale))
-        with premises.checking_puts():
-            result = await either(mode, handler, handler, request)
         return self._conclude(result, premises)
+
+    async def _run(self, mode: Mode, mirror: Mirror, tool: Callable[[], Awaitable[Any]]) -> Any:
+        """A call that is not read-only is an effect, and its start is the point of no return."""
+        outer, is_effect = running(), self.id not in self._reading
+
+        async def work(tx: GuardedTransaction) -> Any:
+            if is_effect:
+                if tx.standpoint is None:
+                    await join(mode, tx, mirror)
+                await tx.before_an_effect(mode)
+                tx.called(self.name)
+            return await tool()
+
+        if isinstance(outer, CallTransaction) and outer.takes_in(is_own_code=False):
+            return await outer.as_one(mode, partial(work, outer), keeps_puts=False)
+        if outer and outer.keeps_puts:
+            return await work(outer)
+        if is_effect:
+            return await _GUARD.run(mirror, mode, self.name, self._task, work, CallTransaction)
+        token = RUNNING.set(None)
+        try:
+            return await tool()
+        finally:
+            RUNNING.reset(token)
 
     def _admit(self) -> ToolCallRequest | ToolMessage:
         """The request with the tool as it is now, or the refusal that the model gets instead."""
@@ -97,23 +129,27 @@ class Call:
 
     async def _premises(self, mode: Mode, mirror: Mirror) -> Premises:
         """They are checked before the tool runs, since its effects outside the store cannot be taken back."""
-        known, sources = ({}, {}) if self.id in self._reading else _knowledge(self._before)
+        known, sources = ({}, {}) if self.id in self._reading else transcript.knowledge(self._before)
         if not known:
-            return Premises(mirror)
-        current = await MirrorTransaction(mirror, self.name).versions(mode, known)
+            return Premises(mirror, self.id in self._reading)
+        current = await (await mode.step(partial(Reader, mirror, self.name))).versions(mode, known)
         siblings = {
             cell: seen for _, each in self._earlier() for cell, seen in _noted(each, "writes").items()
         }
         premises = Premises(
-            mirror, _versions(known, mirror, current), sources, _versions(siblings, mirror, current)
+            mirror, False, _versions(known, mirror, current), sources, _versions(siblings, mirror, current)
         )
-        premises.require_fresh(premises.relied_on((), ()), (), current)
+        premises.require_fresh(premises.relied_on((), ()), current)
         return premises
 
     def _conclude(self, result: Any, premises: Premises) -> Any:
         answer, mirror = transcript.answer_to(self.id, result), premises.mirror
-        if premises.refusal and (result is None or (answer and answer.status == "error")):
-            result = answer = self._refusal(str(premises.refusal), "Stopped at a write to the store.")
+        if premises.withheld:
+            if answer is None:
+                raise premises.withheld[0]
+            reasons = " ".join(dict.fromkeys(map(str, premises.withheld)))
+            answer.content = f"The call ran, but a put was not stored. {reasons} It answered: {answer.text}"
+            answer.status = "error"
         learnt = premises.reads if self.id in self._reading and answer and answer.status != "error" else {}
         if answer and (learnt or premises.writes):
             transcript.add_note(answer, reads=_note(learnt, mirror), writes=_note(premises.writes, mirror))
@@ -137,8 +173,8 @@ class Call:
             if answer := transcript.answer_to(id, self._result_of(id)):
                 yield id, answer
 
-    def _refusal(self, reason: str, outcome: str = "Not run.") -> ToolMessage:
-        message = ToolMessage(f"{outcome} {reason}", name=self.name, tool_call_id=self.id, status="error")
+    def _refusal(self, reason: str) -> ToolMessage:
+        message = ToolMessage(f"Not run. {reason}", name=self.name, tool_call_id=self.id, status="error")
         transcript.add_note(message, refused=True)
         return message
 
@@ -147,7 +183,7 @@ def _task_of(request: ToolCallRequest) -> Task:
     task, attempt = Task.of(request.runtime.config), RUNNING.get()
     if task is None:
         raise UsageError("a ToolGuard works only in a running graph")
-    if attempt and attempt.place == task.info.task_id:
+    if attempt and attempt.keeps_puts and task.is_same(attempt.place):
         raise UsageError(
             "a ToolGuard makes each call once, so a guarded node cannot run its ToolNode again; "
             "put @guarded on the tools instead"
@@ -168,7 +204,18 @@ def _place_of_plan(id: str, messages: Sequence[Any], key: str) -> int:
     return place
 
 
-Noted = dict[str, list[Any]]  # for each cell: a digest of its value, its count of changes, and who counted
+def _in_a_thread_of_its_own(mode: Mode, request: ToolCallRequest) -> ToolCallRequest:
+    """A sync tool cannot be cancelled, and calls that wait for it may have filled the loop's executor."""
+    tool = request.tool
+    if not isinstance(tool, StructuredTool) or tool.coroutine or not (function := tool.func):
+        return request
+
+    @wraps(function)
+    async def apart(*args: Any, **kwargs: Any) -> Any:
+        tx = running()
+        return await mode.call_tool(partial(function, *args, **kwargs), tx.token if tx else "")
+
+    return request.override(tool=tool.model_copy(update={"coroutine": apart}))
 
 
 def _note(versions: Versions, mirror: Mirror) -> Noted:
@@ -177,18 +224,6 @@ def _note(versions: Versions, mirror: Mirror) -> Noted:
 
 def _noted(answer: ToolMessage, kind: str) -> Noted:
     return dict(note_on(answer).get(kind, {}))
-
-
-def _knowledge(messages: Sequence[Any]) -> tuple[Noted, dict[str, str]]:
-    """What the model has read since the user last spoke, with its own writes, and which tool read each."""
-    start = max((i for i, message in enumerate(messages) if isinstance(message, HumanMessage)), default=0)
-    known: Noted = {}
-    sources: dict[str, str] = {}
-    for answer in transcript.answers_in(list(messages[start:])):
-        known |= _noted(answer, "reads")
-        sources |= dict.fromkeys(_noted(answer, "reads"), str(answer.name))
-        known |= {cell: seen for cell, seen in _noted(answer, "writes").items() if cell in known}
-    return known, sources
 
 
 def _versions(noted: Noted, mirror: Mirror, current: Mapping[str, Version]) -> dict[str, Version]:

@@ -1,19 +1,26 @@
 """The running task, as far as LangGraph has no public way to it. A new release can break this file only."""
 
+import functools
+import sys
 import threading
 from collections.abc import Mapping
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
+from langchain_core.tools import BaseTool
 from langgraph._internal._constants import (
+    CONFIG_KEY_CHECKPOINT_MAP,
     CONFIG_KEY_CHECKPOINTER,
     CONFIG_KEY_READ,
     CONFIG_KEY_RUNTIME,
     CONFIG_KEY_SCRATCHPAD,
+    TASKS,
 )
+from langgraph._internal._constants import RETURN as RETURN  # the channel of a `@task`'s result
 from langgraph.channels import BaseChannel
-from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.checkpoint.base import BaseCheckpointSaver, Checkpoint
 from langgraph.config import get_config
+from langgraph.constants import START
 from langgraph.runtime import ExecutionInfo
 from langgraph.store.base import BaseStore
 
@@ -51,6 +58,35 @@ class Task:
         running = CONFIG_KEY_READ in conf and getattr(conf.get(CONFIG_KEY_RUNTIME), "execution_info", None)
         return cls(config) if config and running else None
 
+    def is_same(self, other: "Task | None") -> bool:
+        return other is not None and self.info.task_id == other.info.task_id
+
+    @property
+    def thread(self) -> str | None:
+        thread = self._conf.get("thread_id")
+        return None if thread is None else str(thread)
+
+    @property
+    def place(self) -> tuple[tuple[str, str], ...]:
+        """From the outermost task to this one: the checkpoint of each one's step, and its namespace."""
+        steps, labels = self._conf[CONFIG_KEY_CHECKPOINT_MAP], self.info.checkpoint_ns.split("|")
+        if len(labels) == 1:
+            return ((self.info.checkpoint_id, labels[0]),)
+        ends = [n for n, label in enumerate(labels) if ":" in label]  # the others count subgraphs
+        inner = tuple((steps.get("|".join(labels[:n]), ""), "|".join(labels[: n + 1])) for n in ends)
+        return inner if ends[0] == 0 else ((steps.get("", ""), labels[0]), *inner)
+
+    @property
+    def invocation(self) -> dict[Any, Any]:
+        """Room for notes, which all tasks of the outermost graph's invocation share, and which ends with it.
+
+        Only its `RunControl` reaches them all, and that takes no attribute and no weak reference.
+        """
+        control = self._conf[CONFIG_KEY_RUNTIME].control
+        if id(control) not in _INVOCATIONS:
+            control.__class__ = _noticing_its_end(type(control))
+        return _INVOCATIONS.setdefault(id(control), {})
+
     @property
     def channels(self) -> Mapping[str, BaseChannel[Any, Any, Any]]:
         """The state as the step began. All tasks of one invocation share this object."""
@@ -84,6 +120,33 @@ class Task:
                 counter = Counter(counter())
                 object.__setattr__(scratchpad, name, counter)  # it is frozen
             return counter
+
+
+_INVOCATIONS: dict[int, dict[Any, Any]] = {}
+
+
+@functools.cache
+def _noticing_its_end(kind: type) -> type:
+    forget = _INVOCATIONS.pop
+    return type(kind.__name__, (kind,), {"__slots__": (), "__del__": lambda self: forget(id(self), None)})
+
+
+def is_finished(checkpoint: Checkpoint) -> bool:
+    """It leads to no further node."""
+    changed = checkpoint.get("updated_channels")
+    return changed is not None and not any(
+        name.startswith(("branch:", "join:", START, TASKS)) for name in changed
+    )
+
+
+def calling_tool() -> BaseTool | None:
+    """The tool whose function the caller is, but for a few decorators. LangChain leaves no other sign."""
+    frame = sys._getframe(2)
+    for _ in range(4):
+        if frame.f_code.co_name in ("_run", "_arun") and isinstance(frame.f_locals.get("self"), BaseTool):
+            return frame.f_locals["self"]  # type: ignore[no-any-return]
+        frame = frame.f_back or frame
+    return None
 
 
 def current_config() -> RunnableConfig | None:

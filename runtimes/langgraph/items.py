@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import takewhile
 from urllib.parse import quote, unquote
 
-from langgraph.store.base import GetOp
+from langgraph.store.base import GetOp, ListNamespacesOp, SearchOp
 
-_ESCAPED = re.compile("[%/\ud800-\udfff]")  # a lone surrogate cannot be part of a cell's name
+_ESCAPED = re.compile("[%/\0\ud800-\udfff\uffff]")  # all but the first two cannot be part of a cell's name
 
 
 def cell_of(namespace: Iterable[str], key: str) -> str:
@@ -16,6 +17,13 @@ def cell_of(namespace: Iterable[str], key: str) -> str:
 
 def prefix_of(namespace: Iterable[str]) -> str:
     return cell_of(namespace, "")
+
+
+def prefix_searched(op: SearchOp | ListNamespacesOp) -> str:
+    if isinstance(op, SearchOp):
+        return prefix_of(op.namespace_prefix)
+    path = next((each.path for each in op.match_conditions or () if each.match_type == "prefix"), ())
+    return prefix_of(takewhile(lambda label: label != "*", path))
 
 
 def lookup(cell: str) -> GetOp:

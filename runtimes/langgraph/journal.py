@@ -10,8 +10,8 @@ from typing import Any, TypedDict
 
 from langgraph.checkpoint.base import BaseCheckpointSaver
 
+from latticework.runtimes.langgraph.foreign import either
 from latticework.runtimes.langgraph.internals import COUNTERS, Task
-from latticework.runtimes.langgraph.store import either
 from latticework.runtimes.waiting.modes import Mode
 
 CHANNEL = "latticework:answer:1"  # ends in the version of the entries

@@ -3,14 +3,21 @@
 import functools
 import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, overload
 
+from langchain_core.tools import BaseTool
 from langgraph.errors import ParentCommand
+from langgraph.store.base import BaseStore
 
-from latticework.runtimes.adapters.guard import Guard
+from latticework.runtimes.adapters.effects import CallTransaction
+from latticework.runtimes.adapters.guard import RUNNING, Guard, GuardedTransaction
 from latticework.runtimes.errors import Conflict
-from latticework.runtimes.langgraph.internals import INTERRUPTS, Counter, Task, current_config
-from latticework.runtimes.langgraph.store import GuardedStore, agent_here
+from latticework.runtimes.langgraph.effects import LISTENING, TOOL_STARTS
+from latticework.runtimes.langgraph.internals import INTERRUPTS, Counter, Task, calling_tool, current_config
+from latticework.runtimes.langgraph.links import linked
+from latticework.runtimes.langgraph.store import NOT_GUARDED, GuardedStore, WatchedStore, agent_of
+from latticework.runtimes.langgraph.transcript import is_read_only
 from latticework.runtimes.waiting.modes import Awaiting, Blocking, Mode, complete
 from latticework.spec.errors import UsageError
 
@@ -27,6 +34,7 @@ def guarded(node: Any = None, /, *, level: str = "L1", attempts: int = 5, backof
     """Holds the function's puts to a `GuardedStore` until it returns, and commits them if the level allows.
 
     If not, the function is run again, up to `attempts` times in all; then `StaleRead` is raised.
+    From its first effect on, it holds what it gets instead, and is never run again.
     """
     guard = Guard(level, attempts, backoff)
     if node is None:
@@ -36,37 +44,64 @@ def guarded(node: Any = None, /, *, level: str = "L1", attempts: int = 5, backof
             f"`guarded` takes a function that returns, not {node!r:.60}; "
             'write @guarded or @guarded(level="L1"), and put it below @tool'
         )
+    require_guarded = functools.cache(functools.partial(_require_guarded, node))
 
     def run(*args: Any, **kwargs: Any) -> Any:
-        return complete(_run(guard, Blocking(guard.stand_in), functools.partial(node, *args, **kwargs)))
+        require_guarded()
+        return complete(_run(guard, Blocking, calling_tool(), functools.partial(node, *args, **kwargs)))
 
     async def arun(*args: Any, **kwargs: Any) -> Any:
-        return await _run(guard, Awaiting(guard.stand_in), functools.partial(node, *args, **kwargs))
+        require_guarded()
+        return await _run(guard, Awaiting, calling_tool(), functools.partial(node, *args, **kwargs))
 
     is_async = inspect.iscoroutinefunction(node) or inspect.iscoroutinefunction(type(node).__call__)
     # LangGraph reads the signature to know what to pass, and which state and destinations the node has.
     return functools.wraps(node)(arun if is_async else run)
 
 
-async def _run(guard: Guard, mode: Mode, node: Callable[[], Any]) -> Any:
-    task = Task.of(current_config())
+async def _run(guard: Guard, kind: type[Mode], tool: BaseTool | None, node: Callable[[], Any]) -> Any:
+    task, outer = Task.of(current_config()), RUNNING.get()
     if task and task.store is not None and not isinstance(task.store, GuardedStore):
-        raise UsageError("a guarded node needs the graph to be compiled with `store=GuardedStore(store)`")
-    interrupts = task.counter(INTERRUPTS) if task else Counter(0)
+        raise UsageError(NOT_GUARDED)
+    if outer and outer.status != "committed" and not isinstance(outer, CallTransaction):
+        raise UsageError("one guarded function has called another; guard only the outer or only the inner")
+    mirror = guard.mirror()
+    mode, interrupts = kind(mirror), task.counter(INTERRUPTS) if task else Counter(0)
     asked = interrupts.count
 
-    async def work() -> Any:
+    async def work(tx: GuardedTransaction | None = None) -> Any:
         interrupts.count = asked  # as on LangGraph's own retries, answers already given stand
+        if tx and tx.is_guarded and tool and not is_read_only(tool):
+            await tx.before_an_effect(mode)
+            tx.called(tool.name)
+        token = LISTENING.set(TOOL_STARTS)
         try:
             return await mode.awaited(node(), _ASYNC_WORK)
         except ParentCommand as handover:  # a way of returning, not a failure
             return handover
+        finally:
+            LISTENING.reset(token)
 
     try:
-        result = await guard.run(mode, agent_here(), task.info.task_id if task else None, work)
+        if isinstance(outer, CallTransaction) and outer.takes_in(task is None or task.is_same(outer.place)):
+            result = await outer.as_one(kind(outer.mirror), work, keeps_puts=True)
+        else:
+            result = await guard.run(mirror, mode, agent_of(task), task, work)
     except Conflict:
         interrupts.count = asked
         raise
     if isinstance(result, ParentCommand):
         raise result
     return result
+
+
+def _require_guarded(node: Callable[..., Any]) -> None:
+    """Calls of a store that has a wrapper go through that. One that has none can be seen only by its name."""
+    bare: list[str] = []
+    with suppress(TypeError, ValueError):  # it is no plain function
+        names = inspect.getclosurevars(inspect.unwrap(node))
+        stores = {k: v for k, v in {**names.globals, **names.nonlocals}.items() if isinstance(v, BaseStore)}
+        links = {k: v.link if isinstance(v, WatchedStore) else linked(v) for k, v in stores.items()}
+        bare = [name for name, link in links.items() if not (link and link.is_guarded)]
+    if bare:
+        raise UsageError(f"this guarded function uses the store `{bare[0]}`, which no GuardedStore wraps")

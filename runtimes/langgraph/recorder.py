@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from langchain_core.runnables import Runnable, RunnableConfig
+from langchain_core.tools import BaseTool
 from langgraph.constants import START
 from langgraph.prebuilt import ToolNode
 from langgraph.pregel import Pregel
@@ -15,7 +16,7 @@ from langgraph.store.base import BaseStore
 from latticework.runtimes.export import write_records
 from latticework.runtimes.langgraph import transcript
 from latticework.runtimes.langgraph.callbacks import WATCHED, Callbacks
-from latticework.runtimes.langgraph.store import GuardedStore
+from latticework.runtimes.langgraph.store import WatchedStore
 from latticework.runtimes.langgraph.transcript import Tools
 from latticework.runtimes.tokens import new_token
 from latticework.spec.errors import UsageError
@@ -24,14 +25,18 @@ Graph = TypeVar("Graph", bound=Pregel[Any, Any, Any, Any])
 
 
 class Recorder:
-    """Watches any number of graphs, on any number of threads, and keeps what it sees in memory."""
+    """Watches any number of graphs, on any number of threads, and keeps what it sees in memory.
 
-    def __init__(self) -> None:
-        self._callbacks = Callbacks()
-        self._wrappers: dict[int, GuardedStore] = {}
+    With a `url` it keeps it there, in one history with all recorders that have that URL, in any process.
+    A history in which no store was used is inconclusive, unless `needs_store` is false.
+    """
+
+    def __init__(self, url: str | None = None, *, needs_store: bool = True) -> None:
+        self._callbacks = Callbacks(url, needs_store)
+        self._wrappers: dict[int, WatchedStore] = {}
 
     def watch(self, graph: Graph, *, tools: Tools | None = None) -> Graph:
-        """A copy of the compiled graph whose runs are recorded. Its `store` is a `GuardedStore`.
+        """A copy of the compiled graph whose runs are recorded. It guards no more than the original.
 
         `tools` returns all tools on offer now. By default they are those of the graph's `ToolNode`s.
         """
@@ -53,15 +58,13 @@ class Recorder:
         """Writes the history as a trace file. It replaces an earlier export, and no other file."""
         write_records(self.history(), Path(path))
 
-    def _wrapped(self, store: BaseStore | None) -> GuardedStore | None:
+    def _wrapped(self, store: BaseStore | None) -> WatchedStore | None:
         if store is None:
             return None
-        if not isinstance(store, GuardedStore):
-            store = self._wrappers.setdefault(id(store), GuardedStore(store))
-        self._wrappers.setdefault(id(store.inner), store)
-        self._callbacks.recording.add_store(store.mirror.epoch)
-        store.mirror.recordings.add(self._callbacks.recording)
-        return store
+        self._callbacks.follow(store)
+        if isinstance(store, WatchedStore):
+            return store
+        return self._wrappers.setdefault(id(store), WatchedStore(store))
 
     def _with_writers(self, graph: Graph) -> Graph:
         writer, nodes = _Writer(self._callbacks), {}
@@ -96,8 +99,7 @@ def _tool_nodes(graph: Pregel[Any, Any, Any, Any]) -> Iterator[ToolNode]:
                 yield from _tool_nodes(subgraph)
 
 
-def _offered(tools: Tools | None, nodes: list[ToolNode]) -> frozenset[str] | None:
+def _offered(tools: Tools | None, nodes: list[ToolNode]) -> list[BaseTool] | None:
     if tools:
-        return frozenset(map(transcript.signed, transcript.by_name(tools()).values()))
-    known = [tool for node in nodes for tool in list(node.tools_by_name.values())]
-    return frozenset(map(transcript.signed, known)) if nodes else None
+        return list(transcript.by_name(tools()).values())
+    return [tool for node in nodes for tool in list(node.tools_by_name.values())] if nodes else None

@@ -30,6 +30,7 @@ GRAPH = "the graph"  # stands for the earlier steps, which made the state that t
 class Step:
     checkpoint: str
     number: int
+    unfinished: Mapping[str, int]  # the tasks of its thread that raised or paused, with their steps
     tasks: dict[Rank, tuple[str, Updates]] = field(default_factory=dict)  # each agent, with its updates
     before: dict[str, Channel] = field(default_factory=dict)
     time: int = 0
@@ -60,6 +61,8 @@ class Step:
             self.time = recording.tick(size) - size + 1
 
     def records(self) -> list[Record]:
+        if len(self.tasks) < 2 or self.number in self.unfinished.values():
+            return []
         try:
             for name, channel in self.before.items():
                 _after(

@@ -1,35 +1,42 @@
 """`GuardedStore`: each item is a cell, a get or a search reads the items that it gives, and a put writes."""
 
 import copy
-from collections.abc import Awaitable, Callable, Collection, Iterable
-from datetime import UTC, datetime
+from collections.abc import Iterable
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
-from langgraph.store.base import BaseStore, GetOp, Item, Op, PutOp, Result, SearchItem, SearchOp, TTLConfig
+from langgraph.store.base import BaseStore, GetOp, Item, Op, PutOp, Result, TTLConfig
 
-from latticework.runtimes.adapters.guard import GuardedTransaction, running_on
-from latticework.runtimes.adapters.mirror import Items, Mirror
+from latticework.runtimes.adapters.effects import CallTransaction
+from latticework.runtimes.adapters.guard import GuardedTransaction, running
+from latticework.runtimes.adapters.mirror import Mirror
 from latticework.runtimes.adapters.transaction import get_now, put_now
 from latticework.runtimes.langgraph.internals import Task, current_config
-from latticework.runtimes.langgraph.items import cell_of, lookup, prefix_of
+from latticework.runtimes.langgraph.items import cell_of, prefix_searched
+from latticework.runtimes.langgraph.links import Link, link_to
+from latticework.runtimes.langgraph.pending import Pending
+from latticework.runtimes.langgraph.runs import standpoint_of
 from latticework.runtimes.recording.timeline import OUTSIDE
 from latticework.runtimes.recording.values import copied
 from latticework.runtimes.waiting.modes import Awaiting, Blocking, Mode, complete
 from latticework.spec.errors import UsageError
 
-T = TypeVar("T")
+NOT_GUARDED = "a guarded node needs the graph to be compiled with `store=GuardedStore(store)`"
+_UNOPENED = Mirror()  # keeps the time until a store's own mirror is there
 
 
-class GuardedStore(BaseStore):
-    """Wraps any store. Give this, and not `inner`, to every graph and writer in the process."""
+class WatchedStore(BaseStore):
+    """Shows a recorder what is read and put. It guards nothing."""
 
     def __init__(self, inner: BaseStore) -> None:
-        if not isinstance(inner, BaseStore) or isinstance(inner, GuardedStore):
+        if not isinstance(inner, BaseStore) or isinstance(inner, WatchedStore):
             raise UsageError(f"GuardedStore wraps a LangGraph store, once; this is {type(inner).__name__}")
         self.inner = inner
-        self._foreign = _Foreign(inner)
-        self.mirror = Mirror(self._foreign)
+        self.link = link_to(inner, self)
+
+    @property
+    def mirror(self) -> Mirror:
+        return complete(opened(Blocking(_UNOPENED), self.link))
 
     @property
     def supports_ttl(self) -> bool:  # type: ignore[override]
@@ -40,106 +47,102 @@ class GuardedStore(BaseStore):
         return self.inner.ttl_config
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
-        return complete(self._perform(Blocking(self.mirror), list(ops)))
+        mirror = self.link.mirror or self.mirror
+        return complete(self._perform(Blocking(mirror), mirror, list(ops)))
 
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
-        return await self._perform(Awaiting(self.mirror), list(ops))
+        mirror = await opened(Awaiting(_UNOPENED), self.link)
+        return await self._perform(Awaiting(mirror), mirror, list(ops))
 
-    async def _perform(self, mode: Mode, ops: list[Op]) -> list[Result]:
+    async def _perform(self, mode: Mode, mirror: Mirror, ops: list[Op]) -> list[Result]:
         """As in LangGraph's own stores, the reads of a batch come before its puts."""
-        tx = running_on(self.mirror)
+        tx = running()
+        if tx and not tx.keeps_puts and tx.mirror.store is not mirror.store:
+            tx = None  # a tool may use other stores too, as it may anything else in the world
+        if tx and tx.mirror.store is not mirror.store:
+            if not self.link.is_guarded:
+                raise UsageError(NOT_GUARDED)
+            await join(mode, tx, mirror)
+        elif tx and tx.standpoint is None and tx.place:
+            await join(mode, tx, mirror)
         reads: list[Op] = [op for op in ops if not isinstance(op, PutOp)]
-        answers = iter(await self._read(mode, reads, tx) if reads else ())
-        if puts := {cell_of(op.namespace, op.key): _own_put(op) for op in ops if isinstance(op, PutOp)}:
-            if tx:
+        answers = iter(await self._read(mode, mirror, reads, tx) if reads else ())
+        if len(reads) < len(ops):
+            puts = {cell_of(op.namespace, op.key): _own_put(op) for op in ops if isinstance(op, PutOp)}
+            if tx and tx.keeps_puts:
                 _require_repeatable(tx)
-            if not (tx and tx.put(puts)):
-                await put_now(self.mirror, mode, agent_here(), puts)
+            if not (tx and await tx.accept(mode, puts)):
+                task = Task.of(current_config())
+                await put_now(mirror, mode, agent_of(task), await standpoint_of(mode, mirror, task), puts)
         return [None if isinstance(op, PutOp) else _own(next(answers)) for op in ops]
 
-    async def _read(self, mode: Mode, ops: list[Op], tx: GuardedTransaction | None) -> list[Any]:
-        query = partial(self._foreign.query, mode, ops)
-        prefixes = tuple(prefix_of(op.namespace_prefix) for op in ops if isinstance(op, SearchOp))
+    async def _read(
+        self, mode: Mode, mirror: Mirror, ops: list[Op], tx: GuardedTransaction | None
+    ) -> list[Any]:
+        prefixes = tuple([prefix_searched(op) for op in ops if not isinstance(op, GetOp)])
         if tx is None:
-            return await get_now(self.mirror, mode, agent_here(), query, prefixes)
-        answers = await tx.get(mode, query, prefixes)
-        return [_as_seen_by(tx, op, answer) for op, answer in zip(ops, answers, strict=True)]
+            task, query = Task.of(current_config()), partial(self.link.foreign.query, mode, ops)
+            standpoint = await standpoint_of(mode, mirror, task)
+            return (await get_now(mirror, mode, agent_of(task), standpoint, query, prefixes)).reply  # type: ignore[no-any-return]
+        cells = [cell_of(op.namespace, op.key) for op in ops if isinstance(op, GetOp)] if tx.holds else ()
+        pending = Pending(self.inner, tx.items, tx.puts)
+        query = partial(self.link.foreign.query, mode, list(map(pending.widened, ops)))
+        reply: list[Any] = (await tx.get(mode, query, cells, prefixes)).reply
+        if not tx.keeps_puts:
+            return reply
+        return [await pending.answer(mode, self, op, each) for op, each in zip(ops, reply, strict=True)]
 
 
-class _Foreign:
-    def __init__(self, inner: BaseStore) -> None:
-        self._inner = inner
+class GuardedStore(WatchedStore):
+    """Wraps a store. Give this, and not `inner`, to every graph and writer, in every process.
 
-    async def query(self, mode: Mode, ops: list[Op]) -> tuple[list[Any], Items]:
-        answers, items = await self._batch(mode, ops), {}
-        for op, answer in zip(ops, answers, strict=True):
-            if isinstance(op, GetOp):
-                items[cell_of(op.namespace, op.key)] = answer
-            elif isinstance(op, SearchOp):
-                items.update({cell_of(hit.namespace, hit.key): hit for hit in answer})
-        return answers, items
+    `url` is where those processes coordinate. LangGraph's own stores need none. `lease` is for how many
+    seconds a process that has died keeps the items that it held.
+    """
 
-    async def fetch(self, mode: Mode, cells: Collection[str]) -> Items:
-        return (await self.query(mode, [lookup(cell) for cell in sorted(cells)]))[1]
-
-    async def write(self, mode: Mode, puts: Items) -> None:
-        await self._batch(mode, list(puts.values()))
-
-    async def _batch(self, mode: Mode, ops: list[Op], tries: int = 100) -> list[Any]:
-        try:
-            return await either(mode, self._inner.batch, self._inner.abatch, ops)
-        except RuntimeError as error:
-            # A search of `InMemoryStore` fails if another thread adds or deletes an item meanwhile.
-            if tries == 1 or isinstance(ops[0], PutOp) or "during iteration" not in str(error):
-                raise
-        return await self._batch(mode, ops, tries - 1)
+    def __init__(self, inner: BaseStore, *, url: str | None = None, lease: float | None = None) -> None:
+        super().__init__(inner)
+        if lease is not None and not 0 < lease <= 86_400:
+            raise UsageError(f"`lease` is above 0 and at most 86400 seconds, not {lease}")
+        self.link.guard(url, lease)
 
 
-async def either(
-    mode: Mode, sync: Callable[..., T], asynchronous: Callable[..., Awaitable[T]], *args: Any
-) -> T:
-    """LangGraph has each method twice."""
-    return await asynchronous(*args) if isinstance(mode, Awaiting) else sync(*args)
+def link_of(store: BaseStore) -> Link:
+    return (store if isinstance(store, WatchedStore) else WatchedStore(store)).link
 
 
-def agent_here() -> str:
-    return str((current_config() or {}).get("metadata", {}).get("langgraph_node", OUTSIDE))
+async def opened(mode: Mode, link: Link) -> Mirror:
+    return link.mirror or await link.open(mode)
+
+
+async def guarding(mode: Mode, store: BaseStore) -> Mirror:
+    """For tools and effects, which bring their guard with them."""
+    link = link_of(store)
+    link.guard()
+    return await opened(mode, link)
+
+
+async def join(mode: Mode, tx: GuardedTransaction, mirror: Mirror) -> None:
+    """The attempt uses this store, from the place where its function runs."""
+    tx.use(mirror)
+    tx.standpoint = await standpoint_of(mode, mirror, tx.place)
+
+
+def agent_of(task: Task | None) -> str:
+    return str(task.metadata.get("langgraph_node", OUTSIDE)) if task else OUTSIDE
 
 
 def _require_repeatable(tx: GuardedTransaction) -> None:
     task = Task.of(current_config())
-    if task and task.info.task_id != tx.place and task.checkpointer:
+    if task and task.checkpointer and not task.is_same(tx.place) and not isinstance(tx, CallTransaction):
         raise UsageError(
             "a guarded function has started a checkpointed subgraph or task that writes to the store. "
             "A resume would skip that work, and its puts would be lost; guard the inner node instead"
         )
 
 
-def _as_seen_by(tx: GuardedTransaction, op: Op, answer: Any) -> Any:
-    if isinstance(op, GetOp):
-        return _item(tx, cell_of(op.namespace, op.key))
-    if not isinstance(op, SearchOp):
-        return answer
-    hits = [(_item(tx, cell_of(hit.namespace, hit.key)), hit.score) for hit in answer]
-    return [
-        SearchItem(item.namespace, item.key, item.value, item.created_at, item.updated_at, score)
-        for item, score in hits
-        if item
-    ]
-
-
-def _item(tx: GuardedTransaction, cell: str) -> Item | None:
-    """As the attempt first read it, or with its own put."""
-    put, old = tx.puts.get(cell), tx.items.get(cell)
-    if put is None or put.value is None:
-        return None if put else old
-    now = datetime.now(UTC)
-    born = old.created_at if old else now
-    return Item(value=put.value, key=put.key, namespace=put.namespace, created_at=born, updated_at=now)
-
-
 def _own_put(put: PutOp) -> PutOp:
-    return put if put.value is None else put._replace(value=copied(dict(put.value)))
+    return put if put.value is None else PutOp(put.namespace, put.key, copied(dict(put.value)), *put[3:])
 
 
 def _own(answer: Any) -> Any:

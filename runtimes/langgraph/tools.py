@@ -14,7 +14,7 @@ from langgraph.prebuilt.tool_node import ToolCallRequest
 from latticework.runtimes.engine.engine import Engine
 from latticework.runtimes.langgraph import transcript
 from latticework.runtimes.langgraph.calls import Call, Handler
-from latticework.runtimes.langgraph.store import either
+from latticework.runtimes.langgraph.foreign import either
 from latticework.runtimes.langgraph.transcript import Tool, Tools
 from latticework.runtimes.waiting.modes import Awaiting, Blocking, Mode, complete
 from latticework.spec.errors import UsageError
@@ -55,7 +55,7 @@ class ToolGuard(AgentMiddleware[Any, Any]):
             offered = list((transcript.by_name(self._offered()) if self._offered else fixed).values())
             chooser, shown = model.bind_tools(offered, **options) if offered else model, _signatures(offered)
             plan = await either(mode, chooser.invoke, chooser.ainvoke, prompt, config)
-            _pin([plan], shown)
+            _pin([plan], shown, prompt)
             return plan
 
         async def aask(prompt: LanguageModelInput, config: RunnableConfig) -> AIMessage:
@@ -88,7 +88,7 @@ class ToolGuard(AgentMiddleware[Any, Any]):
             request = request.override(tools=[*transcript.by_name(self._offered()).values(), *providers])
         shown = _signatures(request.tools)
         response: ModelResponse[Any] = await either(mode, handler, handler, request)
-        _pin(response.result, shown)
+        _pin(response.result, shown, request.messages)
         return response
 
 
@@ -96,8 +96,11 @@ def _signatures(tools: Iterable[object]) -> dict[str, str]:
     return {tool.name: transcript.signed(tool) for tool in tools if isinstance(tool, BaseTool)}
 
 
-def _pin(messages: Iterable[BaseMessage], shown: Mapping[str, str]) -> None:
+def _pin(messages: Iterable[BaseMessage], shown: Mapping[str, str], prompt: object) -> None:
     for message in messages:
         if isinstance(message, AIMessage) and message.tool_calls:
             chosen = {call["name"] for call in message.tool_calls}
             transcript.add_note(message, tools=sorted(shown[name] for name in chosen & shown.keys()))
+            known, sources = transcript.knowledge(prompt if isinstance(prompt, list) else [])
+            if known:
+                transcript.add_note(message, known=known, sources=sources)

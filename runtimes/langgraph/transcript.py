@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from langchain_core.messages import BaseMessage, ToolMessage
+from langchain_core.messages import BaseMessage, HumanMessage, ToolMessage
 from langchain_core.tools import BaseTool
 from langchain_core.tools import tool as as_tool
 from langchain_core.utils.function_calling import convert_to_openai_tool
@@ -22,14 +22,27 @@ Tool = BaseTool | Callable[..., Any]
 Tools = Callable[[], Iterable[Tool]]
 
 
-def read_only(tool: Tool) -> BaseTool:
-    """A copy of the tool, marked as changing nothing: it may run beside other such tools."""
-    tool = _tool(tool)
-    return tool.model_copy(update={"metadata": {**(tool.metadata or {}), READ_ONLY: True}})
+def read_only(tool: Tool) -> Any:
+    """A copy of the tool or function, marked as changing nothing: no effect, so it may run in parallel."""
+    if not (inspect.isfunction(tool) or inspect.ismethod(tool)):
+        tool = _tool(tool)
+        return tool.model_copy(update={"metadata": {**(tool.metadata or {}), READ_ONLY: True}})
+    function: Callable[..., Any] = tool
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        return function(*args, **kwargs)
+
+    async def acall(*args: Any, **kwargs: Any) -> Any:
+        return await function(*args, **kwargs)
+
+    marked = functools.wraps(function)(acall if inspect.iscoroutinefunction(function) else call)
+    setattr(marked, READ_ONLY, True)  # it stays a function, which is all that `@tool` takes
+    return marked
 
 
 def is_read_only(tool: BaseTool | None) -> bool:
-    return bool(tool and (tool.metadata or {}).get(READ_ONLY))
+    function = getattr(tool, "func", None) or getattr(tool, "coroutine", None)
+    return bool(tool and ((tool.metadata or {}).get(READ_ONLY) or hasattr(function, READ_ONLY)))
 
 
 def require_tools(tools: Tools | None) -> None:
@@ -61,6 +74,40 @@ def add_note(message: BaseMessage, **facts: Any) -> None:
 def messages_in(state: Any, key: str = "messages") -> Sequence[Any]:
     found = state.get(key) if isinstance(state, Mapping) else getattr(state, key, state)
     return found if isinstance(found, list) else []
+
+
+def last_spoken(messages: Sequence[Any]) -> int | None:
+    """The place of the user's last message. A summary of the transcript only looks like one."""
+    for place in reversed(range(len(messages))):
+        message = messages[place]
+        if (
+            isinstance(message, HumanMessage)
+            and message.additional_kwargs.get("lc_source") != "summarization"
+        ):
+            return place
+    return None
+
+
+Noted = dict[str, list[Any]]  # for each cell: a digest of its value, its count of changes, and who counted
+
+
+def knowledge(messages: Sequence[Any]) -> tuple[Noted, dict[str, str]]:
+    """What the model has read since the user last spoke, with its own writes, and which tool read each.
+
+    Each plan repeats what was known by then, as the answers that told of it may be summarised away.
+    """
+    known: Noted = {}
+    sources: dict[str, str] = {}
+    for message in messages[last_spoken(messages) or 0 :]:
+        note = note_on(message) if isinstance(message, BaseMessage) else {}
+        known = note.get("known", {}) | known | note.get("reads", {})
+        sources = (
+            note.get("sources", {})
+            | sources
+            | dict.fromkeys(note.get("reads", ()), str(getattr(message, "name", "")))
+        )
+        known |= {cell: seen for cell, seen in note.get("writes", {}).items() if cell in known}
+    return known, sources
 
 
 def answers_in(result: Any) -> Iterator[ToolMessage]:

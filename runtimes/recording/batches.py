@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from latticework.runtimes.core import pins
 from latticework.runtimes.recording.timeline import Read, Record, record
 
+UNKNOWN = False  # in place of a planned tool, until the history is put together
+
 
 @dataclass
 class Batch:
@@ -15,6 +17,7 @@ class Batch:
     calls: dict[str, str] = field(default_factory=dict)  # each id with its tool, in issue order
     known: dict[str, Read] = field(default_factory=dict)  # what the model had read
     glimpsed: dict[str, Read] = field(default_factory=dict)  # and what it may have
+    listed: dict[str, int] = field(default_factory=dict)  # the prefixes that it had listed, and when
     written: dict[str, Read] = field(default_factory=dict)  # by the calls so far
     tried: dict[str, frozenset[str] | None] = field(default_factory=dict)  # each with the tools on offer then
     landed: list[str] = field(default_factory=list)
@@ -30,7 +33,7 @@ class Batch:
             pins.find(self.calls[call], self.offered | (self.tried[call] or frozenset())) for call in ran
         )
 
-    def records(self, with_registry: bool) -> list[Record]:
+    def records(self) -> list[Record]:
         made = [call for call in self.calls if call in self.tried and call not in self.refused]
         if not made:
             return []
@@ -38,7 +41,7 @@ class Batch:
         co = [effects[call] for call in self.landed if call in made and call not in self.reading]
         # If nothing landed, the batch failed as a whole, which is not a partial one.
         io = [effects[call] for call in made if call not in self.reading] if co else []
-        tools = self._tools(made) if with_registry else {}
+        tools = self._tools(made) if self.registry_is_known else {"planned_tool": UNKNOWN}
         return [record(self.agent, self.read_time, self.write_time, io=io, co=co, **tools)]
 
     def _tools(self, made: list[str]) -> Record:

@@ -64,3 +64,10 @@ def traced(value: Any) -> Any:
     held = as_json(value)
     length = len(_text(held))
     return held if length <= LONGEST_VALUE else f"{length:,} characters with digest {digest(held)}"
+
+
+def is_traced_from(original: str | None, held: Any) -> bool:
+    """Whether a trace holds this for the value that has this digest, or with None, for no value."""
+    if original is None or held is None:
+        return original is held
+    return digest(held) == original or (isinstance(held, str) and held.endswith(f" digest {original}"))

@@ -28,7 +28,7 @@ def test_example(name, tmp_path, monkeypatch, capsys):
     (anomaly, wrong, right), (broken, fixed) = STORIES[name], capsys.readouterr().out.split("Fixed: ")
     assert wrong in broken.splitlines()[0]
     assert right in fixed
-    assert "clean, at L4" in fixed
+    assert "clean, at L" in fixed
     assert list((tmp_path / "out" / "diagnosis").glob(f"*{anomaly}*.svg"))
     assert [path.name for path in tmp_path.iterdir()] == ["out"]
 

@@ -46,7 +46,7 @@ def asked(state):
 
 
 def test_an_effect_beside_an_interrupt_runs_twice_on_resume(mode):
-    world, recorder = World(), Recorder()
+    world, recorder = World(), Recorder(needs_store=False)
     for given in ((), Command(resume="yes")):
         invoke(mode, recorder.watch(world.app("ToolNode", None, BATCH[:2])), given, THREAD)
     assert sorted(world.effects) == ["a", "a", "b"]
@@ -55,7 +55,7 @@ def test_an_effect_beside_an_interrupt_runs_twice_on_resume(mode):
 
 @pytest.mark.parametrize("durability", ["sync", "async", "exit"])
 def test_under_the_guard_it_runs_once_and_later_calls_wait_for_the_approval(host, mode, durability):
-    world, recorder = World(), Recorder()
+    world, recorder = World(), Recorder(needs_store=False)
     state = invoke(mode, recorder.watch(world.app(host, ToolGuard())), (), THREAD, durability=durability)
     assert (world.effects, asked(state), found(recorder)) == (["a"], ["b"], set())
     app = recorder.watch(world.app(host, ToolGuard()))
@@ -195,7 +195,7 @@ def test_a_put_before_an_interrupt_is_made_twice_unless_guarded(mode, guard, cou
 
 
 def test_a_tool_that_a_node_calls_before_an_interrupt_is_found_to_repeat(mode):
-    world, recorder = World(), Recorder()
+    world, recorder = World(), Recorder(needs_store=False)
 
     def node(state):
         tool(world.tools[0]).invoke({"to": "a"})

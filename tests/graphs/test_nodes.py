@@ -117,13 +117,13 @@ def test_a_node_that_only_reads_is_validated_from_l1(mode, store, level, seen, a
     ("change", "runs"),
     [
         (lambda store: put(store, 1), 1),
-        (lambda store: put(store, 5, "other"), 1),
+        (lambda store: store.put(("other",), "n", {"n": 5}), 1),
         (lambda store: (put(store, 2), put(store, 1)), 2),
         (lambda store: store.delete(NS, "n"), 2),
         (lambda store: put(store.inner, 2), 2),
         (lambda store: (put(store.inner, 2), put(store.inner, 1)), 1),
     ],
-    ids=["same value", "other key", "and back", "deleted", "bypassing", "bypassing and back is not seen"],
+    ids=["same value", "elsewhere", "and back", "deleted", "bypassing", "bypassing and back is not seen"],
 )
 @pytest.mark.parametrize("read", [get, lambda store: store.search(NS)], ids=["get", "search"])
 def test_what_makes_an_attempt_stale(store, read, change, runs):
@@ -150,7 +150,7 @@ def test_a_put_survives_its_nodes_failure_unless_guarded(mode, store, guard, lef
     with pytest.raises(OSError, match="down"):
         invoke(mode, recorder.watch(parallel({"node": guard(node)}, store=store)), {})
     assert get(store) == left
-    assert [record["aborted"] for record in recorder.history()] == [False] * left
+    assert [record["aborted"] for record in recorder.history()] == [not left]
 
 
 def test_it_gives_up_with_the_reason_and_writes_nothing(mode, store):
@@ -205,7 +205,7 @@ def test_an_attempt_sees_its_own_puts_and_nobody_else_does(store):
         meanwhile(lambda: others.append([get(store, key) for key in ("kept", "new", "gone")]))
         return get(store, "new"), store.get(NS, "gone"), {hit.key: hit.value["n"] for hit in store.search(NS)}
 
-    assert work() == (2, None, {"kept": 2})
+    assert work() == (2, None, {"kept": 2, "new": 2})
     assert others == [[1, 0, 1]]
     assert {hit.key for hit in store.search(NS)} == {"kept", "new"}
 

@@ -57,7 +57,7 @@ def planned(calls=STEPS, ids="abc"):
 
 
 def test_calls_issued_0_1_2_take_effect_2_1_0_while_the_transcript_shows_0_1_2(host, mode):
-    race, recorder = Backwards(LONG), Recorder()
+    race, recorder = Backwards(LONG), Recorder(needs_store=False)
     state = invoke(mode, recorder.watch(agent(host, scripted(STEPS), [race.tool])), (), {"callbacks": [race]})
     assert (race.world, answers(state)) == ([2, 1, 0], ["0", "1", "2"])
     [batch] = recorder.history()
@@ -67,7 +67,7 @@ def test_calls_issued_0_1_2_take_effect_2_1_0_while_the_transcript_shows_0_1_2(h
 
 @pytest.mark.parametrize("limit", [None, 1, 2])
 def test_the_guard_orders_them(host, mode, limit):
-    race, recorder = Backwards(0.03), Recorder()
+    race, recorder = Backwards(0.03), Recorder(needs_store=False)
     app = recorder.watch(agent(host, scripted(STEPS), [race.tool], ToolGuard()))
     state = invoke(mode, app, (), {"callbacks": [race], "max_concurrency": limit})
     assert (race.world, answers(state), found(recorder)) == ([0, 1, 2], ["0", "1", "2"], set())
@@ -96,7 +96,7 @@ def test_the_sync_hook_alone_cannot_run_an_async_tool():
 
 
 def test_read_only_calls_run_side_by_side_between_the_writes_around_them(host, mode):
-    world, both, recorder = [], threading.Barrier(2, timeout=LONG), Recorder()
+    world, both, recorder = [], threading.Barrier(2, timeout=LONG), Recorder(needs_store=False)
 
     @read_only
     def look():
@@ -148,7 +148,7 @@ def test_after_one_call_raises_a_siblings_effect_still_lands(host, mode):
 
 
 def test_a_batch_that_landed_in_part_is_found(host, mode):
-    world, recorder = [], Recorder()
+    world, recorder = [], Recorder(needs_store=False)
     invoke(mode, recorder.watch(agent(host, scripted(STEPS), [failing(world, ToolException("no"))])))
     assert (sorted(world), found(recorder)) == ([0, 2], {"partial-batch"})
 

@@ -33,7 +33,7 @@ def while_thinking(change):
 
 
 def test_a_removed_tool_is_refused_and_the_model_can_act_on_that(host, mode):
-    offered, recorder = [OLD, OTHER], Recorder()
+    offered, recorder = [OLD, OTHER], Recorder(needs_store=False)
     model = scripted(while_thinking(lambda: offered.remove(OLD)), [("invoice", {"amount": 5})])
     app = recorder.watch(agent(host, model, [], ToolGuard(lambda: offered)), tools=lambda: offered)
     refusal, done = answers(invoke(mode, app))
@@ -62,21 +62,21 @@ def test_a_deploy_that_changes_a_tool_while_the_call_waits(host, mode, guard, an
 
 @pytest.mark.parametrize("change", [lambda tools: tools.clear(), lambda tools: tools.update(pay=NEW)])
 def test_unguarded_the_recorder_finds_the_phantom_tool(host, mode, change):
-    recorder = Recorder()
+    recorder = Recorder(needs_store=False)
     app = agent(host, scripted(while_thinking(lambda: change(app.nodes["tools"].bound.tools_by_name))), [OLD])
     invoke(mode, recorder.watch(app), interrupt_after=["tools"])
     assert found(recorder) == {"A2"}
 
 
 def test_a_tool_that_was_never_offered_is_no_phantom(host):
-    recorder = Recorder()
+    recorder = Recorder(needs_store=False)
     state = invoke("sync", recorder.watch(agent(host, scripted(PAY), [OTHER], ToolGuard())))
     assert "pay is not a valid tool" in answers(state)[0]
     assert found(recorder) == set()
 
 
 def test_a2_is_unchecked_if_the_recorder_cannot_see_the_tools(host):
-    recorder = Recorder()
+    recorder = Recorder(needs_store=False)
     invoke("sync", recorder.watch(agent(host, scripted(PAY), [], ToolGuard(lambda: [OLD]))))
     assert check(recorder.history()).anomalies["A2"].status == "unchecked"
 

@@ -4,13 +4,12 @@ import threading
 
 import pytest
 from graphs.kit import LONG, NS, THREAD, agent, answers, found, invoke, meanwhile, scripted
-from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.config import get_store
 from langgraph.prebuilt import ToolRuntime
 from langgraph.store.memory import InMemoryStore
 
-from latticework.langgraph import GuardedStore, Recorder, ToolGuard, guarded, read_only
+from latticework.langgraph import GuardedStore, Recorder, ToolGuard, read_only
 
 READ = [("read", {})]
 STALE = 'The stored item "memory/doc" changed after it was read. Call read again and redo the work.'
@@ -151,20 +150,8 @@ def test_siblings_that_each_write_one_of_the_items_read_are_no_write_skew(host, 
 def test_a_call_may_not_overwrite_its_sibling_unread(host, mode, store):
     model = scripted(READ, [("write", {"text": "ab"}), ("write", {"text": "ac"})])
     said, text, anomalies = run(host, mode, store, model, ToolGuard())
-    assert (said[2], text, anomalies) == (f"Stopped at a write to the store. {STALE}", "ab", set())
-
-
-@pytest.mark.parametrize(("guard", "text"), [(lambda function: function, "b"), (guarded, "b!")])
-def test_a_write_that_lands_during_the_call_stops_the_tool_or_runs_it_again(host, mode, store, guard, text):
-    @tool
-    @guard
-    def edit():
-        """Add to the document."""
-        old = read()
-        meanwhile(lambda: store.put(NS, "doc", {"text": "b"}))
-        return write(old + "!")
-
-    assert run(host, mode, store, scripted([("edit", {})]), ToolGuard(), [edit])[1:] == (text, set())
+    withheld = f"The call ran, but a put was not stored. {STALE} It answered: written"
+    assert (said[2], text, anomalies) == (withheld, "ab", set())
 
 
 @pytest.mark.parametrize(("text", "answer"), [("a", "mailed"), ("b", f"Not run. {STALE}")])

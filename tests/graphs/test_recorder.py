@@ -41,7 +41,7 @@ WHOLE_LISTS = {"a": adding("a"), "b": adding("b")}
 
 
 def test_without_a_reducer_the_conflict_is_loud(mode):
-    recorder = Recorder()
+    recorder = Recorder(needs_store=False)
     with pytest.raises(InvalidUpdateError):
         invoke(mode, recorder.watch(parallel(WHOLE_LISTS, state_with(None))), {"todos": []})
     assert recorder.history() == []
@@ -49,7 +49,7 @@ def test_without_a_reducer_the_conflict_is_loud(mode):
 
 @pytest.mark.parametrize("nested", [False, True])
 def test_a_reducer_that_keeps_the_old_value_on_none_makes_it_a_silent_lost_update(mode, nested):
-    recorder, app = Recorder(), parallel(WHOLE_LISTS, state_with(keep))
+    recorder, app = Recorder(needs_store=False), parallel(WHOLE_LISTS, state_with(keep))
     app = parallel({"inner": app}, state_with(keep)) if nested else app
     assert invoke(mode, recorder.watch(app), {"todos": ["x"]}) == {"todos": ["x", "b"]}
     assert found(recorder) == LOST
@@ -68,7 +68,7 @@ def test_a_reducer_that_keeps_the_old_value_on_none_makes_it_a_silent_lost_updat
     ids=["add", "in place", "max", "none", "agreeing", "other keys"],
 )
 def test_updates_that_lose_nothing_are_clean(mode, reducer, updates):
-    recorder = Recorder()
+    recorder = Recorder(needs_store=False)
     app = parallel({f"n{i}": lambda state, u=u: u for i, u in enumerate(updates)}, state_with(reducer))
     state = invoke(mode, recorder.watch(app), {"todos": ["x"]})
     assert state == invoke(mode, app, {"todos": ["x"]})
@@ -77,7 +77,7 @@ def test_updates_that_lose_nothing_are_clean(mode, reducer, updates):
 
 
 def test_sends_and_commands_are_seen(mode):
-    recorder, graph = Recorder(), StateGraph(state_with(keep))
+    recorder, graph = Recorder(needs_store=False), StateGraph(state_with(keep))
     graph.add_node("work", lambda item: Command(update={"todos": [item]}))
     graph.add_conditional_edges(START, lambda state: [Send("work", item) for item in "abc"])
     invoke(mode, recorder.watch(graph.compile()), {"todos": []})
@@ -95,14 +95,14 @@ def test_sibling_tool_calls_that_update_the_state_are_seen(host, reducer, anomal
             update={"todos": [item], "messages": [ToolMessage("", tool_call_id=runtime.tool_call_id)]}
         )
 
-    recorder, model = Recorder(), scripted([("note", {"item": item}) for item in "ab"])
+    recorder, model = Recorder(needs_store=False), scripted([("note", {"item": item}) for item in "ab"])
     app = agent(host, model, [note], ToolGuard(), state_schema=State)
     invoke("sync", recorder.watch(app))
     assert found(recorder) - {"A1"} == anomalies
 
 
 def test_a_step_counts_once_it_is_applied_even_across_an_interrupt(mode):
-    recorder = Recorder()
+    recorder = Recorder(needs_store=False)
     nodes = WHOLE_LISTS | {"c": lambda state: {"todos": [interrupt("what?")]}}
     app = recorder.watch(parallel(nodes, state_with(keep), checkpointer=InMemorySaver()))
     invoke(mode, app, {"todos": []}, THREAD)
@@ -129,7 +129,7 @@ def test_watching_changes_no_stream_drawing_or_callback(host):
         ]
         return updates, count.starts, app.get_graph().draw_mermaid()
 
-    app, recorder = agent(host, scripted([("noop", {})]), [noop], ToolGuard()), Recorder()
+    app, recorder = agent(host, scripted([("noop", {})]), [noop], ToolGuard()), Recorder(needs_store=False)
     assert seen(app) == seen(recorder.watch(app))
     [batch] = recorder.history()
     assert batch["read_registry"] == batch["write_registry"] == [batch["planned_tool"]]
@@ -144,7 +144,7 @@ def test_events_can_be_streamed_from_a_guarded_and_watched_agent(host):
             "on_tool_end"
         )
 
-    recorder = Recorder()
+    recorder = Recorder(needs_store=False)
     assert (
         asyncio.run(ends(recorder.watch(agent(host, scripted([("noop", {})] * 2), [noop], ToolGuard())))) == 2
     )
@@ -152,7 +152,7 @@ def test_events_can_be_streamed_from_a_guarded_and_watched_agent(host):
 
 
 def test_graphs_on_one_store_share_its_wrapper_and_other_stores_are_kept_apart():
-    recorder, store = Recorder(), InMemoryStore()
+    recorder, store = Recorder(needs_store=False), InMemoryStore()
     node = {"node": lambda state, store: store.put(NS, "k", {})}
     one, two, apart = (recorder.watch(parallel(node, store=each)) for each in (store, store, InMemoryStore()))
     assert one.store is two.store
@@ -164,7 +164,7 @@ def test_graphs_on_one_store_share_its_wrapper_and_other_stores_are_kept_apart()
 
 
 def test_a_value_that_nobody_was_seen_to_write_is_put_down_to_an_unseen_writer():
-    recorder, store = Recorder(), InMemoryStore()
+    recorder, store = Recorder(needs_store=False), InMemoryStore()
     store.put(NS, "k", {"n": 1})
     recorder.watch(parallel({"node": lambda state, store: store.get(NS, "k").value}, store=store)).invoke({})
     assert [(each["agent"], each["preds"]) for each in recorder.history()] == [
@@ -179,7 +179,7 @@ STEP = st.tuples(st.sampled_from(["get", "put", "other"]), st.sampled_from("xyz"
 
 def play(script, guard):
     """One node gets and puts while another writer cuts in. Returns what is found, and what truly happened."""
-    store, recorder, truth, cuts = GuardedStore(InMemoryStore()), Recorder(), set(), set()
+    store, recorder, truth, cuts = GuardedStore(InMemoryStore()), Recorder(needs_store=False), set(), set()
 
     def node(state):
         read, stale, settled = set(), set(), True
@@ -211,7 +211,7 @@ def test_a_stale_read_is_neither_hidden_nor_invented_and_the_guard_leaves_none(s
 
 
 def test_the_exported_file_is_the_history(tmp_path):
-    recorder = Recorder()
+    recorder = Recorder(needs_store=False)
     recorder.watch(parallel(WHOLE_LISTS, state_with(keep))).invoke({"todos": ["é\n"]})
     recorder.export(tmp_path / "run.jsonl")
     assert check(tmp_path / "run.jsonl").anomalies["lost-update"].count == 1
@@ -220,6 +220,6 @@ def test_the_exported_file_is_the_history(tmp_path):
 
 def test_only_a_compiled_graph_can_be_watched_and_only_once():
     with pytest.raises(UsageError, match="compiled graph"):
-        Recorder().watch(StateGraph(MessagesState))
+        Recorder(needs_store=False).watch(StateGraph(MessagesState))
     with pytest.raises(UsageError, match="watched already"):
-        Recorder().watch(Recorder().watch(parallel(WHOLE_LISTS)))
+        Recorder(needs_store=False).watch(Recorder().watch(parallel(WHOLE_LISTS)))

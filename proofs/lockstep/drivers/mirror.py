@@ -1,16 +1,18 @@
 """The commit that every adapter runs, against its machine. The foreign store is a dict."""
 
 import itertools
-from collections.abc import Collection, Coroutine, Generator
+from collections.abc import Collection, Coroutine, Generator, Sequence
 from concurrent.futures import Future
+from functools import partial
 from types import SimpleNamespace, coroutine
 from typing import Any
 
 from latticework.models.machine import Step
 from latticework.models.mirror import Mirrored
 from latticework.proofs.lockstep.driver import Driver
+from latticework.runtimes.adapters.foreign import Answer, Items
 from latticework.runtimes.adapters.guard import Guard, GuardedTransaction
-from latticework.runtimes.adapters.mirror import Items, Mirror
+from latticework.runtimes.adapters.mirror import Mirror
 from latticework.runtimes.errors import StaleRead
 from latticework.runtimes.waiting.modes import Blocking, Mode, complete
 from latticework.spec.immutable import Map
@@ -47,14 +49,15 @@ class MirrorDriver(Driver):
         self.finishing: dict[OpId, Coroutine[None, None, int]] = {}
         self.stored: set[OpId] = set()
 
-    async def fetch(self, mode: Mode, cells: Collection[str]) -> Items:
-        return {cell: self.items.get(cell) for cell in cells}
+    async def ask(self, mode: Mode, cells: Collection[str], questions: Sequence[Any] = ()) -> Answer:
+        return Answer({cell: self.items.get(cell) for cell in cells})
 
-    async def write(self, mode: Mode, puts: Items) -> None:
+    async def write(self, mode: Mode, puts: Items) -> Items:
         await _until_the_next_step()
         self.items.update(puts)
         self.stored.update(put.op for put in puts.values())
         await _until_the_next_step()
+        return puts
 
     def close(self) -> None:
         for finishing in self.finishing.values():
@@ -69,10 +72,7 @@ class MirrorDriver(Driver):
         tx.by_hand = False
 
     def get(self, op: OpId, cell: Cell) -> None:
-        async def query() -> tuple[None, Items]:
-            return None, await self.fetch(self.mode, [cell])
-
-        complete(self.txs[op].get(self.mode, query))
+        complete(self.txs[op].get(self.mode, partial(self.ask, self.mode, [cell]), [cell]))
 
     def put(self, op: OpId, cell: Cell) -> None:
         self.txs[op].put({cell: SimpleNamespace(value=next(self.values), op=op)})

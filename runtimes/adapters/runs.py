@@ -1,0 +1,178 @@
+"""A run is many operations: one reads an item, a later one puts it. The run remembers what it has seen.
+
+With a key, its notes are kept in the mirror, so that they outlast a pause and the process.
+"""
+
+from collections.abc import Collection, Iterator, Mapping
+from typing import NamedTuple
+
+from latticework.runtimes.adapters.foreign import Search
+from latticework.runtimes.core import overlaps
+from latticework.runtimes.recording.timeline import UNSEEN
+from latticework.runtimes.recording.values import as_json, digest
+from latticework.runtimes.records import Versions
+from latticework.runtimes.stores.base import Store
+from latticework.spec.immutable import Record, replace
+
+RUNS = "runs"
+
+# From the outermost inwards: a step, and a task of that step. Tasks of one step run side by side, and steps
+# sort in the order in which they began.
+Place = tuple[tuple[str, str], ...]
+
+
+class Note(Record, frozen=True, omit_defaults=True):
+    """An item as a task read it or left it, or a search that it made."""
+
+    place: Place
+    is_guarded: bool
+    value: str = ""
+    changes: int = 0
+    search: Search | None = None
+    clock: int = 0  # the mirror's, at the search
+    is_for_a_model: bool = False  # a read-only tool searched
+
+
+Notes = dict[str, Note]  # by cell, or by the line of the prefix that was searched
+
+
+class Run:
+    """Its methods that change it are called inside an atomic section of the mirror's store."""
+
+    def __init__(self, store: Store, key: str | None) -> None:
+        self._store, self._key = store, key and f"{digest(key)} "
+        self.notes: dict[str, list[Note]] = {}
+        self.paused: dict[Place, Notes] = {}  # what each task had first seen before this invocation
+        self.replayed: dict[Place, Notes] = {}  # those of them that are given their earlier results again
+
+    def kept(self) -> dict[str, list[Note]]:
+        """The notes under its key, which may also be those of earlier runs."""
+        found = self._store.scan(RUNS, self._key, tuple[str, list[Note]]) if self._key else []
+        return dict(record for _, record in found)
+
+    def resume(self, kept: Mapping[str, list[Note]], first_step: str) -> None:
+        for name, notes in kept.items():
+            for note in notes:
+                if note.place[0][0] >= first_step:
+                    self.notes.setdefault(name, []).append(note)
+                    self.paused.setdefault(note.place, {}).setdefault(name, note)
+
+    def last_seen(self, name: str, place: Place) -> Note | None:
+        """What a task beside this one has seen or written, this one knows nothing of."""
+        for note in reversed(self.notes.get(name, ())):
+            if not _side_by_side(note.place, place):
+                return note
+        return None
+
+    def searches_seen(self, place: Place) -> Iterator[tuple[str, Note]]:
+        for name, notes in self._listed():
+            if notes[0].search and (note := self.last_seen(name, place)):
+                yield name, note
+
+    def add(self, name: str, note: Note, is_own_write: bool = False) -> None:
+        """Keeps only what some task may still rely on."""
+        old, place, last = self.notes.get(name, []), note.place, self.last_seen(name, note.place)
+        if last == note:
+            return
+        own = [] if is_own_write else [each for each in old if each.place == place][:1]
+        others = [
+            each
+            for each in old
+            if each.place != place
+            and (each is last or _side_by_side(each.place, place) or place[: len(each.place)] == each.place)
+        ]
+        if last and last.place == place:  # those beside it still see what came before
+            others = [each for each in old if each.place != place]
+        notes = self.notes[name] = [*others, *own, note]
+        if self._key:
+            self._store.put(RUNS, self._key + digest(name), (name, list(map(_as_kept, notes))))
+
+    def _listed(self) -> list[tuple[str, list[Note]]]:
+        return list(self.notes.items())
+
+
+class Standpoint(NamedTuple):
+    """Where in which run some work is."""
+
+    run: Run
+    place: Place
+
+    def read(self, versions: Versions, is_guarded: bool) -> None:
+        for cell, version in versions.items():
+            self.run.add(cell, Note(self.place, is_guarded, version.value, version.changes))
+
+    def searched(self, search: Search, clock: int, is_guarded: bool, is_for_a_model: bool) -> None:
+        note = Note(self.place, is_guarded, search=search, clock=clock, is_for_a_model=is_for_a_model)
+        self.run.add(overlaps.line_of(search.prefix), note)
+
+    def wrote(self, versions: Versions) -> None:
+        """The run's own writes are no news to it."""
+        run, place = self
+        for cell, version in versions.items():
+            if old := run.last_seen(cell, place):
+                run.add(cell, Note(place, old.is_guarded, version.value, version.changes), is_own_write=True)
+        for name, note in run.searches_seen(place):
+            if known := _knowing(note, versions):
+                run.add(name, replace(known, place=place), is_own_write=True)
+        for notes in self._replayed():
+            for name, note in notes.items():
+                if name in versions:
+                    notes[name] = replace(note, value=versions[name].value, changes=versions[name].changes)
+                else:
+                    notes[name] = _knowing(note, versions) or note
+
+    def earlier(self, puts: Collection[str], read: Collection[str]) -> Notes:
+        """What the puts rest on: the run's last look at each, and its searches that could have found one."""
+        run, place = self
+        notes = {cell: note for cell in puts if cell not in read and (note := run.last_seen(cell, place))}
+        for name, note in run.searches_seen(place):
+            covers = note.search and any(cell.startswith(note.search.prefix) for cell in puts)
+            if name not in read and (covers or (note.place == place and not note.is_guarded)):
+                notes[name] = note
+        return notes
+
+    def searched_by_the_model(self) -> Notes:
+        return {
+            name: note
+            for name, note in self.run.searches_seen(self.place)
+            if note.is_for_a_model and note.place[:-1] == self.place[:-1]
+        }
+
+    def behind_replays(self) -> Notes:
+        """Reading these again does not help, as the result that was made of them is not made again."""
+        return {name: note for notes in self._replayed() for name, note in notes.items()}
+
+    def _replayed(self) -> list[Notes]:
+        replayed, place = self.run.replayed, self.place
+        return [replayed[place[:n]] for n in range(1, len(place) + 1) if place[:n] in replayed]
+
+
+def entered(note: Note, again: Search, current: Versions) -> list[str]:
+    """What a search would find now, and missed then. An old item that has only moved up does not count."""
+    assert note.search
+
+    def is_new(cell: str) -> bool:
+        is_first_sight = current[cell].agent == UNSEEN and current[cell].changes == 1
+        return current[cell].writer > note.clock and not is_first_sight
+
+    return sorted(cell for cell in again.found - note.search.found if note.search.is_whole or is_new(cell))
+
+
+def _knowing(note: Note, written: Mapping[str, object]) -> Note | None:
+    search = note.search
+    if search and (own := {cell for cell in written if cell.startswith(search.prefix)}):
+        return replace(note, search=replace(search, found=search.found | own))
+    return None
+
+
+def _side_by_side(one: Place, other: Place) -> bool:
+    """A task that another has started in its own step may well have been waited for."""
+    for depth, (ours, theirs) in enumerate(zip(one, other, strict=False)):
+        if ours != theirs:
+            return ours[0] == theirs[0] and not (depth and one[depth - 1][0] == ours[0])
+    return False
+
+
+def _as_kept(note: Note) -> Note:
+    search = note.search
+    return replace(note, search=replace(search, question=as_json(search.question))) if search else note
