@@ -11,8 +11,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from latticework.drawing.text import fit, printable
-from latticework.output.destinations import JSON_HELP, reserve
+from latticework.output.destinations import JSON_HELP, JUNIT_HELP, reserve
 from latticework.traces import api
+from latticework.traces.cases import cases
+from latticework.traces.errors import NoToolsFile
 from latticework.traces.reader import Progress
 
 MOST_WARNINGS = 20
@@ -33,6 +35,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="FILE.py",
         help="also use the anomalies, detectors and levels of this file",
     )
+    add("--tools", metavar="FILE.toml", help="for OpenTelemetry spans: what each tool reads and writes")
+    add("--merge", action="store_true", help="read the traces as one history, by their timestamps")
+    add("--junit", metavar="FILE", help=JUNIT_HELP)
     add("--out", type=Path, metavar="DIR", help="write index.html and a timeline for each witness here")
     add("--json", metavar="FILE", help=JSON_HELP)
     add(
@@ -42,12 +47,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     files = [path.removeprefix("sqlite:///") for path in args.paths]
-    to = reserve(args.json, args.out, FILES, inputs=[*files, *args.with_files])
+    to = reserve(
+        args.json,
+        args.out,
+        FILES,
+        inputs=[*files, *args.with_files, *filter(None, [args.tools])],
+        junit=args.junit,
+    )
     with _progress() as progress:
         survey = api.check_all(
             args.paths,
             level=args.level,
             with_files=args.with_files,
+            tools=args.tools,
+            merge=args.merge,
             witnesses=args.witnesses,
             progress=progress,
         )
@@ -58,10 +71,13 @@ def run(args: argparse.Namespace) -> int:
         print(f"latticework: {len(warnings) - MOST_WARNINGS:,} more warnings are in --json", file=sys.stderr)
     for error in survey.errors:
         print(f"latticework: error: {error}", file=sys.stderr)
+        if isinstance(error, NoToolsFile):
+            print(error.starting_file, end="", file=to.words)
     if to.json != "-" and (words := str(survey)):
         print(words)
     if to.json:
         to.write_json(survey.to_json())
+    to.write_junit(cases(survey))
     if to.folder:
         from latticework.traces.pages import as_files  # drawing would slow the start of every other run
 

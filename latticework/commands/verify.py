@@ -14,11 +14,12 @@ os.environ["LATTICEWORK_CONTRACTS"] = "1"
 
 from latticework import gallery
 from latticework.console.progress import progress
-from latticework.console.screen import Screen
+from latticework.console.screen import Screen, sizes
 from latticework.console.stories import Stories
 from latticework.console.summary import show_summary
 from latticework.extensions import load
-from latticework.output.destinations import JSON_HELP, Destinations, holds_full_gallery, reserve
+from latticework.output.destinations import JSON_HELP, JUNIT_HELP, Destinations, holds_full_gallery, reserve
+from latticework.output.junit import Case, State
 from latticework.proofs import runner, selection
 from latticework.proofs.obligation import Obligation, Result
 from latticework.proofs.plan import BOUND_NAMES, Plan, bounds
@@ -45,6 +46,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="default: counterexamples, or latticework-out for any other than the plain run",
     )
     add("--json", metavar="FILE", help=JSON_HELP)
+    add("--junit", metavar="FILE", help=JUNIT_HELP)
     add("--list", action="store_true", help="print the ids, and discharge nothing")
     add("--verbose", action="store_true", help="print every obligation and witness, and the matrix in words")
     add("--deep", action="store_true", help="the same obligations at larger bounds")
@@ -66,23 +68,36 @@ def run(args: argparse.Namespace) -> int:
     if args.shard:
         selected = selection.shard(selected, *parse_shard(args.shard))
     if args.list:
+        if args.junit:
+            raise UsageError("--list discharges nothing, so it has no results for --junit")
         return _list(plan, selected, reserve(args.json, inputs=args.files))
 
     complete = not (args.only or args.shard)
     out = args.out or _default_out(args, complete)
-    to = reserve(args.json, out, gallery.FILES, inputs=args.files, full_gallery=complete)
+    to = reserve(args.json, out, gallery.FILES, inputs=args.files, full_gallery=complete, junit=args.junit)
     screen, started = Screen(to.words), time.monotonic()
     is_listed = _listing(plan, everything=args.verbose or len(selected) <= FEW)
     with progress(screen, len(selected), is_listed) as show:
         report = Report(plan, _discharge(plan, selected, args.jobs, show), complete=complete)
     paths = gallery.write(report, out)
     to.write_json(to_json(report, paths))
+    to.write_junit(map(_case, report.results))
     stories = Stories(screen, paths, out)
     stories.witnesses([each for each in report.results if is_listed(each.obligation)], args.verbose)
     stories.failures(report.results, _same_run(args))
     show_summary(screen, report, time.monotonic() - started, is_listed, args.verbose)
     screen.say(f"Open {out / 'index.html'}")
     return report.status
+
+
+def _case(result: Result) -> Case:
+    obligation, outcome, witness = result.obligation, result.outcome, result.outcome.witness
+    state: State = "passed" if outcome.ok else "failure" if outcome.verdict == "refuted" else "error"
+    scope = f" within {sizes(outcome.bounds)}" if outcome.bounds else ""
+    told = [witness.sentence, *(frame.text for frame in witness.frames[1:])] if witness else []
+    said = f"{outcome.verdict}{scope}: {obligation.claim}"
+    text = "\n".join(filter(None, [said, outcome.detail, *told]))
+    return Case(obligation.kind, obligation.id, state, said, text, result.seconds)
 
 
 def _about_machines(catalogue: Catalogue) -> list[str]:

@@ -9,10 +9,12 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from latticework.output.folder import Folder
+from latticework.output.junit import Case, as_xml, is_ours
 from latticework.runtimes import output
 from latticework.spec.errors import UsageError
 
 JSON_HELP = "write the results as JSON; - for standard output"
+JUNIT_HELP = "write the results as JUnit XML, for a CI server"
 INDEX = "index.html"
 PARTIAL = "This run was partial: only some of the obligations were selected, and the rest are not shown."
 
@@ -30,6 +32,7 @@ _UNSEALED = (
 class Destinations:
     json: str | None  # a file, or - for standard output
     folder: Folder | None
+    junit: Path | None = None
 
     @property
     def words(self) -> TextIO:
@@ -46,6 +49,11 @@ class Destinations:
             output.require_replaceable(Path(self.json), REPORT.is_ours, "a report")
             output.write(Path(self.json), chunks)
 
+    def write_junit(self, cases: Iterable[Case]) -> None:
+        if self.junit:
+            output.require_replaceable(self.junit, is_ours, "a JUnit report")
+            output.write(self.junit, [as_xml(cases)])
+
 
 def reserve(
     json: str | None,
@@ -54,6 +62,7 @@ def reserve(
     *,
     inputs: Iterable[str | Path] = (),
     full_gallery: bool = False,
+    junit: str | None = None,
 ) -> Destinations:
     """Refuses a bad destination before the run, so that it costs no work. It makes folders, and no file.
 
@@ -63,22 +72,30 @@ def reserve(
     file = Path(json) if json and json != "-" else None
     if file and output.standard_stream(file) == 1:
         json, file = "-", None
-    for each in map(Path, inputs):
-        if each.is_file() and (_is_among(each, folder) or (file and file.exists() and file.samefile(each))):
+    xml = Path(junit) if junit else None
+    if junit == "-" or (file and xml and _real(file) == _real(xml)):
+        raise UsageError("--junit takes a file of its own")
+    files = {option: each for option, each in (("--json", file), ("--junit", xml)) if each}
+    for each in filter(Path.is_file, map(Path, inputs)):
+        if _is_among(each, folder) or any(own.exists() and own.samefile(each) for own in files.values()):
             raise UsageError(f"the output would overwrite {each}, which this run reads")
+    for option, each in files.items():
+        if _is_among(each, folder) or (out and _real(out).is_relative_to(_real(each))):
+            raise UsageError(f"{option} and --out would both write {each}")
     if file:
-        if _is_among(file, folder) or (out and _real(out).is_relative_to(_real(file))):
-            raise UsageError(f"--json and --out would both write {file}")
         output.require_replaceable(file, REPORT.is_ours, "a report")
+    if xml:
+        output.require_replaceable(xml, is_ours, "a JUnit report")
     if folder:
         folder.require_free()
         if holds_full_gallery(folder.path) and not full_gallery:
             raise output.refusal(folder.path, "holds a full gallery, and this run would not write one")
     if out:
         _make(out)
-    if file and not file.exists():
-        _make(file.parent)
-    return Destinations(json, folder)
+    for each in files.values():
+        if not each.exists():
+            _make(each.parent)
+    return Destinations(json, folder, xml)
 
 
 def holds_full_gallery(out: Path) -> bool:

@@ -1,21 +1,26 @@
 """`latticework check`, from Python."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
+from itertools import filterfalse
 from pathlib import Path
 
 from latticework import extensions
 from latticework.spec.catalogue import Catalogue
 from latticework.spec.errors import UsageError, suggest
+from latticework.traces.assembled import Assembled
 from latticework.traces.errors import TraceError
-from latticework.traces.folders import SUFFIXES, candidates, is_something_else
+from latticework.traces.folders import SUFFIXES, candidates, holds_spans, is_something_else, is_stream
 from latticework.traces.judge import judge
+from latticework.traces.merged import merged
 from latticework.traces.reader import Progress, Source, opened, silent
 from latticework.traces.report import Survey, TraceReport
 from latticework.traces.urls import is_url, without_secrets
 from latticework.traces.words import tell_failure
 
 Paths = Iterable[str | os.PathLike[str]]
+Assemble = Callable[[Progress], Assembled]
 
 WITNESSES = 3
 
@@ -25,14 +30,20 @@ def check(
     *,
     level: str | None = None,
     with_files: Paths = (),
+    tools: str | os.PathLike[str] | None = None,
     witnesses: int = WITNESSES,
     progress: Progress = silent,
 ) -> TraceReport:
     """Look for every anomaly in one trace: a path, a store's URL, or a history of operations or dicts.
 
-    `with_files` are Python files that declare more anomalies and levels. Raises TraceError on a bad trace.
+    `with_files` are Python files that declare more anomalies and levels, and `tools` is the tools file for
+    spans. Raises TraceError on a bad trace.
     """
-    return _check(source, _catalogue(with_files, level, witnesses), level, witnesses, progress)
+    catalogue = _catalogue(with_files, level, witnesses)
+    if isinstance(source, str | os.PathLike) and (tools or holds_spans(os.fspath(source))):
+        files = [each for each in _files(os.fspath(source)) if isinstance(each, str)]
+        return _check(_spans(files, tools)[1](progress), catalogue, level, witnesses, progress)
+    return _check(source, catalogue, level, witnesses, progress)
 
 
 def check_all(
@@ -40,6 +51,8 @@ def check_all(
     *,
     level: str | None = None,
     with_files: Paths = (),
+    tools: str | os.PathLike[str] | None = None,
+    merge: bool = False,
     witnesses: int = WITNESSES,
     progress: Progress = silent,
 ) -> Survey:
@@ -49,26 +62,33 @@ def check_all(
     found = [each for path in named for each in _files(path)]
     files = list(dict.fromkeys(each for each in found if isinstance(each, str)))
     errors = [each for each in found if isinstance(each, TraceError)]
-    reports, skipped = [], []
-    for number, file in enumerate(files, start=1):
+    skipped = [file for file in files if merge and file not in named and is_something_else(Path(file))]
+    reports, histories = [], _histories([file for file in files if file not in skipped], tools, merge)
+    for number, (file, source) in enumerate(histories, start=1):
         name = without_secrets(file) if is_url(file) else file
-        told = _about(f"{name} ({number:,} of {len(files):,})" if len(files) > 1 else name, progress)
+        told = _about(f"{name} ({number:,} of {len(histories):,})" if len(histories) > 1 else name, progress)
         try:
-            reports.append(_check(file, catalogue, level, witnesses, told))
+            reports.append(_check(source(told) if source else file, catalogue, level, witnesses, told))
         except TraceError as error:
-            if file not in named and is_something_else(Path(file)):
+            if not source and file not in named and is_something_else(Path(file)):
                 skipped.append(file)
             else:
-                errors.append(TraceError(*error.args))  # a copy, as the traceback holds the whole trace
+                errors.append(type(error)(*error.args))  # a copy, as the traceback holds the whole trace
     if not reports and not errors:
         errors.append(TraceError(", ".join(named) or "<no paths>", None, None, "no file here is a trace"))
     return Survey(tuple(reports), tuple(errors), tuple(skipped))
 
 
-def assert_clean(source: Source, *, level: str | None = None, with_files: Paths = ()) -> TraceReport:
+def assert_clean(
+    source: Source,
+    *,
+    level: str | None = None,
+    with_files: Paths = (),
+    tools: str | os.PathLike[str] | None = None,
+) -> TraceReport:
     """Fail, with the explanation, wherever `latticework check` would exit with status 1 or 3."""
     __tracebackhide__ = True  # pytest then shows the caller's line, not this one
-    report = check(source, level=level, with_files=with_files)
+    report = check(source, level=level, with_files=with_files, tools=tools)
     if report.status:
         raise AssertionError(tell_failure(report))
     return report
@@ -94,12 +114,39 @@ def _files(path: str) -> list[str | TraceError]:
     return [str(each) if isinstance(each, Path) else each for each in candidates(Path(path))] or [nothing]
 
 
+def _histories(
+    files: list[str], tools: str | os.PathLike[str] | None, merge: bool
+) -> list[tuple[str, Assemble | None]]:
+    """Each file is a history of its own, except that all spans are one, and so are all others if `merge`."""
+    spans, assemble = _spans(files, tools)
+    others = list(filterfalse(set(spans).__contains__, files))
+    if merge and spans and others:
+        raise UsageError(f"{spans[0]} holds spans and {others[0]} does not, so they cannot be merged")
+    if merge and others:
+        return [("merging", partial(merged, others))]
+    return [*[("spans", assemble)] * bool(spans), *((file, None) for file in others)]
+
+
+def _spans(files: list[str], tools: str | os.PathLike[str] | None) -> tuple[list[str], Assemble]:
+    """The files that hold spans. A pipe can be read only once, so it is taken to if there is a tools file."""
+    spans = [file for file in files if holds_spans(file) or (tools and is_stream(file))]
+    if tools and not spans:
+        raise UsageError("a tools file is for spans, and nothing that was given is OTLP JSON")
+
+    def assemble(progress: Progress) -> Assembled:
+        from latticework.traces.spans.history import assembled  # it would slow the start of every other run
+
+        return assembled(spans, tools, progress)
+
+    return spans, assemble
+
+
 def _about(file: str, progress: Progress) -> Progress:
     return lambda doing: progress(f"{file}: {doing}")
 
 
 def _check(
-    source: Source, catalogue: Catalogue, level: str | None, shown: int, progress: Progress
+    source: Source | Assembled, catalogue: Catalogue, level: str | None, shown: int, progress: Progress
 ) -> TraceReport:
     with opened(source, progress) as trace:
         return judge(trace, catalogue, level, shown, progress)

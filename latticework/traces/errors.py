@@ -19,6 +19,14 @@ class TraceError(UsageError):
         return printable(f"{place}: `{self.field}` {self.cause}" if self.field else f"{place}: {self.cause}")
 
 
+class NoToolsFile(TraceError):
+    """Spans were given without a tools file."""
+
+    def __init__(self, path: str, cause: str, starting_file: str) -> None:
+        super().__init__(path, None, None, cause)
+        self.args, self.starting_file = (path, cause, starting_file), starting_file
+
+
 class Fault(Exception):
     """As TraceError, from code that does not know the name of the file."""
 

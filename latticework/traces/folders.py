@@ -2,7 +2,9 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from latticework.traces.errors import Fault, TraceError
@@ -10,6 +12,7 @@ from latticework.traces.fields import REQUIRED
 from latticework.traces.lines import text_of
 
 SUFFIXES = (".jsonl", ".ndjson", ".json")
+_OTLP = re.compile(rb'\s*\[?\s*\{\s*"resource(Spans|Logs|Metrics)"')
 
 
 def candidates(folder: Path) -> Iterator[Path | TraceError]:
@@ -26,7 +29,7 @@ def candidates(folder: Path) -> Iterator[Path | TraceError]:
 
 def is_something_else(path: Path) -> bool:
     """Whether a file that did not read as a trace is sound JSON of another kind, such as a report."""
-    if _suffix(path.name) != ".json":
+    if _suffix(path.name) != ".json" or holds_spans(str(path)):
         return False
     try:
         with path.open("rb") as file:
@@ -35,6 +38,18 @@ def is_something_else(path: Path) -> bool:
         return False
     records = document if isinstance(document, list) else [document]
     return bool(records) and not any(isinstance(each, dict) and each.keys() & REQUIRED for each in records)
+
+
+def holds_spans(path: str) -> bool:
+    with suppress(OSError, Fault):
+        if Path(path).is_file():
+            with Path(path).open("rb") as file:
+                return bool(_OTLP.match(next(text_of(file), b"")))
+    return False
+
+
+def is_stream(path: str) -> bool:
+    return path == "-" or Path(path).is_fifo()
 
 
 def _suffix(name: str) -> str:

@@ -18,8 +18,10 @@ from latticework.spec.operation import Operation
 from latticework.spec.sentence import explain
 from latticework.spec.values import Excerpt, shared_start, told_apart
 from latticework.traces import levels
+from latticework.traces.assembled import Place
 from latticework.traces.findings import NO_CELL, blame_of
 from latticework.traces.needs import lacking
+from latticework.traces.overlaps import loosened
 from latticework.traces.reader import Opened, Progress
 from latticework.traces.report import TraceReport
 from latticework.traces.ties import Sightings, Ties
@@ -41,9 +43,10 @@ def judge(
     for name, anomaly in catalogue.anomalies.items():
         slowly = "" if name in catalogue.detectors else ", by its definition (a detector would be faster)"
         progress(f"looking for {name} in {len(table):,} operations{slowly}")
-        reports[name] = _report(
-            anomaly, _sought(anomaly, catalogue.detectors.get(name), table, ties), trace, shown
-        )
+        seen = _sought(anomaly, catalogue.detectors.get(name), table, ties)
+        if trace.assembled and trace.assembled.loose and compares_commits(anomaly):
+            seen = loosened(seen, table, trace.assembled.loose)
+        reports[name] = _report(anomaly, seen, trace, shown)
     progress("deciding which level it meets")
     statuses = {name: each.status for name, each in reports.items()}
     serious = tuple(name for name, each in reports.items() if not each.advisory)
@@ -56,6 +59,7 @@ def judge(
         forbidden=levels.forbidden(catalogue, level, statuses) if level else serious,
         to_check=catalogue.excluded(level) if level else (),
         warnings=about.warnings,
+        doubts=about.doubts,
         timestamps=about.timestamps,
     )
 
@@ -91,19 +95,29 @@ def _report(anomaly: Anomaly, seen: Sightings, trace: Opened, shown: int) -> Ano
             agents=_most(table.column("agent")[culprits], table.meanings("agent")),
             cells=_most(np.concatenate(cells), table.cells) if cells else (),
         )
-    if seen.possible:
-        ties = _tied_lines(seen.possible[:MOST_TIES], trace)
-        lines = "; ".join(listed(map(str, each)) for each in ties)
-        more = ", among others" if len(seen.possible) > MOST_TIES else ""
-        return unchecked(ties=ties, remedy=f"log finer times, as commits tie{more} on lines {lines}")
-    if needs := lacking(anomaly, trace.about.missing):
+    needs = lacking(anomaly, trace.about.missing)
+    if seen.possible and not needs:
+        return _tied(absent, seen.possible, trace)
+    if needs:
         return unchecked(needs=needs, remedy=f"log {listed(f'`{each}`' for each in needs)}")
     if trace.about.unknown_preds and "preds" in absent.fields:
         return unchecked(remedy="include every operation that `preds` names")
-    return absent
+    return unchecked(remedy="the trace may lack operations") if trace.about.doubts else absent
 
 
-def _tied_lines(blame: Blame, trace: Opened) -> tuple[tuple[int, ...], ...]:
+def _tied(absent: AnomalyReport, possible: Blame, trace: Opened) -> AnomalyReport:
+    ties = _tied_places(possible[:MOST_TIES], trace)
+    lines = tuple(tuple(each.line for each in tie) for tie in ties)
+    more = ", among others" if len(possible) > MOST_TIES else ""
+    named = "; ".join(listed(map(str, each)) for each in (ties if trace.assembled else lines))
+    if trace.assembled and trace.assembled.overlap:
+        remedy = f"the order of calls that overlap is unknown{more} at {named}"
+    else:
+        remedy = f"log finer times, as commits tie{more} {'at' if trace.assembled else 'on lines'} {named}"
+    return replace(absent, status="unchecked", ties=lines, remedy=remedy)
+
+
+def _tied_places(blame: Blame, trace: Opened) -> tuple[tuple[Place, ...], ...]:
     """For each finding, its two operations if they tie, and else a few of the ties that either is in."""
     tie, found = trace.table.earlier, []
     for i, j in zip(blame.ops[0].tolist(), blame.ops[-1].tolist(), strict=True):
@@ -111,7 +125,9 @@ def _tied_lines(blame: Blame, trace: Opened) -> tuple[tuple[int, ...], ...]:
         places = where(np.isin(tie, crowded))[:MOST_INVOLVED].tolist()
         if (i != j and tie[i] == tie[j]) or not places:
             places = [i, j]
-        found.append(tuple(sorted({trace.records.lines[row] for row in trace.table.rows[places]})))
+        found.append(
+            tuple(sorted({trace.place(trace.records.lines[row]) for row in trace.table.rows[places]}))
+        )
     return tuple(dict.fromkeys(found))
 
 
@@ -125,8 +141,8 @@ def _most(codes: Ints, names: Sequence[str]) -> tuple[tuple[str, int], ...]:
 
 def _example(anomaly: Anomaly, finding: Finding, remark: str, trace: Opened) -> Example:
     named = tuple({item.id: item for item in finding if isinstance(item, Operation)}.values())
-    lines = tuple(trace.records.line_of[op.id] for op in named)
-    return Example(explain(anomaly, _abridged(finding)) + remark, lines, named, finding)
+    places = tuple(trace.place(trace.records.line_of[op.id]) for op in named)
+    return Example(explain(anomaly, _abridged(finding)) + remark, places, named, finding)
 
 
 def _abridged(finding: Finding) -> Finding:

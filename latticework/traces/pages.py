@@ -70,7 +70,7 @@ def _trace(report: TraceReport, name: str, timelines: dict[str, str], brief: boo
         for number, example in enumerate(anomaly.witnesses, start=1):
             file = f"{section}-{number}.svg"
             timelines[file] = timeline(_witness(anomaly, example, report.timestamps))
-            caption = tag("figcaption", tag("code", words.place(report, example)))
+            caption = tag("figcaption", tag("code", words.place(example)))
             yield tag("figure", caption, tag("a", tag("img", src=file, alt=example.text), href=file))
 
 

@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
@@ -16,6 +16,7 @@ from typing import IO, Any
 from latticework.drawing.text import printable
 from latticework.runtimes.detectors.table import Table
 from latticework.spec.operation import DEFAULTS, Operation, to_json
+from latticework.traces.assembled import Assembled, Place
 from latticework.traces.errors import Fault, faults_of
 from latticework.traces.fields import KEYS, meant_by
 from latticework.traces.lines import TOO_DEEP, batches
@@ -38,6 +39,7 @@ class About:
     unknown_preds: bool  # an id is named as a predecessor and is not in the trace
     timestamps: bool  # the times are nanoseconds since 1970
     warnings: tuple[str, ...]
+    doubts: tuple[str, ...]  # why it may lack operations, so that it can fail but cannot pass
 
 
 @dataclass(frozen=True, repr=False)
@@ -51,6 +53,10 @@ class Opened:
     about: About
     table: Table
     records: Records
+    assembled: Assembled | None
+
+    def place(self, line: int) -> Place:
+        return self.assembled.places[line - 1] if self.assembled else Place(self.about.path, line)
 
 
 def silent(doing: str) -> None:
@@ -65,8 +71,10 @@ def read_trace(source: Source, progress: Progress = silent) -> Trace:
 
 
 @contextmanager
-def opened(source: Source, progress: Progress = silent) -> Iterator[Opened]:
+def opened(source: Source | Assembled, progress: Progress = silent) -> Iterator[Opened]:
     """The table can make operations until the block ends."""
+    assembled = source if isinstance(source, Assembled) else None
+    source = source.records if isinstance(source, Assembled) else source
     in_memory = not isinstance(source, str | os.PathLike)
     path = "<history>" if in_memory else "<stdin>" if source == "-" else str(source)
     path = without_secrets(path) if is_url(source) else path
@@ -84,7 +92,10 @@ def opened(source: Source, progress: Progress = silent) -> Iterator[Opened]:
         if not len(records):
             raise Fault(None, None, "the trace is empty")
         table = records.table()
-        yield Opened(_about(path, records), table, records)
+        about = _about(path, records)
+        yield Opened(
+            _as_assembled(about, assembled, records) if assembled else about, table, records, assembled
+        )
 
 
 @contextmanager
@@ -135,11 +146,26 @@ def _as_json(value: Any) -> Any:
 
 
 def _about(path: str, records: Records) -> About:
-    warnings = [
-        f"{path}:{line}: the unknown field `{name}` is ignored; did you mean `{meant}`?"
+    warnings = (*misspelt(path, records), *_strays(records, lambda line: Place(path, line)))
+    missing, timestamps = frozenset(DEFAULTS.keys() - records.carried), records.clock.kind != NUMBER
+    return About(path, missing, bool(records.strays), timestamps, warnings, ())
+
+
+def _as_assembled(about: About, source: Assembled, records: Records) -> About:
+    warnings = (*source.warnings, *_strays(records, lambda line: source.places[line - 1]))
+    doubts = tuple(map(printable, dict.fromkeys((*source.doubts, *about.doubts))))
+    return replace(about, path=source.name, timestamps=source.timestamps, warnings=warnings, doubts=doubts)
+
+
+def misspelt(path: str, records: Records) -> list[str]:
+    return [
+        printable(f"{path}:{line}: the unknown field `{name}` is ignored; did you mean `{meant}`?")
         for name, line in records.met.items()
         if name not in KEYS and (meant := meant_by(name))
     ]
-    warnings += [f"{path}:{records.strays}"] * bool(records.strays)
-    missing, timestamps = frozenset(DEFAULTS.keys() - records.carried), records.clock.kind != NUMBER
-    return About(path, missing, bool(records.strays), timestamps, tuple(map(printable, warnings)))
+
+
+def _strays(records: Records, place: Callable[[int], Place]) -> Iterator[str]:
+    if records.strays:
+        line, warning = records.strays.split(":", 1)
+        yield printable(f"{place(int(line))}:{warning}")

@@ -19,6 +19,7 @@ class TraceReport(Verdict):
             "level": self.level,
             "anomalies": {name: each.to_json() for name, each in self.anomalies.items()},
             "warnings": list(self.warnings),
+            "doubts": list(self.doubts),
         }
 
     def __str__(self) -> str:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from latticework.spec.anomaly import Finding
 from latticework.spec.operation import Operation
+from latticework.traces.assembled import Place
 
 Status = Literal["found", "absent", "unchecked"]
 
@@ -15,9 +16,17 @@ class Example:
     """One witness of an anomaly."""
 
     text: str
-    lines: tuple[int, ...]  # of the operations that it names, the one to blame first
+    places: tuple[Place, ...]  # of the operations that it names, the one to blame first
     operations: tuple[Operation, ...] = field(repr=False)
     finding: Finding = field(repr=False)
+
+    @property
+    def lines(self) -> tuple[int, ...]:
+        return tuple(each.line for each in self.places)
+
+    def to_json(self) -> dict[str, Any]:
+        paths, ids = [each.path for each in self.places], [op.id for op in self.operations]
+        return {"text": self.text, "paths": paths, "lines": list(self.lines), "ids": ids}
 
 
 @dataclass(frozen=True)
@@ -40,10 +49,7 @@ class AnomalyReport:
             "status": self.status,
             "count": self.count,
             "advisory": self.advisory,
-            "witnesses": [
-                {"text": each.text, "lines": list(each.lines), "ids": [op.id for op in each.operations]}
-                for each in self.witnesses
-            ],
+            "witnesses": [each.to_json() for each in self.witnesses],
             "agents": dict(self.agents),
             "cells": dict(self.cells),
             "needs": list(self.needs),
@@ -62,6 +68,7 @@ class Verdict:
     forbidden: tuple[str, ...]  # the anomalies that fail the trace
     to_check: tuple[str, ...]  # the required level's own, which leave it in doubt if they are unchecked
     warnings: tuple[str, ...]
+    doubts: tuple[str, ...]  # why the trace may lack operations
     timestamps: bool = field(repr=False)  # the times of its operations are nanoseconds since 1970
 
     def having(self, status: Status, among: Iterable[str] | None = None) -> list[AnomalyReport]:
@@ -74,7 +81,7 @@ class Verdict:
 
     @property
     def status(self) -> int:
-        """The exit status: 1 if a forbidden anomaly is found, 3 if the required level is in doubt, or 0."""
-        return (
-            1 if self.having("found", self.forbidden) else 3 if self.having("unchecked", self.to_check) else 0
-        )
+        """The exit status: 1 if a forbidden anomaly is found, 3 if it or its level is in doubt, or 0."""
+        if self.having("found", self.forbidden):
+            return 1
+        return 3 if self.doubts or self.having("unchecked", self.to_check) else 0

@@ -15,11 +15,13 @@ RATE_HEADINGS = ("anomaly", "found in", "of traces", "to blame", "of operations"
 def tell_trace(report: Verdict) -> str:
     lines = [headline(report), ""]
     for each in report.having("found"):
-        lines += [*_found(report, each), ""]
+        lines += [*tell_found(each), ""]
     if absent := report.having("absent"):
         lines.append(f"Absent: {', '.join(each.name for each in absent)}")
     if unchecked := report.having("unchecked"):
         lines += ["Unchecked:", *_remedies(unchecked)]
+    if report.doubts and report.status == 1:
+        lines += ["There may be more:", *(f"  {each}" for each in report.doubts)]
     return _safe([*lines, "", conclusion(report)])
 
 
@@ -27,8 +29,8 @@ def tell_failure(report: Verdict) -> str:
     """Only what fails the trace."""
     lines = [f"{report.path}: {conclusion(report)}"]
     for each in report.having("found", report.forbidden):
-        lines += _found(report, each)
-    if report.status == 3:
+        lines += tell_found(each)
+    if report.status == 3 and not report.doubts:
         lines += _remedies(report.having("unchecked", report.to_check))
     return _safe([*lines, *(f"warning: {each}" for each in report.warnings)])
 
@@ -40,7 +42,7 @@ def tell_survey(traces: Sequence[Verdict], errors: int, skipped: Sequence[str]) 
     lines = [survey_headline(traces), "", *_table([RATE_HEADINGS, *rates(traces)]), ""]
     for name in traces[0].anomalies:
         if first := next((each for each in traces if each.anomalies[name].witnesses), None):
-            lines += [f"First {name}:", f"  {_example(first, first.anomalies[name].witnesses[0])}"]
+            lines += [f"First {name}:", f"  {_example(first.anomalies[name].witnesses[0])}"]
     if unchecked := [_placed(each, trace) for trace in traces for each in trace.having("unchecked")]:
         lines += ["Unchecked:", *_remedies(unchecked)]
     if failing := [each for each in traces if each.status]:
@@ -69,6 +71,8 @@ def conclusion(report: Verdict) -> str:
     if report.status == 1:
         failing = _names(report.having("found", report.forbidden))
         return f"Not {report.required}: found {failing}." if report.required else f"Found {failing}."
+    if report.doubts:
+        return f"Inconclusive: {'; '.join(report.doubts)}."
     found, unchecked = report.having("found"), report.having("unchecked", report.forbidden)
     if not report.required:
         verdict = "Only advisory anomalies found" if found else "No anomaly found"
@@ -105,9 +109,11 @@ def involved(anomaly: AnomalyReport) -> list[str]:
     ]
 
 
-def place(report: Verdict, example: Example) -> str:
-    blamed, *others = example.lines
-    return f"{report.path}:{blamed}" + (f" (with line {listed(map(str, others))})" if others else "")
+def place(example: Example) -> str:
+    blamed, *others = example.places
+    if all(each.path == blamed.path for each in others):
+        return f"{blamed}" + (f" (with line {listed(str(each.line) for each in others)})" if others else "")
+    return f"{blamed} (with {listed(map(str, others))})"
 
 
 def rates(traces: Sequence[Verdict]) -> Iterator[tuple[str, ...]]:
@@ -129,21 +135,22 @@ def _share(part: int, whole: int) -> str:
     return "<0.1%" if 0 < 1000 * part < whole else f"{part / max(whole, 1):.1%}"
 
 
-def _found(report: Verdict, anomaly: AnomalyReport) -> list[str]:
-    lines = [_example(report, each) for each in anomaly.witnesses]
+def tell_found(anomaly: AnomalyReport) -> list[str]:
+    lines = [_example(each) for each in anomaly.witnesses]
     if lines and anomaly.count > len(lines):
         lines.append(f"… and {anomaly.count - len(lines):,} more")
     heading = f"{label(anomaly)}: {count(anomaly.count, 'operation')}"
     return [heading, *(f"  {line}" for line in (*lines, *involved(anomaly)))]
 
 
-def _example(report: Verdict, example: Example) -> str:
-    return f"{place(report, example)}: {example.text}"
+def _example(example: Example) -> str:
+    return f"{place(example)}: {example.text}"
 
 
 def _placed(anomaly: AnomalyReport, report: Verdict) -> AnomalyReport:
     """Among several traces, a remedy that names lines must name the file too."""
-    return replace(anomaly, remedy=f"{anomaly.remedy} of {report.path}") if anomaly.ties else anomaly
+    names_lines = anomaly.ties and " on lines " in anomaly.remedy
+    return replace(anomaly, remedy=f"{anomaly.remedy} of {report.path}") if names_lines else anomaly
 
 
 def _remedies(unchecked: Iterable[AnomalyReport]) -> list[str]:

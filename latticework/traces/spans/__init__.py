@@ -1,0 +1,1 @@
+"""OpenTelemetry spans of tool calls, as one history."""
