@@ -25,7 +25,7 @@ class Nest:
     """The operations with effects inside one `run`, over all its attempts."""
 
     def __init__(self) -> None:
-        self.is_running = True
+        self.may_repeat = True  # while the run goes on, and for good once it has lost an attempt
         # By the effect's name, and then by the token of the attempt that it was made in.
         self.makers: dict[str, dict[str, list[Nested]]] = {}
 
@@ -45,8 +45,15 @@ def _is_replaced(old: Nested, new: Nested) -> bool:
 
 
 def around() -> list[Nested]:
-    """An attempt that was lost counts while its `run` goes on, as the tasks that it started may do so too."""
-    return [tx for tx in _AROUND.get() if tx.status == "open" or (tx.nest and tx.nest.is_running)]
+    """The attempts of a `run` count after their end, as the tasks that they started may go on."""
+    return [tx for tx in _AROUND.get() if tx.status == "open" or (tx.nest and tx.nest.may_repeat)]
+
+
+def leave(nest: Nest, has_retried: bool) -> None:
+    """The run has ended. Its caller is outside it again, and the tasks that it started stay inside."""
+    nest.may_repeat = has_retried
+    if has_retried:
+        _AROUND.set(tuple([tx for tx in _AROUND.get() if tx.nest is not nest]))
 
 
 def admit(tx: Nested, effect: str) -> None:
@@ -54,9 +61,13 @@ def admit(tx: Nested, effect: str) -> None:
     for outer in around():
         if outer.nest and outer.nest is not tx.nest:
             makers = outer.nest.makers.setdefault(effect, {})
-            for maker in (each for token in makers if token != outer.token for each in makers[token]):
-                if maker.status == "open" or effect in (
-                    label.partition(":")[2] for label in maker.went_out()
-                ):
-                    raise Unrepeatable(None, [effect])
-            makers.setdefault(outer.token, []).append(tx)
+            others = (each for token in list(makers) if token != outer.token for each in makers[token])
+            if any(each.status == "open" or _has_made(each, effect) for each in others):
+                raise Unrepeatable(None, [effect])
+            own = makers.setdefault(outer.token, [])
+            if not (own and _has_made(own[-1], effect)):  # one is enough, however long a task goes on
+                own.append(tx)
+
+
+def _has_made(tx: Nested, effect: str) -> bool:
+    return any(label.partition(":")[2] == effect for label in tx.went_out())

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Collection
 from typing import TypeVar
 
 from latticework.runtimes.engine.engine import Engine
-from latticework.runtimes.engine.nesting import Nest
+from latticework.runtimes.engine.nesting import Nest, leave
 from latticework.runtimes.engine.scope import Begin, Scope, conflict_in
 from latticework.runtimes.engine.transaction import Transaction
 from latticework.runtimes.errors import Conflict, LeaseExpired, Locked, StaleRead
@@ -59,7 +59,7 @@ async def retry(
             elif attempt < attempts and not isinstance(conflict, LeaseExpired):
                 await mode.pause(backoff_pause(engine.backoff, attempt))
     finally:
-        nest.is_running = False
+        leave(nest, has_retried=conflict is not None)
     assert conflict is not None
     conflict.attempts = attempts
     conflict.add_note(f"Gave up after {attempts} attempt(s). Allow more `attempts`.")
