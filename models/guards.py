@@ -92,6 +92,7 @@ GUARDS: dict[str, tuple[Guard, ...]] = {
     "A3": (validate_preds, cascade),
     "A6": (in_issue_order,),
     "A2": (validate_tool,),
+    "A7": (),  # the ledger refuses nothing
 }
 LEMMAS: dict[str, tuple[Invariant, ...]] = {
     "A3": (preds_are_logged,),

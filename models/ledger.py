@@ -29,8 +29,8 @@ def is_superseded(s: State, record: Operation) -> bool:
 
 
 def flag(s: Ledgered) -> Ledgered:
-    """In the step that supersedes a basis, or that releases an effect on one that is already superseded."""
-    standing = (op for op in s.log if not s.ops[op].aborted and is_out(s.ops[op]))
+    """An operation is flagged in the very step that leaves one of its effects on a superseded basis."""
+    standing = [op for op in s.log if not s.ops[op].aborted and is_out(s.ops[op])]
     return replace(s, ledger=s.ledger | {op for op in standing if is_superseded(s, s.ops[op])})
 
 

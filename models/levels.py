@@ -1,4 +1,4 @@
-"""A level's machine is the base machine plus guards."""
+"""A level's machine is the base machine plus guards and, from L5 up, the ledger."""
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache
@@ -7,19 +7,26 @@ from typing import Any, TypeVar
 from latticework.models.base import BASE
 from latticework.models.base.operations import committed
 from latticework.models.guards import GUARDS, LEMMAS
+from latticework.models.ledger import with_ledger
 from latticework.models.machine import Condition, Invariant, Machine
 from latticework.models.state import State, Writes, history
 from latticework.spec.immutable import Map
 from latticework.spec.levels import CHAIN, Guard, Lemma, Level
+from latticework.spec.operation import History
 from latticework.spec.sorts import OpId, Position
 
 F = TypeVar("F", bound=Callable[..., Any])
+Told = Callable[[Any], History]  # how a machine tells its history
 _CHAIN = Map({level.name: level for level in CHAIN})
 
 
-@cache
-def attach(guard: Guard) -> tuple[str, Condition]:
+def attach(guard: Guard, told: Told | None = None) -> tuple[str, Condition]:
     """A guard as a condition on a step of the base machine, shown only what a runtime could know."""
+    return _attach(guard, told or history)
+
+
+@cache
+def _attach(guard: Guard, history: Told) -> tuple[str, Condition]:
     allows = guard.allows
 
     def commit(s: State, op: OpId, writes: Writes) -> bool:
@@ -36,7 +43,7 @@ def attach(guard: Guard) -> tuple[str, Condition]:
 
 
 @cache
-def of_history(lemma: Lemma) -> Invariant:
+def of_history(lemma: Lemma, history: Told = history) -> Invariant:
     """A claim about histories as a claim about states."""
 
     def invariant(s: State) -> bool:
@@ -53,11 +60,18 @@ def _named_after(original: Callable[..., Any], function: F) -> F:
 def guarding(name: str, anomalies: Iterable[str], below: Machine = BASE) -> Machine:
     """The machine with the built-in mechanisms against these anomalies added."""
     anomalies = tuple(anomalies)
+    if "A7" in anomalies:
+        below = _ledgered(below)
     return below.extended(
         name,
         guards=[attach(guard) for anomaly in anomalies for guard in GUARDS[anomaly]],
         lemmas=[lemma for anomaly in anomalies for lemma in LEMMAS.get(anomaly, ())],
     )
+
+
+@cache  # one parent for all that keep the ledger, so that they share the proofs about it
+def _ledgered(machine: Machine) -> Machine:
+    return with_ledger(machine, f"{machine.name} with the ledger")
 
 
 def level_guards(name: str, levels: Mapping[str, Level]) -> tuple[Guard, ...]:
@@ -78,4 +92,6 @@ def level_machine(name: str, levels: Mapping[str, Level] = _CHAIN) -> Machine:
     below = level_machine(level.above, levels)
     if level in CHAIN:
         return guarding(name, level.adds, below)
-    return below.extended(name, guards=map(attach, level.guards), lemmas=map(of_history, level.lemmas or ()))
+    guards = (attach(guard, below.history) for guard in level.guards)
+    lemmas = (of_history(lemma, below.history) for lemma in level.lemmas or ())
+    return below.extended(name, guards=guards, lemmas=lemmas)

@@ -18,4 +18,4 @@ class Protocol:
     also_prevents: tuple[str, ...] = ()  # besides what its level excludes
     order: int = 0  # among the rows of one level
     # Claimed too, though no guard is there for them. A runtime reads committed values from one store.
-    incidental: tuple[str, ...] = ("A4", "dirty-read", "residue")
+    incidental: tuple[str, ...] = ("A4", "dirty-read", "residue", "stale-read", "repeated-effect")

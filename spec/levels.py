@@ -37,6 +37,7 @@ CHAIN = (
     Level("L2", "L1", ("A3",)),
     Level("L3", "L2", ("A6",)),
     Level("L4", "L3", ("A2",)),
+    Level("L5", "L4", ("A7",)),
 )
 
 # The anomalies that generate the lattice, in the order in which the chain excludes them.

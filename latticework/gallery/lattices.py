@@ -17,15 +17,16 @@ Implications = Collection[tuple[str, str]]  # (narrower, wider)
 # Any other anomaly is a user's, wherever its file is, and has the lattice redrawn around it.
 SHIPPED = frozenset(GENERATORS) | {
     "A4", "residue", "lost-update", "blind-overwrite", "write-skew", "dirty-read",
-    "duplicate-effect", "partial-batch", "leaked-effect",
+    "duplicate-effect", "partial-batch", "leaked-effect", "stale-read", "phantom-read",
+    "repeated-effect", "unseen-own-write", "released-cascade",
 }  # fmt: skip
 
 
 def graphs(site: Site) -> Iterator[Graph]:
     """The chain first."""
     yield _chain(site)
-    caption = "Each point excludes a set of the four anomalies. The chain, drawn heavy, is one of 24 ways up."
-    yield _lattice(site, "cube", "All 16 points", caption, GENERATORS, ())
+    caption = "Each point excludes a set of five anomalies. The chain, drawn heavy, is one of 120 ways up."
+    yield _lattice(site, "cube", "All 32 points", caption, GENERATORS, ())
     added = [name for name in site.anomaly_pages if name not in SHIPPED]
     # Each anomaly may double the points, so more than two get a drawing each.
     for number, group in enumerate([added] if 0 < len(added) <= 2 else [[name] for name in added], start=1):

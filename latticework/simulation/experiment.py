@@ -13,9 +13,11 @@ from latticework.simulation.intervals import Estimate, ratio, share, wilson
 from latticework.simulation.settings import Settings
 from latticework.simulation.workloads import WORKLOADS
 from latticework.spec.anomaly import Detector
-from latticework.spec.levels import GENERATORS
+from latticework.spec.levels import excluded
 from latticework.spec.operation import History
 from latticework.spec.sorts import OpId
+
+_COUNTED = excluded("L4")  # no workload names a basis, so none could show A7
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ def measure(experiment: Experiment) -> Measurement:
         experiment.runtime,
         len({task.agent for task in tasks}),
         experiment.runs,
-        {name: runs_with[name] for name in GENERATORS},
+        {name: runs_with[name] for name in _COUNTED},
         wilson(sum(count > 0 for count, _ in blamed) / experiment.runs, experiment.runs),
         share(blamed),
         ratio(wasted),
@@ -77,4 +79,4 @@ def _to_blame(history: History) -> dict[str, set[OpId]]:
 @cache
 def _detectors() -> list[Detector]:
     detectors = load().detectors
-    return [detectors[name] for name in GENERATORS]
+    return [detectors[name] for name in _COUNTED]

@@ -1,6 +1,7 @@
 """What an operation says of its own work: that it lists cells, what its effects rest on, and their keys."""
 
 from latticework.models.base.operations import after_seeing, is_open, viewed
+from latticework.models.base.weak_reads import is_on_the_store
 from latticework.models.machine import Action
 from latticework.models.state import State, watched, with_op
 from latticework.spec.immutable import replace
@@ -48,7 +49,7 @@ def bases_are_on(bounds: Bounds) -> bool:
 
 
 ACTIONS = (
-    Action(search, (is_open, are_some), limits=(searches_are_on,)),
+    Action(search, (is_open, are_some), limits=(is_on_the_store, searches_are_on)),
     Action(rest, (is_open, were_read), limits=(bases_are_on,)),
     Action(happen, (is_open,)),
 )

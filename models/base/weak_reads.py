@@ -40,7 +40,7 @@ def is_drafted(s: State, op: OpId, source: OpId, cell: Cell) -> bool:
 
 
 def is_on_the_store(s: State, op: OpId) -> bool:
-    """Drafts do not reach replicas."""
+    """The operation is not on a replica, which no draft reaches."""
     return s.ops[op].replica is None
 
 

@@ -9,7 +9,12 @@ from latticework.models.base.world import can_be_undone, compensate, is_next_eff
 from latticework.models.guards import effects_are_numbered, landings_follow_issue
 from latticework.models.machine import Action
 from latticework.models.protocol import Protocol
-from latticework.models.protocols.causal import CAUSAL, takes_all_dependents, takes_only_dependents
+from latticework.models.protocols.causal import (
+    CAUSAL,
+    preds_stand,
+    takes_all_dependents,
+    takes_only_dependents,
+)
 from latticework.models.protocols.pinned import pin_holds
 from latticework.models.protocols.validation import Validating
 from latticework.spec.immutable import EMPTY, Map, replace
@@ -96,6 +101,11 @@ def nothing_irreversible_is_at_stake(s: Gating) -> bool:
     return all(op in s.ops and can_be_taken_back(s, frozenset({op})) for op in s.open | s.recalled)
 
 
+def is_undone_or_supported(s: Gating) -> bool:
+    """An operation in the history is aborted with every effect undone, or else its predecessors stand."""
+    return all(is_undone(s, op) if s.ops[op].aborted else preds_stand(s, op) for op in s.log)
+
+
 GATED = Protocol(
     CAUSAL.machine.extended(
         "gated",
@@ -120,11 +130,12 @@ GATED = Protocol(
             effects_are_numbered,
             landings_follow_issue,
             effects_land_once,
+            is_undone_or_supported,
             nothing_irreversible_is_at_stake,
         ],
     ),
     "L4",
     "also holds effects until the commit, or undoes them",
-    also_prevents=("leaked-effect", "duplicate-effect"),
+    also_prevents=("leaked-effect", "duplicate-effect", "released-cascade"),
     order=1,
 )

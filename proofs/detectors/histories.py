@@ -39,7 +39,7 @@ class Slot:
         held = getattr(op, self.field)
         if self.key is None:
             return held
-        return held.get(self.key, ABSENT) if self.field in MAPS else self.key in held
+        return held.get(self.key, ABSENT) if self.field in MAPS else self.key in set(held)
 
     def put(self, op: Operation, option: Any) -> Operation:
         if self.key is not None:
@@ -70,7 +70,9 @@ def _slots_of(field: str, bounds: Bounds) -> list[Slot]:
             values = (ABSENT, *range(bounds["values"]), None)
             return [Slot(field, values, cell) for cell in key.elements(sizes)]
         case SetOf(sort):
-            return [Slot(field, (False, True), member) for member in sort.elements(sizes)]
+            # A search may also be under the prefix that all cells share.
+            members = [*sort.elements(sizes), *["c"] * (field == "searched")]
+            return [Slot(field, (False, True), member) for member in members]
         case SequenceOf(sort):
             lists = (product(sort.elements(sizes), repeat=length) for length in range(bounds["effects"] + 1))
             return [Slot(field, tuple(chain.from_iterable(lists)))]

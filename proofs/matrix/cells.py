@@ -101,7 +101,8 @@ def _search(machine: Machine, level: Machine | None, anomaly: Anomaly, run: Run,
             above = _search(weaker, None, anomaly, run, bounds)
             if above.witness and bounded.meets(machine, above.witness.steps, goal):
                 return bounded.sometimes(machine, above.bounds, goal, anomaly, above.witness.steps)
-            if not above.witness and _refines(machine, weaker, bounds):
+            # The ledger changes no step, but it does change what the history says.
+            if not above.witness and machine.history is weaker.history and _refines(machine, weaker, bounds):
                 return replace(above, detail=f"{machine.name} refines {weaker.name}. {above.detail}")
     found = widening.never(machine, bounds, anomaly)
     return replace(found, verdict="witnessed") if found.witness else found

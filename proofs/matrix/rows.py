@@ -9,6 +9,7 @@ from itertools import permutations
 
 from latticework.models.base import BASE
 from latticework.models.guards import GUARDS
+from latticework.models.ledger import flagged_history
 from latticework.models.levels import level_guards
 from latticework.models.protocols.unguarded import UNGUARDED
 from latticework.proofs.claims.refinement import Refines
@@ -42,7 +43,7 @@ def _row(plan: Plan, row: Row, own: Mapping[str, Model]) -> Model:
     tla = (
         model.tla
         if row.is_built_in or row.is_runtime
-        else generated_level(row.name, level_guards(row.name, plan.catalogue.levels))
+        else generated_level(row.machine, level_guards(row.name, plan.catalogue.levels))
     )
     claims = [*_cells(plan, row), *_chain(plan, row, own), *_work(row), *(_in_tla(plan, row) if tla else ())]
     return replace(
@@ -72,12 +73,14 @@ def _cells(plan: Plan, row: Row) -> Iterator[Claim]:
 
 def _chain(plan: Plan, row: Row, own: Mapping[str, Model]) -> Iterator[Claim]:
     if row.is_runtime:
-        yield Refines(own[row.level].machine, tla=f"[{row.level}Next(b)]_base" if own[row.name].tla else "")
+        level = own[row.level].machine
+        changed = "<<base, ledger>>" if level.history is flagged_history else "base"
+        yield Refines(level, tla=f"[{row.level}Next(b)]_{changed}" if own[row.name].tla else "")
         return
     levels = plan.catalogue.levels
     if below := levels[row.name].above:
         yield Refines(own[below].machine, kind="includes", subject=below, name=row.name)
-    runtime = own[LEVELS[row.name].name] if row.name in LEVELS else None
+    runtime = own.get(LEVELS[row.name].name) if row.name in LEVELS else None
     for upper in (name for name, level in levels.items() if level.above == row.name):
         yield StrictLevel(row.machine, own[upper].machine, plan, runtime)
 
@@ -105,7 +108,7 @@ def _in_tla(plan: Plan, row: Row) -> Iterator[Claim]:
             within=bounds(ops=2),
         )
     if row.is_runtime:
-        scope = bounds(agents=2, cells=2, values=2, ops=4, tools=2, effects=2, deletes=1)
+        scope = bounds(agents=2, cells=2, values=2, ops=4, tools=2, effects=2, deletes=1, searches=1, bases=1)
         yield AcceptsRealRuns(40 if plan.deep else 3, within=scope)
     if row.machine is BASE:
         for anomaly in anomalies.values():

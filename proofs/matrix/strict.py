@@ -1,8 +1,10 @@
 """That a stronger machine refuses some history which a weaker one admits."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from latticework.models.machine import Machine
+from latticework.models.ledger import flag
+from latticework.models.machine import Machine, Step
 from latticework.proofs import witness
 from latticework.proofs.claims.reachability import reproduced
 from latticework.proofs.goals import exhibits
@@ -13,6 +15,7 @@ from latticework.proofs.plan import Plan
 from latticework.proofs.solver import bounded
 from latticework.spec.anomaly import Anomaly
 from latticework.spec.levels import GENERATORS
+from latticework.spec.sentence import summary
 from latticework.spec.sorts import Bounds
 
 
@@ -24,7 +27,7 @@ class _Strict(Claim):
     cost = 1
 
     def __post_init__(self) -> None:
-        sentence = f"{self.lower.name} admits a history that {self.upper.name} refuses."
+        sentence = f"{self.lower.name} admits a history that {self.upper.name} does not."
         self.by_default(kind="strict", subject=self.lower.name, name=self.upper.name, sentence=sentence)
 
     def _refused(self, found: Outcome) -> Outcome:
@@ -34,9 +37,18 @@ class _Strict(Claim):
         if stop := witness.refusal(self.lower, found.witness.steps):
             detail = f"{self.lower.name} itself refuses this run: {stop.reason}"
             return replace(found, verdict="refuted", detail=detail)
-        if stop := witness.refusal(self.upper, found.witness.steps):
+        steps = found.witness.steps
+        if stop := witness.refusal(self.upper, steps) or self._flagging(steps, found.witness):
             return replace(found, witness=replace(found.witness, refusal=stop))
         return replace(found, verdict="refuted", detail=f"No guard of {self.upper.name} refuses this run.")
+
+    def _flagging(self, steps: Sequence[Step], found: witness.Witness) -> witness.Refusal | None:
+        """The ledger takes the same steps, but flags the operation to blame, and so has another history."""
+        assert self.upper.history is not None
+        for frame, state in enumerate(self.upper.replay(steps)):
+            if any(op.flagged and op.id == found.finding[0].id for op in self.upper.history(state)):
+                return witness.Refusal(self.upper.name, frame, flag.__name__, summary(flag), "flags at")
+        return None
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +63,7 @@ class StrictBy(_Strict):
 
 @dataclass(frozen=True, eq=False)
 class StrictLevel(_Strict):
-    """Said of the lower level. The history has an anomaly that the upper adds, and no other of the four."""
+    """Said of the lower level. The history has an anomaly that the upper adds, and no other generator."""
 
     plan: Plan
     runtime: Model | None  # of the lower level

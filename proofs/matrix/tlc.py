@@ -19,7 +19,7 @@ from latticework.proofs.tlc.questions import Answer
 from latticework.proofs.tlc.replay import witness_of
 from latticework.proofs.tlc.scopes import for_witness
 from latticework.proofs.tlc.source import applied, generated, operator, written
-from latticework.proofs.tlc.twins import Twin, twin_of
+from latticework.proofs.tlc.twins import Twin, history_of, twin_of
 from latticework.spec.anomaly import Anomaly
 from latticework.spec.immutable import Map
 
@@ -61,8 +61,8 @@ class PreventsInTla(Claim):
                 return Outcome("unknown", scope, detail)
             return unless_stuck(plan, self.row, _none_found(anomaly, searches, answers[: len(searches)]))
 
-        text = written(anomaly.name)
-        never = _negated(f"{operator(text)}(History)" if text else applied(generated(anomaly), "History"))
+        text, h = written(anomaly.name), history_of(model.machine)
+        never = _negated(f"{operator(text)}({h})" if text else applied(generated(anomaly), h))
         return Inquiry([Question(search, always=never) for search in asked], conclude)
 
 

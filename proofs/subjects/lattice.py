@@ -1,4 +1,4 @@
-"""All 16 points of the lattice: each mechanism prevents its own anomaly, and no other of the four."""
+"""All 32 points of the lattice: each mechanism prevents its own anomaly, and no other of the five."""
 
 from itertools import combinations
 

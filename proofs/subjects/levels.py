@@ -1,11 +1,15 @@
 """The levels of the chain, and plausible bugs in their guards. proofs/matrix adds what is claimed of them."""
 
+from dataclasses import replace
 from typing import Any
 
 from latticework.models import guards
 from latticework.models.base import BASE
+from latticework.models.ledger import Ledgered
 from latticework.models.levels import attach, level_machine
 from latticework.models.machine import Condition, Machine
+from latticework.models.state import history
+from latticework.proofs.claims.safety import Always
 from latticework.proofs.model import Edit, Model, Mutant, name_of
 from latticework.proofs.plan import THREE_EFFECTS, bounds
 from latticework.proofs.subjects import results
@@ -19,6 +23,8 @@ from latticework.spec.sorts import Bounds, OpId, Position
 # Within the ordinary bounds, so what is caught here is caught there; smaller, so that it is caught sooner.
 MEMORY = bounds(agents=2, cells=1, values=2, ops=4, steps=8)
 TWO_CELLS = bounds(agents=2, cells=2, ops=3, steps=8)
+SEARCHES = bounds(ops=2, searches=1, steps=6)
+BASES = bounds(values=2, ops=3, effects=1, bases=1, steps=10)
 WORLD = bounds(tools=1, effects=2, steps=8)
 
 
@@ -92,6 +98,12 @@ def overlooks_deletes(h: History, op: Operation) -> bool:
 
 
 @guard("commit")
+def validates_only_what_was_found(h: History, op: Operation) -> bool:
+    """A search is validated as a read of the cells that it found."""
+    return _unchanged(h, op, op.read_time, op.read_set & op.searched)
+
+
+@guard("commit")
 def refuses_every_write(h: History, op: Operation) -> bool:
     """The level is safe because it never lets anything be written."""
     return not op.write_set
@@ -140,10 +152,31 @@ def validates_the_old_registry(h: History, op: Operation) -> bool:
     return op.planned_tool is None or op.planned_tool in op.read_registry
 
 
-def _level(name: str, *mutants: Mutant, **more: Any) -> Model:
-    return Model(
-        level_machine(name), tla=on_base("Levels", "BaseInit", f"{name}Next"), mutants=mutants, **more
+def flags_have_a_cause(s: Ledgered) -> bool:
+    """A flagged operation has let out an effect, and a later commit has changed a cell of its basis."""
+    return all(
+        op in s.log
+        and bool(s.ops[op].co)
+        and any(
+            j.write_time > s.ops[op].write_time and j.write_values[cell] != s.ops[op].read_values[cell]
+            for j in history(s)
+            for cell in s.ops[op].basis & j.write_set
+        )
+        for op in s.ledger
     )
+
+
+def _forgets(action: str, bug: str) -> Mutant:
+    whole = level_machine("L5")
+    actions = tuple(replace(each, then=()) if each.name == action else each for each in whole.actions)
+    return Mutant(
+        f"ledger-ignores-{action}", bug, replace(whole, actions=actions), "prevents/L5/A7/z3-bmc", BASES
+    )
+
+
+def _level(name: str, *mutants: Mutant, **more: Any) -> Model:
+    module, init = ("Ledger", "LedgerInit") if name == "L5" else ("Levels", "BaseInit")
+    return Model(level_machine(name), tla=on_base(module, init, f"{name}Next"), mutants=mutants, **more)
 
 
 def _slip(right: Guard, wrong: Guard, caught_by: str, within: Bounds = MEMORY) -> Mutant:
@@ -179,6 +212,9 @@ L1 = _level(
     _slip(guards.validate_reads, one_cell_is_enough, "prevents/L1/A1/z3-bmc", TWO_CELLS),
     _slip(guards.validate_reads, one_commit_is_enough, "prevents/L1/A1/z3-bmc", TWO_CELLS),
     _slip(guards.validate_reads, overlooks_deletes, "prevents/L1/A1/z3-bmc", MEMORY | {"deletes": 1}),
+    _slip(
+        guards.validate_searches, validates_only_what_was_found, "prevents/L1/phantom-read/z3-bmc", SEARCHES
+    ),
     _slip(guards.validate_reads, refuses_every_write, "progress/L1/handoff/z3-bmc"),
     Mutant(
         "tla-skips-written-cells",
@@ -236,4 +272,16 @@ L4 = _level(
         Edit("Guards", r"{NULL} \cup op.write_registry", r"{NULL} \cup op.read_registry"),
         "prevents/L4/A2/tlc",
     ),
+)
+L5 = _level(
+    "L5",
+    _forgets("commit", "the commit that supersedes a basis flags nothing"),
+    _forgets("land", "a release on a basis that is already stale is not flagged"),
+    Mutant(
+        "tla-flags-a-step-late",
+        "the TLA+ flags in the step after the one that supersedes a basis",
+        Edit("Ledger", r"ledger \cup Due'", r"ledger \cup Due"),
+        "prevents/L5/A7/tlc",
+    ),
+    invariants=[Always(flags_have_a_cause, engines=["z3-bmc"], within=BASES)],
 )

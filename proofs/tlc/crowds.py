@@ -50,10 +50,16 @@ CROWDS = {
         (_begin(0), _commit(0, "c1"), _begin(1, "c1")),
     ),
 }
+# For a machine that keeps the ledger: an effect on a basis, released before its commit or not yet.
+_RESTING = (_begin(0, "c1"), step("rest", op=0, cells=frozenset({"c1"})), step("issue", op=0, effect=0))
+_RESTING_CROWDS = [
+    (bounds(agents=2, ops=2, effects=1, bases=1), (*_RESTING, *released, _commit(0), _begin(1)))
+    for released in ([step("land", op=0, effect=0)], [])
+]
 
 
 def searches(twin: Twin) -> Iterator[Search]:
     """From each start that the machine can get to."""
-    for sizes, run in CROWDS.values():
+    for sizes, run in (*CROWDS.values(), *(_RESTING_CROWDS if "ledger" in twin.variables else ())):
         if refusal(twin.machine, run) is None:
             yield Search(twin, sizes, tuple(twin.machine.replay(run)[1:]))

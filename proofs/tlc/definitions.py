@@ -19,6 +19,8 @@ from latticework.spec.anomaly import Anomaly
 from latticework.spec.immutable import Map
 from latticework.spec.levels import Guard
 
+MOST_NEARBY = 16_000  # states around a shortest run, of which the nearest are taken
+
 # For each action: every way in which it may be asked for, and what its guards are then given.
 _ASKED = {
     "commit": (r"asker \in open, writes \in Writes(b)", ("History", "Committed(asker, writes)")),
@@ -74,7 +76,7 @@ def _inquiry(
     verb: str,
 ) -> Inquiry:
     """Two formulas that are never true agree for nothing, so `telling` must hold somewhere."""
-    nearby = Search(twin, reach.least_bounds(plan, near), reach.lead_up(plan, near, BASE))
+    nearby = Search(twin, reach.least_bounds(plan, near), reach.lead_up(plan, near, BASE), most=MOST_NEARBY)
     searches = [*(Search(twin, scope) for scope in whole), nearby]
 
     def conclude(answers: Sequence[Answer]) -> Outcome:

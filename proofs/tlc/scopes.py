@@ -30,6 +30,9 @@ _TUNED = {
     "A3": _Tuned(bounds(ops=2), Map(values=2), Map(values=1, ops=3), _THREE_OPS),
     "A6": _Tuned(bounds(cells=0, effects=2), Map(effects=3), Map(cells=1), Map(effects=4)),
     "A2": _Tuned(bounds(cells=0, tools=1), Map(tools=2), Map(cells=1), Map(cells=0, ops=2)),
+    "A7": _Tuned(bounds(ops=2, effects=1, bases=1), EMPTY, EMPTY, Map(values=2)),
+    "phantom-read": _Tuned(bounds(ops=2, searches=1), EMPTY, Map(deletes=1), Map(cells=2)),
+    "released-cascade": _Tuned(bounds(ops=2, effects=1), EMPTY, EMPTY, Map(agents=2)),
     "leaked-effect": _Tuned(bounds(cells=0, effects=1), Map(ops=2), EMPTY, Map(effects=2)),
     "duplicate-effect": _Tuned(bounds(cells=0, effects=1), Map(effects=3), EMPTY, Map(effects=4)),
 }
@@ -65,9 +68,10 @@ def for_comparing(row: Row) -> list[Scope]:
     ]
     if not row.is_runtime:
         scopes.append(Scope(bounds(ops=2, drafts=1), Map(values=2, replicas=1)))
+    if row.name in ("L0", "L1", "locking", "ssi"):  # the others have their searches from these
+        scopes.append(Scope(bounds(ops=2, searches=1), Map(deletes=1)))
     if row.name == "L0":
         scopes.append(Scope(bounds(ops=2, replicas=1), Map(replicas=2, drafts=1)))
-        scopes.append(Scope(bounds(ops=2, searches=1), Map(deletes=1)))
         scopes.append(Scope(bounds(bases=1, effects=1), Map(cells=2)))
         scopes.append(Scope(bounds(cells=0, ops=2, keys=1), Map(keys=2)))
     return scopes

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from latticework.models.ledger import flagged_history
 from latticework.models.machine import Machine
 from latticework.proofs.model import Edit, Model, Tla
 from latticework.proofs.plan import bounds
@@ -47,18 +48,27 @@ def on_base(name: str, init: str, next: str, **more: Any) -> Tla:
     return replace(usual, **more)
 
 
-def generated_level(name: str, guards: tuple[Guard, ...]) -> Tla:
+def history_of(machine: Machine, records: str = "History") -> str:
+    """In TLA+, with the flags of the ledger if the machine keeps one."""
+    return f"Flagged({records})" if machine.history is flagged_history else records
+
+
+def generated_level(machine: Machine, guards: tuple[Guard, ...]) -> Tla:
     conditions = [
         define(
             f"Generated{action.capitalize()}(known, asked)",
-            bullets("/\\", (applied(generated_guard(each), "known", "asked") for each in own)) or "TRUE",
+            bullets("/\\", (applied(generated_guard(each), known, "asked") for each in own)) or "TRUE",
         )
         for action in GUARD_ARGUMENTS
         for own in [[guard for guard in guards if guard.action == action]]
+        for known in ["known" if action == "land" else history_of(machine, "known")]
     ]
-    machine = "GeneratedNext(b) == Guarded(b, GeneratedCommit, GeneratedRetract, GeneratedLand)"
-    text = module("GeneratedLevel", ["Levels"], [comment(f"The level {name}."), *conditions, machine])
-    return on_base("GeneratedLevel", "BaseInit", "GeneratedNext", texts=Map(GeneratedLevel=text))
+    step = "GeneratedNext(b) == Guarded(b, GeneratedCommit, GeneratedRetract, GeneratedLand)"
+    below, init = "Levels", "BaseInit"
+    if machine.history is flagged_history:
+        below, init, step = "Ledger", "LedgerInit", rf"{step} /\ Flag"
+    text = module("GeneratedLevel", [below], [comment(f"The level {machine.name}."), *conditions, step])
+    return on_base("GeneratedLevel", init, "GeneratedNext", texts=Map(GeneratedLevel=text))
 
 
 def within(sizes: Bounds) -> Mapping[str, Any]:

@@ -25,6 +25,14 @@ def where(mask: Bools) -> Ints:
     return mask.nonzero()[0]
 
 
+def among(sought: Ints, ordered: Ints) -> Bools:
+    """`np.isin`, and much quicker, for numbers that are in order already."""
+    if not len(ordered):
+        return np.zeros(len(sought), bool)
+    found: Bools = ordered.take(ordered.searchsorted(sought), mode="clip") == sought
+    return found
+
+
 def run_starts(things: Things) -> Ints:
     """For each place, where the run of equal things that it is in begins."""
     starts = np.arange(len(things))

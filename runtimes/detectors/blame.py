@@ -12,11 +12,15 @@ from latticework.runtimes.detectors.arrays import Bools, Ints
 from latticework.runtimes.detectors.table import Table
 from latticework.spec.anomaly import Detector, Finding
 from latticework.spec.immutable import Record
-from latticework.spec.operation import History
+from latticework.spec.operation import History, Operation
 
 
 def _as_they_stand(*items: Any) -> Finding:
     return items
+
+
+def as_missed(i: Operation, j: Operation, cell: str) -> Finding:
+    return i, j, cell, i.read_values[cell], j.write_values[cell]
 
 
 class Blame(Record, frozen=True):

@@ -1,11 +1,11 @@
-"""The anomalies of one operation's effects."""
+"""The anomalies of effects."""
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from latticework.runtimes.detectors.arrays import Bools
+from latticework.runtimes.detectors.arrays import Bools, joined, major, minor, where
 from latticework.runtimes.detectors.blame import Blame, on_table
 from latticework.runtimes.detectors.table import Items, Table
 from latticework.spec.anomaly import Finding
@@ -35,10 +35,26 @@ def partial_batch(table: Table) -> Blame:
 
 @on_table("leaked-effect")
 def leaked_effect(table: Table) -> Blame:
-    co = table.items("co")
-    co = co[table.aborted[co.op]]
-    leaked = table.items("compensated").count(co) == 0
-    return Blame((co.op[leaked],), finding=lambda i: (i, _first_lacking(i.co, i.compensated))).one_each()
+    return Blame((where(table.aborted & table.out),), finding=_left_out)
+
+
+@on_table("released-cascade")
+def released_cascade(table: Table) -> Blame:
+    i, j = table.links
+    found = where(table.aborted[j] & table.out[i] & (i != j))
+    return Blame((i, j), finding=_left_out)[found].one_each(-j[found])
+
+
+@on_table("repeated-effect")
+def repeated_effect(table: Table) -> Blame:
+    """Among those with one key, each repeats the one before it, and the one after it if they tie."""
+    keys = table.items("effect_keys")
+    uses = np.sort(joined(keys.code, keys.op))
+    again = where((major(uses[1:]) == major(uses[:-1])) & (uses[1:] != uses[:-1]))
+    first, second = minor(uses[again]), minor(uses[again + 1])
+    ties = table.earlier[first] == table.earlier[second]
+    ops = np.concatenate((second, first[ties])), np.concatenate((first, second[ties]))
+    return Blame(ops, finding=lambda i, j: (i, j, min(i.effect_keys & j.effect_keys))).one_each()
 
 
 def _permuted(io: Items, co: Items, size: int) -> Bools:
@@ -53,6 +69,10 @@ def _repeated(i: Operation) -> Finding:
     return next(
         (i, effect, times) for effect, times in Counter(i.co).items() if times > max(1, issued[effect])
     )
+
+
+def _left_out(i: Operation, *others: Operation) -> Finding:
+    return i, *others, _first_lacking(i.co, i.compensated)
 
 
 def _first_lacking(effects: Sequence[Hashable], among: Sequence[Hashable]) -> Hashable:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from latticework.runtimes.detectors.arrays import Bools, Ints, joined, major, minor, run_starts
+from latticework.runtimes.detectors.arrays import Bools, Ints, among, joined, major, minor, run_starts
 from latticework.runtimes.detectors.columns import PARTS, Columns
 from latticework.spec.immutable import Record
 from latticework.spec.operation import History, Operation
@@ -44,10 +44,7 @@ class Accesses(Record, frozen=True):
         return self.key.searchsorted(joined(cell, op))
 
     def has(self, key: Ints) -> Bools:
-        if not len(self):
-            return np.zeros(len(key), bool)
-        found: Bools = self.key.take(self.key.searchsorted(key), mode="clip") == key
-        return found
+        return among(key, self.key)
 
 
 class Items(Record, frozen=True):
@@ -133,6 +130,17 @@ class Table:
         return ~self.aborted
 
     @cached_property
+    def surviving_writes(self) -> Accesses:
+        return self.writes[self.surviving[self.writes.op]] if self.aborted.any() else self.writes
+
+    @cached_property
+    def out(self) -> Bools:
+        """Whether an effect of each has reached the world, and has not been undone."""
+        co, out = self.items("co"), np.zeros(len(self), bool)
+        out[co.op[self.items("compensated").count(co) == 0]] = True
+        return out
+
+    @cached_property
     def links(self) -> tuple[Ints, Ints]:
         """Each operation with each of its predecessors that is in the history, in any order."""
         ids, preds = self.column("id"), self.items("preds")
@@ -151,6 +159,11 @@ class Table:
     def earlier(self) -> Ints:
         """How many committed before each did. This is its own place, unless commits tie."""
         return run_starts(self.column("write_time"))
+
+    @cached_property
+    def through(self) -> Ints:
+        """How many committed no later than each did."""
+        return self.earlier.searchsorted(self.earlier, "right")
 
     @cached_property
     def _places(self) -> Ints:

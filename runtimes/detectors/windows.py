@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from latticework.runtimes.detectors.arrays import joined
-from latticework.runtimes.detectors.blame import Blame, on_table
+from latticework.runtimes.detectors.blame import Blame, as_missed, on_table
 from latticework.runtimes.detectors.search import Differs, Rule, last_fit
 from latticework.runtimes.detectors.table import Accesses, Table
 from latticework.spec.anomaly import Finding
@@ -13,18 +13,18 @@ from latticework.spec.operation import Operation
 @on_table("A1")
 def stale_generation(table: Table) -> Blame:
     reads, writes, agent = table.reads, table.writes, table.column("agent")
-    return _rivals(table, reads, writes, _missed, Differs(agent[reads.op], agent[writes.op]))
+    return _rivals(table, reads, writes, as_missed, Differs(agent[reads.op], agent[writes.op]))
 
 
 @on_table("lost-update")
 def lost_update(table: Table) -> Blame:
-    writes = table.writes[table.surviving[table.writes.op]]
-    return _rivals(table, table.reads[writes.has(table.reads.key)], writes, _missed)
+    writes = table.surviving_writes
+    return _rivals(table, table.reads[writes.has(table.reads.key)], writes, as_missed)
 
 
 @on_table("blind-overwrite")
 def blind_overwrite(table: Table) -> Blame:
-    writes = table.writes[table.surviving[table.writes.op]]
+    writes = table.surviving_writes
     return _rivals(table, writes[~table.reads.has(writes.key)], writes, _overwritten)
 
 
@@ -37,10 +37,6 @@ def _rivals(
     raced, rival = last_fit(start, end, [*rules, Differs(own.value, writes.value)])
     i, j, cell = own.op[raced], writes.op[rival], own.cell[raced]
     return Blame((i, j), (cell,), finding).one_each(joined(table.earlier[j], cell))
-
-
-def _missed(i: Operation, j: Operation, cell: str) -> Finding:
-    return i, j, cell, i.read_values[cell], j.write_values[cell]
 
 
 def _overwritten(i: Operation, j: Operation, cell: str) -> Finding:

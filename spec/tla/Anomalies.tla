@@ -31,6 +31,13 @@ EffectReordering(h) ==
         /\ Len(i.co) = Len(i.io)
         /\ \E from \in Permutations(DOMAIN i.io) : \A k \in DOMAIN i.co : i.co[k] = i.io[from[k]]
 
+\* A7: i has an effect out and no flag, and a cell of its basis has since been left with another value.
+SupersededBasis(h) ==
+    \E i \in Surviving(h) : ~i.flagged /\ IsOut(i) /\ \E cell \in i.basis :
+        LET later == {j \in Surviving(h) : j.write_time > i.write_time /\ cell \in WriteSet(j)}
+            latest == {j \in later : \A k \in later : k.write_time <= j.write_time}
+        IN  latest /= {} /\ \A j \in latest : cell \in Missed(i, j)
+
 \* residue: i read a value that no other operation had written to that cell by then.
 Residue(h) ==
     \E i \in h : \E cell \in ReadSet(i) :
@@ -69,5 +76,36 @@ PartialBatch(h) ==
 
 \* leaked-effect: i is aborted, and an effect that reached the world was never undone.
 LeakedEffect(h) ==
-    \E i \in h : i.aborted /\ Items(i.co) \ Items(i.compensated) /= {}
+    \E i \in h : i.aborted /\ IsOut(i)
+
+\* stale-read: i read an old value of a cell that j had already changed, and nobody had changed it back.
+StaleRead(h) ==
+    \E i \in Surviving(h) : \E j \in Surviving(h) \ {i} : \E cell \in Missed(i, j) :
+        LET seen == i.read_values[cell]
+            wrote == {k \in h \ {i} : cell \in WriteSet(k) /\ k.write_values[cell] = seen}
+        IN  /\ j.write_time <= i.read_time
+            /\ \/ seen = NULL
+               \/ \E k \in h : k.read_time <= j.write_time /\ Get(k.read_values, cell, NULL) = seen
+               \/ \E k \in wrote : k.write_time < j.write_time
+            /\ \A k \in wrote : k.write_time \notin j.write_time .. i.write_time
+
+\* phantom-read: j put a value in a cell that i had searched for and not found.
+PhantomRead(h) ==
+    \E i, j \in Surviving(h) :
+        Inside(j, i) /\ \E cell \in i.searched \ ReadSet(i) : Get(j.write_values, cell, NULL) /= NULL
+
+\* repeated-effect: two operations made one effect happen.
+RepeatedEffect(h) ==
+    \E i \in h : \E j \in h \ {i} : i.effect_keys \cap j.effect_keys /= {}
+
+\* unseen-own-write: i missed a blind write of its own agent, which had begun and had not committed.
+UnseenOwnWrite(h) ==
+    \E i, j \in Surviving(h) :
+        /\ i.agent = j.agent
+        /\ j.read_time < i.read_time /\ i.read_time < j.write_time
+        /\ Missed(i, j) \ ReadSet(j) /= {}
+
+\* released-cascade: an effect of i is out, and an operation that it built on is aborted.
+ReleasedCascade(h) ==
+    \E i \in h : IsOut(i) /\ \E j \in h \ {i} : j.aborted /\ j.id \in i.preds
 ==============================================================================================================

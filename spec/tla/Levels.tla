@@ -12,7 +12,7 @@ Guarded(b, MayCommit(_, _), MayRetract(_, _), MayLand(_, _)) ==
            \/ \E writes \in Writes(b) : Commit(op, writes) /\ MayCommit(History, Committed(op, writes))
            \/ \E cells \in SUBSET b.cells : Read(op, cells)
            \/ Abandon(op)
-           \/ b.searches /\ \E cells \in SUBSET b.cells : Search(op, cells)
+           \/ b.searches /\ ops[op].replica = NULL /\ \E cells \in SUBSET b.cells : Search(op, cells)
            \/ b.bases /\ \E cells \in SUBSET b.cells : Rest(op, cells)
            \/ \E key \in b.keys : Happen(op, key)
     \/ \E ids \in SUBSET log : Retract(ids) /\ MayRetract(History, ids)
