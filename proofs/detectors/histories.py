@@ -63,7 +63,8 @@ def _own_slots(bounds: Bounds) -> list[Slot]:
 
 
 def _slots_of(field: str, bounds: Bounds) -> list[Slot]:
-    sizes = defaultdict(lambda: 2, agents=bounds["agents"], cells=bounds["cells"])  # two of any other sort
+    # Two of any other sort.
+    sizes = defaultdict(lambda: 2, agents=bounds["agents"], cells=bounds["cells"], keys=2)
     match SHAPES[field]:
         case MapOf(key):
             # The first value is 0, which trips a detector that mistakes a false value for an unwritten cell.
