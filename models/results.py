@@ -2,7 +2,7 @@
 
 from latticework.models.base import BASE
 from latticework.models.protocols.unguarded import UNGUARDED
-from latticework.models.state import State, history, watched
+from latticework.models.state import State, history
 from latticework.spec.anomalies.a1_stale_generation import stale_generation
 from latticework.spec.anomalies.a3_causal_cascade import causal_cascade
 from latticework.spec.anomalies.lost_update import lost_update
@@ -124,12 +124,9 @@ def unique_values_leave_a_residue(h: History) -> bool:
 
 
 def preds_were_read(s: State) -> bool:
-    """An operation has seen a value that each of its predecessors wrote."""
+    """An operation has read a value that each of its predecessors wrote, unless that one deleted a cell."""
     return all(
-        any(
-            cell in s.ops[pred].write_set and s.ops[pred].write_values[cell] == op.read_values[cell]
-            for cell in watched(op)
-        )
+        any(s.ops[pred].write_values[cell] in (None, op.read_values[cell]) for cell in s.ops[pred].write_set)
         for op in s.ops.values()
         for pred in op.preds
     )

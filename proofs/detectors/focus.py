@@ -43,7 +43,7 @@ class Focus:
 @cache
 def focus(anomaly: Anomaly, detector: Detector) -> Focus:
     for bounds, tries in LADDER:
-        if firing := list(islice(filter(anomaly.fires, _samples(bounds, tries)), 4)):
+        if firing := list(islice(filter(anomaly.fires, _samples(bounds, tries)), 12)):
             break
     witness = min((minimised(each, bounds, anomaly.fires) for each in firing), key=_size, default=())
     fields = _touched(anomaly, detector, [*firing, *_samples(LADDER[1][0], 50)])
@@ -66,9 +66,11 @@ def _samples(bounds: Bounds, count: int) -> Iterator[Ops]:
         )
 
 
-def _size(ops: Ops) -> tuple[int, int]:
+def _size(ops: Ops) -> tuple[int, int, int]:
+    """Last comes the number of times, as each one more leaves the search less room for other changes."""
     every = places(ops, WIDEST, VARIED)
-    return len(ops), sum(slot.get(ops[place]) != slot.options[0] for place, slot in every)
+    times = {time for op in ops for time in (op.read_time, op.write_time)}
+    return len(ops), sum(slot.get(ops[place]) != slot.options[0] for place, slot in every), len(times)
 
 
 def _touched(anomaly: Anomaly, detector: Detector, histories: list[Ops]) -> tuple[str, ...]:

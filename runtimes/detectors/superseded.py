@@ -23,7 +23,10 @@ def stale_read(table: Table) -> Blame:
 @on_table("A7")
 def superseded_basis(table: Table) -> Blame:
     basis = table.items("basis")
-    basis = basis[(table.surviving & table.out & ~table.column("flagged"))[basis.op]]
+    if len(basis.op):
+        basis = basis[(table.surviving & table.out & ~table.column("flagged"))[basis.op]]
+    if not len(basis.op):
+        return Blame((basis.op, basis.op), (basis.code,))
     reads = table.reads[among(table.reads.key, np.sort(joined(basis.code, basis.op)))]
     reads, j = _overwritten(table, reads, np.full(len(reads), len(table)))
     if len(reads):
