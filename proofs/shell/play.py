@@ -128,7 +128,7 @@ class Play:
     def _unreliably(self, atomic: Callable[..., Any], *hints: Any) -> Iterator[None]:
         if not self._depth:
             self._sections += 1
-            assert self._sections < 20_000, "no run goes round in circles"
+            assert self._sections < 5_000, "no run goes round in circles"
             if self._sections - 1 in self.scene.outage:
                 raise StoreError("the store is down")
         self._depth += 1

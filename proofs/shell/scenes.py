@@ -49,15 +49,24 @@ def _calm(*steps: tuple[Step, ...], queue: tuple[str, ...] = ()) -> Scene:
 
 
 _ASK, _CHARGE, _BOOK = ("ask", "book"), ("call", "charge"), ("call", "book")
-_READ, _ADD = ("read", "x"), ("add", "x")
+_READ, _ADD, _READ_Y, _ADD_Y = ("read", "x"), ("add", "x"), ("read", "y"), ("add", "y")
 # What chance seldom draws.
 RARE = (
     _calm((_READ, _CHARGE, _ASK), (_ADD,)),  # a blind write meets a point of no return
     _calm((_CHARGE, _ASK, _ASK, _ASK, _BOOK), (_BOOK,)),  # after a pivot, it comes late to a resource
     _calm((("detach", Program((_ADD,))), ("ponder", 10)), queue=("x",)),  # a task outwaits its parent
-    _calm((_READ, ("detach", Program((_CHARGE,), queue=("y",))), _ASK), (_ADD,)),  # and outlives an attempt
+    _calm(
+        (_READ, _READ_Y, _ASK, _ASK), (_ADD,), (_ASK, _ASK, _ASK, _ASK, _ADD_Y)
+    ),  # a retry holds both cells
+    # The task of a lost attempt still waits to make its call when that of the next attempt comes to it.
+    _calm(
+        (("ponder", 2),),
+        (_READ, ("detach", Program((_ADD_Y, _CHARGE))), _ASK, _READ_Y, ("ponder", 4)),
+        (_ADD,),
+        queue=("y",),
+    ),
     # Only the second attempt gets as far as an operation of its own, which calls one tool twice.
-    _calm((_READ, _ASK, ("read", "y"), ("run", Program((_CHARGE, _CHARGE)))), (_ADD,)),
+    _calm((_READ, _ASK, _READ_Y, ("run", Program((_CHARGE, _CHARGE)))), (_ADD,)),
 )
 
 
