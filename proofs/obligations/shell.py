@@ -8,7 +8,7 @@ from random import Random
 
 from latticework.proofs.obligation import Obligation, Outcome
 from latticework.proofs.plan import Plan
-from latticework.proofs.shell import stores, upkeep
+from latticework.proofs.shell import adapter, stores, upkeep
 from latticework.proofs.shell.play import Play
 from latticework.proofs.shell.promises import PROMISES
 from latticework.proofs.shell.scenes import RARE, Scene, scene
@@ -38,6 +38,8 @@ def derive(plan: Plan) -> Iterator[Obligation]:
         yield sampled(name, "promises", claim, partial(broken_in_a_scene, name), runs, agents=3, steps=4)
     claim = "On each runtime, `arun` keeps each promise in scenes that chance seldom draws."
     yield exhausted("runtimes", "promises", claim, _broken_in_rare_scenes, {"scenes": len(RARE)})
+    claim = "On a slow foreign store, every task ends, and no put or effect rests on what has changed."
+    yield sampled("mirror", "promises", claim, adapter.nothing_stale_lands, 100, agents=4)
     for name in ("unguarded", "pinned", "gated"):
         claim = f"Compacting {name} changes no cell, retraction or kept operation, and hides no source."
         yield sampled(name, "compaction", claim, partial(upkeep.compaction_goes_unnoticed, name), 2, steps=50)
