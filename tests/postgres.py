@@ -12,6 +12,8 @@ import shutil
 import socket
 import subprocess
 import tempfile
+import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -31,6 +33,12 @@ def unavailable(reason):
     pytest.skip(reason)
 
 
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
 class Server:
     """Use `shared_server()`, unless the test stops or restarts it."""
 
@@ -44,21 +52,19 @@ class Server:
             unavailable("PostgreSQL needs psycopg: pip install 'latticework[postgres]'")
         self.folder = Path(tempfile.mkdtemp(prefix="latticework-postgres-"))
         self._databases = itertools.count()
-        self._user = {}
+        self.user = {}
         if os.geteuid() == 0:  # PostgreSQL refuses to run as root
             nobody = pwd.getpwnam("nobody")
             os.chown(self.folder, nobody.pw_uid, nobody.pw_gid)
-            self._user = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            self.port = probe.getsockname()[1]
+            self.user = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+        self.port = free_port()
         self._run("initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync")
         self.start()
 
     def _run(self, program, *arguments, check=True):
         command = [self.binaries / program, "-D", self.folder / "data", *arguments]
         done = subprocess.run(
-            command, cwd=self.folder, capture_output=True, text=True, timeout=120, **self._user
+            command, cwd=self.folder, capture_output=True, text=True, timeout=120, **self.user
         )
         assert not check or done.returncode == 0, f"{program} failed: {done.stdout}{done.stderr}"
 
@@ -95,6 +101,36 @@ class Server:
         with psycopg.connect(self.url(), autocommit=True) as connection:
             connection.execute(f"CREATE SCHEMA {name}")
         return f"{self.url()}?options=-csearch_path%3D{name}"
+
+
+@contextmanager
+def pooler(server, pool_size=2):
+    """A real PgBouncer in transaction mode before that server. Gives its port."""
+    program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
+    if program is None:
+        unavailable("PgBouncer is not installed: no pgbouncer on PATH or in /usr/sbin")
+    port = free_port()
+    users, settings = server.folder / "users.txt", server.folder / f"pgbouncer-{port}.ini"
+    users.write_text('"postgres" ""\n')
+    settings.write_text(
+        f"[databases]\n* = host=127.0.0.1 port={server.port}\n"
+        f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+        f"auth_type = trust\nauth_file = {users}\n"
+        f"pool_mode = transaction\ndefault_pool_size = {pool_size}\nserver_round_robin = 1\n"
+    )
+    with subprocess.Popen([program, "-q", settings], **server.user) as process:
+        try:
+            while not is_listening(port):
+                assert process.poll() is None, "PgBouncer did not start"
+                time.sleep(0.01)
+            yield port
+        finally:
+            process.kill()
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 @functools.cache

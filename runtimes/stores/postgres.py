@@ -1,7 +1,7 @@
 """A store in PostgreSQL, for agents on many machines. Writers take turns on a lock of the head's table.
 
-A commit is two round trips: one locks and reads, and the other writes and commits. No setting outlives
-a database transaction, so a pooler may hand the server's connection to another client after each.
+A commit is two round trips: one locks and reads, and the other writes and commits. Behind a pooler, no
+setting or plan outlives a database transaction, as the server's connection then goes to another client.
 """
 
 import json
@@ -34,7 +34,7 @@ _TIME_LIMITS = {
     # A client that freezes inside a commit is cut off before those waiting behind it lose patience.
     "idle_in_transaction_session_timeout": f"{PATIENCE - 10}s",
 }
-# In the URL's `options`. A pooler would refuse these or drop them, so each transaction sets them.
+# In the URL's `options`. A pooler would refuse these or drop them, so they are set by a statement.
 _SETTING = re.compile(rf"(?<!\S)(?:-c\s*|--)({'|'.join(['search_path', *_TIME_LIMITS])})=((?:\\.|\S)*)")
 
 # Unlike a row's lock, this one is granted in order of asking and writes nothing. It lets readers through.
@@ -56,6 +56,7 @@ _HIDDEN = r"""
     SELECT quote_ident(nspname) FROM pg_namespace n JOIN pg_class ON relnamespace = n.oid
     WHERE relname = 'latticework_head' AND NOT has_schema_privilege(n.oid, 'USAGE')
     AND quote_ident(nspname) = ANY(regexp_split_to_array(current_setting('search_path'), '\s*,\s*'))"""
+_IDLE = pq.TransactionStatus.IDLE
 _CREATION_LOCK = int.from_bytes(b"Latt")
 
 
@@ -90,11 +91,18 @@ class _Connection:
         except BaseException:
             self.close()
             raise
-        # A pooler greets us with a process id of its own making. Behind one, no plan can be kept.
-        self._keeps_plans = pid == self.driver.info.backend_pid
+        # A pooler greets us with a process id of its own making. Behind one, nothing may stay on the server.
+        self._is_direct = pid == self.driver.info.backend_pid
+        self._settings: Sequence[bytes] = ()
 
-    def send(self, settings: bytes, statements: Sequence[Statement]) -> Rows:
-        texts = [settings] if self.driver.pgconn.transaction_status == pq.TransactionStatus.IDLE else []
+    def send(self, settings: Sequence[bytes], statements: Sequence[Statement]) -> Rows:
+        texts = []
+        if settings is not self._settings and self.driver.pgconn.transaction_status == _IDLE:
+            if self._is_direct:
+                self._rows(b";".join(b"SET " + each for each in settings))
+                self._settings = settings
+            else:
+                texts = [b"SET LOCAL " + each for each in settings]
         for sql, parameters in statements:
             if sql not in self._templates:
                 self._learn(sql, len(parameters), texts)
@@ -103,7 +111,7 @@ class _Connection:
 
     def _learn(self, sql: str, count: int, texts: list[bytes]) -> None:
         template = sql.replace("%", "%%").replace("?", "%b")
-        if self._keeps_plans and sql.startswith(("SELECT", "INSERT", "UPDATE", "DELETE")):
+        if self._is_direct and sql.startswith(("SELECT", "INSERT", "UPDATE", "DELETE")):
             name = f"latticework_{len(self._templates)}"
             numbered = template.encode() % tuple(b"$%d" % (place + 1) for place in range(count))
             texts.append(b"PREPARE %b AS %b" % (name.encode(), numbered))
@@ -143,10 +151,10 @@ class PostgresStore(SqlStore):
         given = {name: re.sub(r"\\(.)", r"\1", value) for name, value in _SETTING.findall(written)}
         if given:
             self._options["options"] = _SETTING.sub("", written).strip()
-        limits = (f"SET LOCAL {name} = {quote(given.get(name, ours))}" for name, ours in _TIME_LIMITS.items())
-        self._settings = ";".join(limits).encode()
+        limits = [f"{name} = {quote(given.get(name, ours))}".encode() for name, ours in _TIME_LIMITS.items()]
+        self._settings = limits
         try:
-            self._settings += f";SET LOCAL search_path = {self._schema(given.get('search_path'))}".encode()
+            self._settings = [*limits, f"search_path = {self._schema(given.get('search_path'))}".encode()]
             self._schema_version() if read_only else self._migrate()
         except BaseException:
             self.close()

@@ -1,7 +1,7 @@
 import itertools
 
 import pytest
-from postgres import postgres_server, shared_server  # noqa: F401
+from postgres import postgres_server, postgres_url, shared_server  # noqa: F401
 
 from latticework.runtimes.runtime import Runtime
 

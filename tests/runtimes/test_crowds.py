@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from latticework import Conflict, Runtime, check
+from latticework.runtimes.engine.places import WAITERS, whole_line
 
 
 def gather(calls):
@@ -36,6 +37,55 @@ def test_all_tasks_commit_within_two_attempts(make, level, agents):
     runtime = make(level)
     attempts = gather(lambda: (runtime.arun(str(n), increment) for n in range(agents)))
     assert (runtime.get("n"), max(attempts), check(runtime.history()).found) == (agents, 2, ())
+
+
+@pytest.mark.parametrize("store", ["sqlite"])
+def test_what_goes_to_and_from_the_store_grows_in_step_with_the_queue(make, monkeypatch):
+    runtime, traffic = make(), []
+    send = runtime.store._send
+
+    def counted(connection, statements):
+        rows = send(connection, statements)
+        traffic[-1] += len(repr((statements, rows)))
+        return rows
+
+    async def crowd(agents):
+        door = runtime.enqueue("door", ["n"])
+        tasks = [asyncio.create_task(runtime.arun("a", increment, queue=["n"])) for _ in range(agents)]
+        while len(runtime.claims._near) <= agents:
+            await asyncio.sleep(0.01)
+        door.release()
+        await asyncio.gather(*tasks)
+
+    monkeypatch.setattr(runtime.store, "_send", counted)
+    for agents in (50, 200):
+        traffic.append(0)
+        asyncio.run(crowd(agents))
+    assert traffic[1] < 4.5 * traffic[0]
+
+
+def test_waiters_keep_their_order_as_others_leave_the_middle(make):
+    runtime = make()
+    places = [runtime.enqueue(str(n), ["n", "n 1"] if n % 3 else ["n"]) for n in range(12)]
+    for place in (*places[3:6], places[-1]):
+        place.release()
+    for place in (*places[:3], *places[6:-1], runtime.enqueue("late", ["n"])):
+        assert whole_line(runtime.store, "n")[0] == place.token and place.ready()
+        place.release()
+    assert runtime.store.scan(WAITERS) == []
+
+
+def test_a_commit_gets_a_thread_though_the_loops_executor_is_full(tmp_path):
+    async def main(runtime):
+        loop, free = asyncio.get_running_loop(), threading.Event()
+        loop.set_default_executor(ThreadPoolExecutor(1))
+        blocked = loop.run_in_executor(None, free.wait, 30)
+        await runtime.arun("a", increment)
+        free.set()
+        return await blocked
+
+    with Runtime("L4", f"sqlite:///{tmp_path}/a.db") as runtime:
+        assert asyncio.run(main(runtime))
 
 
 def test_all_threads_commit(make):

@@ -9,6 +9,7 @@ from latticework.runtimes import runtime as runtime_module
 from latticework.runtimes.errors import Compacted, NotRetractable, StoreError
 from latticework.runtimes.records import Entry, Version
 from latticework.runtimes.runtime import Runtime
+from latticework.runtimes.stores import sqlite
 from latticework.spec.errors import UsageError
 from latticework.traces.api import check
 
@@ -118,6 +119,32 @@ def test_sqlite_is_not_held_during_generation(tmp_path, level):
             assert other.execute("PRAGMA journal_mode").fetchone() == ("wal",)
             # This is refused, with a 1, while any reader or writer is inside a transaction.
             assert other.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0] == 0
+
+
+def test_sqlite_checkpoints_only_while_no_other_connection_can_commit(tmp_path, monkeypatch):
+    """Before 3.51.3, a checkpoint beside a commit can corrupt the file."""
+    monkeypatch.setattr(sqlite, "LONGEST_WAL", 20_000)
+    path, connect, could_write = tmp_path / "a.db", sqlite.SqliteStore._connect, []
+
+    def try_to_write(statement):
+        if "wal_checkpoint" in statement:
+            with closing(sqlite3.connect(path, timeout=0)) as other:
+                could_write.append(False)
+                other.execute("BEGIN IMMEDIATE")  # SQLite drops what this function raises
+                could_write[-1] = True
+
+    def watched(store):
+        connection = connect(store)
+        assert connection.execute("PRAGMA wal_autocheckpoint").fetchone() == (0,)
+        connection.set_trace_callback(try_to_write)
+        return connection
+
+    monkeypatch.setattr(sqlite.SqliteStore, "_connect", watched)
+    with Runtime("L4", f"sqlite:///{path}") as runtime:
+        for _ in range(50):
+            runtime.run("a", increment)
+            assert (tmp_path / "a.db-wal").stat().st_size < 30_000
+        assert (runtime.get("n"), set(could_write)) == (50, {False})
 
 
 @pytest.mark.parametrize("store", ["postgres"])

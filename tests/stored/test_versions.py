@@ -1,4 +1,4 @@
-"""A store and a trace of version 1, as that version wrote them. Never write these files anew."""
+"""Stores and traces of earlier versions, as those versions wrote them. Never write these files anew."""
 
 import itertools
 import multiprocessing
@@ -14,6 +14,7 @@ from effects_world import World, new_url
 
 from latticework import Runtime, StoreError, check
 from latticework.cli import main
+from latticework.runtimes.engine.places import whole_line
 from latticework.runtimes.gated.frontiers import Frontiers
 from latticework.runtimes.stores.postgres import PostgresStore
 from latticework.runtimes.stores.sqlite import SqliteStore
@@ -24,14 +25,27 @@ DUMP = Path(__file__).with_name("version-1.sql").read_text(encoding="utf-8")
 TRACE = Path(__file__).with_name("version-1.jsonl")
 
 
+from_either = pytest.mark.parametrize("version", [1, 2])
+
+
+@pytest.fixture
+def version():
+    return 1
+
+
+def history_of(version):
+    return read_trace(Path(__file__).with_name(f"version-{version}.jsonl")).history
+
+
 @pytest.fixture(params=["sqlite", "postgresql"])
-def url(request, tmp_path):
+def url(request, version, tmp_path):
     url = new_url(request.param, tmp_path)
+    dump = Path(__file__).with_name(f"version-{version}.sql").read_text(encoding="utf-8")
     if request.param == "sqlite":
         with closing(sqlite3.connect(url.removeprefix("sqlite:///"))) as database:
-            database.executescript(DUMP)
+            database.executescript(dump)
     else:
-        script = DUMP.partition("\n")[2].replace(" WITHOUT ROWID", "").replace("id INTEGER", "id BIGINT")
+        script = dump.partition("\n")[2].replace(" WITHOUT ROWID", "").replace("id INTEGER", "id BIGINT")
         for column in ("name", "kind", "key"):
             script = script.replace(f"{column} TEXT", f'{column} TEXT COLLATE "C"')
         with psycopg.connect(url, autocommit=True) as database:
@@ -71,7 +85,8 @@ def test_with_no_outbox_it_remembers_the_first_runtime_to_open_it(tmp_path):
         Runtime("L0", url)
 
 
-def test_a_kill_before_any_statement_of_the_migration_loses_nothing(url):
+@from_either
+def test_a_kill_before_any_statement_of_the_migration_loses_nothing(url, version):
     store = SqliteStore if url.startswith("sqlite") else PostgresStore
     send = store._send
 
@@ -86,10 +101,12 @@ def test_a_kill_before_any_statement_of_the_migration_loses_nothing(url):
         child.join()
         if child.exitcode != 9:
             break
+        assert read_trace(url).history == history_of(version)  # which migrates nothing
     with Runtime("gated", url) as runtime:
-        assert (child.exitcode, tuple(runtime.history())) == (0, read_trace(TRACE).history)
+        assert (child.exitcode, tuple(runtime.history())) == (0, history_of(version))
 
 
+@from_either
 def test_many_processes_may_migrate_it_at_once(url):
     together = FORK.Barrier(6)
 
@@ -134,3 +151,25 @@ def test_a_place_in_the_queue_is_kept(world):
 def test_an_operation_can_still_be_retracted(world):
     world.runtime.retract(3)
     assert (world.log, world.runtime.get("hotel")) == (["cancel hotel"], None)
+
+
+@pytest.mark.parametrize("version", [2])
+def test_a_line_that_is_whole_in_its_cell_keeps_its_order(url):
+    with Runtime("L4", url, clock=lambda: 1000.0) as runtime:
+        place, order = runtime.enqueue("fourth", ["notes"]), []
+        while not place.ready():
+            with runtime.store.atomic():
+                order.append(runtime.claims.remove(whole_line(runtime.store, "notes")[0]).agent)
+        assert order == ["first", "second", "third"]
+
+
+@pytest.mark.parametrize("version", [2])
+def test_new_entries_refer_to_values_that_were_logged_whole(url):
+    with Runtime("L4", url) as runtime:
+        runtime.run("writer", lambda tx: tx.append("notes", "d"))
+        assert runtime.store.entry(5).reads == {"notes": 3}
+        runtime.run("writer", lambda tx: tx.append("notes", "e"))
+        runtime.retract(6)
+        assert [note[0] for note in runtime.get("notes")] == [*"abcd"]
+        runtime.retract(3)
+        assert runtime.state() == {"notes": ["a" * 300, "b" * 300]}
