@@ -37,7 +37,7 @@ def main(url: str | None = None) -> None:
             runtime.clear_flag(flag, for_good=True)  # from here on, the change is what rests on the date
         print(f"after a second look, the flight is on {airline['LW17']}")
         assert airline == {"LW17": "June 21"} and runtime.flagged() == []
-        assert_clean(runtime.history())
+        assert_clean(runtime.history(), level="L5")
 
 
 if __name__ == "__main__":
