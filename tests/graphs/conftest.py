@@ -2,6 +2,7 @@ import os
 from importlib.util import find_spec
 
 import pytest
+from postgres import shared_server
 
 MISSING = [name for name in ("langgraph", "langchain") if find_spec(name) is None]
 
@@ -28,3 +29,19 @@ def mode(request):
 @pytest.fixture(params=["ToolNode", "create_agent"])
 def host(request):
     return request.param
+
+
+def _place(kind, tmp_path):
+    if kind == "postgres":
+        return shared_server().new_schema()
+    return kind if kind == "memory" else str(tmp_path / "store.db")
+
+
+@pytest.fixture(params=["memory", "sqlite", "postgres"])
+def place(request, tmp_path):
+    return _place(request.param, tmp_path)
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def shared(request, tmp_path):
+    return _place(request.param, tmp_path)
