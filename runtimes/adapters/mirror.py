@@ -20,7 +20,7 @@ from latticework.runtimes.tokens import is_from_this_process, new_token
 from latticework.spec.immutable import replace
 
 MIRROR = "mirror"  # a table, which holds the epoch
-NEVER = 1e12  # as a deadline, which JSON must hold
+FOR_EVER = 4e6  # seconds: about the longest that a thread can be asked to wait
 
 
 class Mirror(Engine):
@@ -108,7 +108,8 @@ class _Own(Claims):
     """Neither a write to the store nor an effect can be called back, so whoever makes one keeps its lease."""
 
     def put(self, token: str, claim: Claim) -> None:
-        super().put(token, claim if lines.gives_way(claim) else replace(claim, deadline=NEVER))
+        kept = claim if lines.gives_way(claim) else replace(claim, deadline=self.clock() + FOR_EVER)
+        super().put(token, kept)
 
 
 class _Shared(Claims):

@@ -121,8 +121,7 @@ class Reader(Transaction):
         is_guarded, is_for_a_model = self.is_guarded, bool(self.premises and self.premises.is_read_only)
         standpoint.read(versions, is_guarded)
         for search in made:
-            if search.of_cells:
-                standpoint.searched(search, self._read_at.clock, is_guarded, is_for_a_model)
+            standpoint.searched(search, self._read_at.clock, is_guarded, is_for_a_model)
 
     def _see(self, unread: Collection[str]) -> tuple[Head, Versions]:
         """A foreign store has no past to read from, and past the point of no return no read is refused."""

@@ -12,6 +12,7 @@ from latticework.runtimes.recording.timeline import UNSEEN
 from latticework.runtimes.recording.values import as_json, digest
 from latticework.runtimes.records import Versions
 from latticework.runtimes.stores.base import Store
+from latticework.runtimes.values import NULL
 from latticework.spec.immutable import Record, replace
 
 RUNS = "runs"
@@ -113,7 +114,10 @@ class Standpoint(NamedTuple):
                 run.add(cell, Note(place, old.is_guarded, version.value, version.changes), is_own_write=True)
         for name, note in run.searches_seen(place):
             if known := _knowing(note, versions):
-                run.add(name, replace(known, place=place), is_own_write=True)
+                # A model knows of all its calls, though they run side by side.
+                run.add(
+                    name, known if note.is_for_a_model else replace(known, place=place), is_own_write=True
+                )
         for notes in self._replayed():
             for name, note in notes.items():
                 if name in versions:
@@ -147,15 +151,21 @@ class Standpoint(NamedTuple):
         return [replayed[place[:n]] for n in range(1, len(place) + 1) if place[:n] in replayed]
 
 
-def entered(note: Note, again: Search, current: Versions) -> list[str]:
+def entered(note: Note, again: Search, store: Store) -> list[str]:
     """What a search would find now, and missed then. An old item that has only moved up does not count."""
-    assert note.search
-
-    def is_new(cell: str) -> bool:
-        is_first_sight = current[cell].agent == UNSEEN and current[cell].changes == 1
-        return current[cell].writer > note.clock and not is_first_sight
-
-    return sorted(cell for cell in again.found - note.search.found if note.search.is_whole or is_new(cell))
+    search = note.search
+    assert search
+    new = again.found - search.found
+    if search.of_cells and search.is_whole:
+        return sorted(new)
+    under = [store.look(new)[1]] if search.of_cells else [store.under(prefix)[1] for prefix in new]
+    return sorted(
+        cell
+        for each in under
+        for cell, now in each.items()
+        if now.writer > note.clock and now.value != NULL and cell not in search.found
+        if not (now.agent == UNSEEN and now.changes == 1)  # first seen since, but perhaps there before
+    )
 
 
 def _knowing(note: Note, written: Mapping[str, object]) -> Note | None:

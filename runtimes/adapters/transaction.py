@@ -210,7 +210,7 @@ class MirrorTransaction(Reader):
         again = iter(answer.searches[len(self.searched) :])
         current = self._store.look(answer.items)[1]
         return [
-            (name, note, runs.entered(note, next(again), current))
+            (name, note, runs.entered(note, next(again), self._store))
             if note.search
             else (name, note, [name] * (current[name].changes != note.changes))
             for name, note in self._earlier.items()
@@ -226,7 +226,7 @@ class MirrorTransaction(Reader):
         if self.premises:
             return self.premises.appeared(cell) if note.search else self.premises.changed(cell)
         writer = self._store.look([cell])[1][cell].agent
-        stale = StaleRun(cell, None, as_json(values_of(items)[cell]), writer)
+        stale = StaleRun(cell, None, as_json(values_of(items).get(cell)), writer)
         stale.is_replayed = is_replayed
         return stale
 

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Collection, Sequence
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
-from langgraph.store.base import BaseStore, GetOp, ListNamespacesOp, Op, PutOp, SearchOp
+from langgraph.store.base import BaseStore, GetOp, ListNamespacesOp, MatchCondition, Op, PutOp, SearchOp
 from langgraph.store.memory import InMemoryStore
 
 from latticework.runtimes.adapters.foreign import Answer, Items, Search
@@ -38,7 +38,8 @@ class Foreign:
         return Answer(items, searches, reply)
 
     async def ask(self, mode: Mode, cells: Collection[str], questions: Sequence[Any] = ()) -> Answer:
-        return await self.query(mode, [*map(lookup, sorted(cells)), *map(_as_op, questions)])
+        """The searches come first, as a get makes `InMemoryStore` list its namespace."""
+        return await self.query(mode, [*map(_as_op, questions), *map(lookup, sorted(cells))])
 
     async def write(self, mode: Mode, puts: Items) -> Items:
         ops = list(puts.values())
@@ -77,4 +78,9 @@ async def either(
 
 def _as_op(question: Any) -> Op:
     """A search that was kept over a pause comes back as a list."""
-    return SearchOp(tuple(question[0]), *question[1:]) if isinstance(question, list) else question  # type: ignore[no-any-return]
+    if not isinstance(question, list):
+        return question  # type: ignore[no-any-return]
+    first, *rest = question
+    if len(question) == len(SearchOp._fields):
+        return SearchOp(tuple(first), *rest)
+    return ListNamespacesOp(tuple(MatchCondition(kind, tuple(path)) for kind, path in first or ()), *rest)

@@ -16,11 +16,11 @@ OUTSIDE = "outside"  # a writer that is seen, but is none of the agents being wa
 UNSEEN = "an unseen writer"  # one that shows only by what it had left before the first look
 RIVAL = "an unseen rival"  # one that has changed an item since
 NOBODY = "nobody seen at a store"
-# A trace that names one of these proves nothing. With each, what would have it checked.
-DOUBTS = {
-    RIVAL: f"record every writer, as {RIVAL} changed an item; Recorder(url=...) joins processes",
-    NOBODY: "compile the graph with its store, as no access to one was seen; if it uses none, "
-    "say Recorder(needs_store=False)",
+DOUBTS = {  # a trace that names one of these can fail, but cannot pass
+    RIVAL: "someone unseen changed an item during the recording (record every writer; "
+    "`Recorder(url=...)` joins processes)",
+    NOBODY: "no access to a store was seen (compile the graph with its store, or if it uses none, "
+    "say `Recorder(needs_store=False)`)",
 }
 
 

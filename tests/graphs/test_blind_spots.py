@@ -4,8 +4,7 @@ import asyncio
 import threading
 
 import pytest
-from graphs.kit import LONG, NS, agent, answers, found, invoke, meanwhile, parallel, scripted
-from graphs.kit import ScriptedModel
+from graphs.kit import LONG, NS, ScriptedModel, agent, answers, found, invoke, meanwhile, parallel, scripted
 from graphs.stores import aopened, opened
 from langchain.agents import create_agent
 from langchain.agents.middleware import SummarizationMiddleware
@@ -93,8 +92,12 @@ def test_a_summary_does_not_make_the_guard_or_the_recorder_forget(mode, is_raced
                 meanwhile(lambda: store.put(NS, "doc", {}))
             return plan
 
-        summary = SummarizationMiddleware(ScriptedModel(reply=lambda _: "So far."), trigger=("messages", 4), keep=("messages", 2))
-        app = create_agent(ScriptedModel(reply=reply), [read, idle, mail], middleware=[*guards, summary], store=store)
+        summary = SummarizationMiddleware(
+            ScriptedModel(reply=lambda _: "So far."), trigger=("messages", 4), keep=("messages", 2)
+        )
+        app = create_agent(
+            ScriptedModel(reply=reply), [read, idle, mail], middleware=[*guards, summary], store=store
+        )
         return answers(invoke(mode, recorder.watch(app)))[-1][:8], found(recorder)
 
     assert run() == ("mailed", {"A1"} if is_raced else set())

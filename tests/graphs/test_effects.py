@@ -42,7 +42,9 @@ def refunding(paid, pay=None):
 
 
 @pytest.mark.parametrize(
-    ("wrap", "guard"), [(tool, ToolGuard()), (guarded, None), (guarded, ToolGuard())], ids=["ToolGuard", "guarded", "both"]
+    ("wrap", "guard"),
+    [(tool, ToolGuard()), (guarded, None), (guarded, ToolGuard())],
+    ids=["ToolGuard", "guarded", "both"],
 )
 def test_tools_that_refund_at_once_pay_once(host, mode, store, wrap, guard):
     paid, recorder = [], Recorder()
@@ -118,9 +120,13 @@ def test_a_subagent_in_a_tool_neither_waits_for_it_nor_loses_an_update(mode, sto
         if reads_first:
             store.get(NS, "n")
         parallel(dict.fromkeys("abc", guarded(count))).invoke({})
-        return answers(invoke("sync", agent("ToolNode", scripted([("bump", {})] * 2), [bump], ToolGuard())))[1]
+        return answers(invoke("sync", agent("ToolNode", scripted([("bump", {})] * 2), [bump], ToolGuard())))[
+            1
+        ]
 
-    state = invoke(mode, agent("ToolNode", scripted([("delegate", {})]), [delegate], ToolGuard(), store=store))
+    state = invoke(
+        mode, agent("ToolNode", scripted([("delegate", {})]), [delegate], ToolGuard(), store=store)
+    )
     assert (answers(state), store.get(NS, "n").value) == (["null"], {"n": 5})
 
 
@@ -132,7 +138,11 @@ def test_nodes_that_refund_at_once_pay_once(place, mode, marked_as):
         """Pay."""
         paid.append(order)
 
-    call = effect(key="refund/{order}")(pay) if marked_as == "effect" else lambda n: tool(pay).invoke({"order": n})
+    call = (
+        effect(key="refund/{order}")(pay)
+        if marked_as == "effect"
+        else lambda n: tool(pay).invoke({"order": n})
+    )
 
     def story(store):
         node = guarded(lambda state: {"said": refunding(paid, call)()})
@@ -237,7 +247,9 @@ def test_where_no_effect_was_seen_they_are_unchecked(store):
     assert {anomalies[name].status for name in ("A6", "duplicate-effect", "repeated-effect")} == {"unchecked"}
 
 
-@pytest.mark.parametrize("marks", [(read_only, tool), (tool, read_only), (read_only,), (guarded, read_only, tool)])
+@pytest.mark.parametrize(
+    "marks", [(read_only, tool), (tool, read_only), (read_only,), (guarded, read_only, tool)]
+)
 def test_read_only_goes_above_or_below_tool(host, mode, marks):
     both, recorder = threading.Barrier(2, timeout=LONG), Recorder(needs_store=False)
 

@@ -31,7 +31,9 @@ def together(*jobs):
     with ExitStack() as stack:
         workers = []
         for job in jobs:  # one by one, as LangGraph's `setup` is not safe side by side
-            worker = subprocess.Popen([*WORKER, *job], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+            worker = subprocess.Popen(
+                [*WORKER, *job], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+            )
             workers.append(stack.enter_context(worker))
             assert worker.stdout.readline() == "ready\n"
         for worker in workers:
@@ -57,7 +59,9 @@ def test_a_sync_and_an_async_worker_lose_nothing_and_leave_one_clean_history(sha
         assert total(store) == 50
     assert_clean(url)
     history = Recorder(url).history()
-    assert [each["write_values"]["memory/n"]["n"] for each in history if not each["aborted"]] == [*range(1, 51)]
+    assert [each["write_values"]["memory/n"]["n"] for each in history if not each["aborted"]] == [
+        *range(1, 51)
+    ]
 
 
 def test_one_history_shows_the_update_that_two_unguarded_workers_lose(shared, tmp_path):
@@ -67,7 +71,9 @@ def test_one_history_shows_the_update_that_two_unguarded_workers_lose(shared, tm
 
 
 @pytest.mark.parametrize(("when", "left"), [("before", 0), ("after", 1)])
-def test_a_worker_killed_around_its_write_holds_the_item_for_its_lease_and_nothing_is_lost(shared, when, left):
+def test_a_worker_killed_around_its_write_holds_the_item_for_its_lease_and_nothing_is_lost(
+    shared, when, left
+):
     killed(f"dies {when} the write", shared)
     with opened(shared) as inner:
         store = GuardedStore(inner)
@@ -145,7 +151,9 @@ class Size(str, Enum):  # noqa: UP042
 
 
 def test_a_value_that_comes_back_changed_is_still_the_agents_own(shared, mode):
-    odd = {"size": Size.BIG, "big": 1.1e300} | ({} if "://" in shared else {"id": UUID(int=7), "is": Colour.RED})
+    odd = {"size": Size.BIG, "big": 1.1e300} | (
+        {} if "://" in shared else {"id": UUID(int=7), "is": Colour.RED}
+    )
 
     def write(n: int):
         """Write."""
@@ -158,7 +166,9 @@ def test_a_value_that_comes_back_changed_is_still_the_agents_own(shared, mode):
 
     def story(store):
         recorder, model = Recorder(), scripted([("read", {})], *([("write", {"n": n})] for n in (1, 2)))
-        state = invoke("sync", recorder.watch(agent("ToolNode", model, [read, write], ToolGuard(), store=store)))
+        state = invoke(
+            "sync", recorder.watch(agent("ToolNode", model, [read, write], ToolGuard(), store=store))
+        )
         assert (answers(state)[1:], found(recorder)) == (["null", "null"], set())
         assert_clean(recorder.history())
 

@@ -12,8 +12,8 @@ from langgraph.graph import START, StateGraph
 from langgraph.store.memory import InMemoryStore
 from langgraph.types import Command, interrupt
 
-from latticework.runtimes.errors import StaleRead
 from latticework.langgraph import GuardedStore, Recorder, guarded
+from latticework.runtimes.errors import StaleRead
 from latticework.runtimes.langgraph import internals
 
 LOST = {"A1", "lost-update"}
@@ -127,7 +127,9 @@ def test_the_window_spans_a_pause_and_ends_with_the_run(mode, store, durability)
     def load_if_asked(state):
         return state if "n" in state else load(state)
 
-    app = chain(load_if_asked, pause, plain(lambda s: s), guarded(save), store=store, checkpointer=InMemorySaver())
+    app = chain(
+        load_if_asked, pause, plain(lambda s: s), guarded(save), store=store, checkpointer=InMemorySaver()
+    )
     run(app, {}), run(app, Command(resume=1))
     put(store, 10)
     run(app, {"n": 3}), run(app, Command(resume=1))  # this run has read nothing
@@ -144,7 +146,9 @@ def test_the_window_outlives_the_process(shared):
 
     def run(given):
         with opened(shared) as inner:
-            chain(load, pause, guarded(save), store=GuardedStore(inner), checkpointer=saver).invoke(given, THREAD)
+            chain(load, pause, guarded(save), store=GuardedStore(inner), checkpointer=saver).invoke(
+                given, THREAD
+            )
 
     with opened(shared) as inner:
         put(inner, 0)

@@ -41,7 +41,8 @@ def race(store, look, guard, size=2):
 
 
 @pytest.mark.parametrize(
-    ("look", "anomaly"), [("listing", "phantom-read"), ("filter", "A1"), ("vector", "A1"), ("namespaces", "A1")]
+    ("look", "anomaly"),
+    [("listing", "phantom-read"), ("filter", "A1"), ("vector", "A1"), ("namespaces", "A1")],
 )
 def test_search_then_insert_is_found_unguarded_and_stores_once_guarded(look, anomaly):
     count, anomalies = race(InMemoryStore(index=INDEX), LOOKS[look], lambda node: node)
@@ -97,14 +98,18 @@ def test_loops_over_a_search_end_with_nothing_left(place, mode):
     play(mode, place, story)
 
 
-VALUE = st.none() | st.fixed_dictionaries({"n": st.integers(0, 2), "text": st.text("x", min_size=1, max_size=9)})
+VALUE = st.none() | st.fixed_dictionaries(
+    {"n": st.integers(0, 2), "text": st.text("x", min_size=1, max_size=9)}
+)
 PUTS = st.dictionaries(st.tuples(st.sampled_from("ab"), st.sampled_from("uvwxyz")), VALUE, max_size=6)
 FILTER = st.sampled_from([None, {"n": 1}, {"n": {"$gt": 0}}, {"n": {"$ne": 2}}])
 
 
 @settings(derandomize=True, database=None, deadline=None, max_examples=60)
 @given(PUTS, PUTS, FILTER, st.sampled_from([None, "xxx"]), st.integers(1, 4), st.integers(0, 2))
-def test_a_search_over_own_puts_gives_what_the_store_gives_once_they_are_made(old, new, only, query, limit, offset):
+def test_a_search_over_own_puts_gives_what_the_store_gives_once_they_are_made(
+    old, new, only, query, limit, offset
+):
     store = GuardedStore(InMemoryStore(index=INDEX))
 
     def work(puts):
@@ -171,7 +176,10 @@ def test_a_model_that_searched_before_another_saved_is_found_or_sent_back(host, 
 def test_a_models_own_saves_are_no_phantoms(host, guard):
     recorder, saves = Recorder(), [[("save", {"key": key}) for key in keys] for keys in ("ab", "c")]
     app = agent(host, scripted([("recall", {})], *saves), [recall, save], guard, store=InMemoryStore())
-    assert (answers(invoke("sync", recorder.watch(app)))[1:], found(recorder) - {"A6"}) == (["saved"] * 3, set())
+    assert (answers(invoke("sync", recorder.watch(app)))[1:], found(recorder) - {"A6"}) == (
+        ["saved"] * 3,
+        set(),
+    )
 
 
 def test_tools_that_search_and_then_insert_take_turns(place):
@@ -181,7 +189,9 @@ def test_tools_that_search_and_then_insert_take_turns(place):
 
     def story(store):
         def run(key):
-            app = agent("ToolNode", scripted([("remember", {"key": key})]), [remember], ToolGuard(), store=store)
+            app = agent(
+                "ToolNode", scripted([("remember", {"key": key})]), [remember], ToolGuard(), store=store
+            )
             return answers(invoke("sync", app))[0]
 
         with ThreadPoolExecutor(4) as pool:

@@ -1,4 +1,4 @@
-"""One process of several on a store: worker.py JOB PLACE MODE [RECORDER'S URL]. It starts on a line of input."""
+"""One process of several on a store: worker.py JOB PLACE MODE [the URL of a recorder]."""
 
 import asyncio
 import os
