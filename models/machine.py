@@ -33,6 +33,12 @@ def parameters(function: Callable[..., Any]) -> tuple[str, ...]:
     return function.__code__.co_varnames[: function.__code__.co_argcount]
 
 
+def is_about_states(lemma: Callable[..., Any]) -> bool:
+    """A level's lemma is a function of a history, unless it takes `s: State`, as an inferred one does."""
+    annotation = lemma.__annotations__.get("s")
+    return getattr(annotation, "__name__", annotation) == "State"
+
+
 def call(function: Callable[..., Any], scope: Mapping[str, Any]) -> Any:
     return function(*[scope[name] for name in parameters(function)])
 

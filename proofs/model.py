@@ -132,6 +132,7 @@ class Model:
     small: Scopes = ()
     assumes: str = ""  # a sentence that is added to each claim about the machine
     ending: Callable[[Any], str] | None = None  # adds to a witness's sentence, given its last state
+    about: str = ""  # what it is, for its page; by default, the docstring of its file
     driver: type[Driver] | None = None  # how a user names real code; `code` is made of it
     # The module and the name under which a user declared it. The lemmas of such a model are inferred.
     origin: tuple[str, str] | None = None

@@ -14,6 +14,7 @@ from rich.progress import Progress
 from latticework.conformance import api, pages, search, words
 from latticework.conformance.targets import BUILT_IN, file_of
 from latticework.drawing.text import printable
+from latticework.extensions import load
 from latticework.output.destinations import JSON_HELP, reserve
 
 
@@ -22,6 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add(
         "target", metavar="TARGET", help=f"FILE.py:NAME, a postgresql:// URL, or one of {', '.join(BUILT_IN)}"
     )
+    add("--with", dest="files", action="append", default=[], metavar="FILE.py", help="also load this file")
     add("--url", help="the database, for a postgres-* target")
     add("--level", help="fail only on the anomalies of this level, and exit 3 if one is unchecked")
     add("--prevents", action="append", default=[], metavar="ANOMALY", help="as --level, for one anomaly")
@@ -37,10 +39,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    required = api.requirements(args.level, args.prevents)
-    to = reserve(args.json, args.out, pages.names(), inputs=filter(None, [file_of(args.target)]))
+    catalogue = load(args.files)
+    required = api.requirements(args.level, args.prevents, catalogue)
+    inputs = [*filter(None, [file_of(args.target)]), *args.files]
+    to = reserve(args.json, args.out, pages.names(catalogue), inputs=inputs)
     with _tidy_on_signals(), _progress() as progress, redirect_stdout(sys.stderr):
-        report = api.conform(args.target, url=args.url, timeout=args.timeout, progress=progress)
+        report = api.conform(
+            args.target, url=args.url, timeout=args.timeout, files=args.files, progress=progress
+        )
     if to.json != "-":
         print(words.told(report, required))
     if to.folder:

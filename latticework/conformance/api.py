@@ -1,9 +1,11 @@
 """The three ways in: a report, an assertion, and one schedule."""
 
+import json
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from latticework.conformance import targets, words
@@ -22,10 +24,11 @@ TIMEOUT = 10.0
 LONGEST_TIMEOUT = 3600
 
 Named = str | Callable[[], Any]
+Files = Iterable[str | Path]  # that declare the user's own anomalies and levels
 
 
 class Conformance(Findings):
-    """What `conform` found. `row`, `level`, `faults` and `str()` are the public part."""
+    """What `conform` found. `row`, `level`, `levels`, `faults` and `str()` are the public part."""
 
     def __str__(self) -> str:
         return words.told(self)
@@ -35,14 +38,24 @@ class Conformance(Findings):
 
 
 def conform(
-    target: Named, *, url: str | None = None, timeout: float = TIMEOUT, progress: Progress = lambda *_: None
+    target: Named,
+    *,
+    url: str | None = None,
+    timeout: float = TIMEOUT,
+    files: Files = (),
+    progress: Progress = lambda *_: None,
 ) -> Conformance:
     """Drives a store through every schedule. `target` is as on the command line, or an adapter class."""
-    catalogue, started = load(), time.monotonic()
-    with _searching(target, url, timeout, catalogue) as (opened, search):
+    files, started = listed(files), time.monotonic()
+    catalogue = load(files)
+    with _searching(target, url, timeout, catalogue, files) as (opened, search):
         if search.start():
             search.run(progress)
     return Conformance.of(opened, catalogue, search, time.monotonic() - started)
+
+
+def listed(files: Files) -> list[str]:
+    return [str(each) for each in ([files] if isinstance(files, str | Path) else files)]
 
 
 def assert_conforms(
@@ -52,14 +65,16 @@ def assert_conforms(
     prevents: Iterable[str] = (),
     url: str | None = None,
     timeout: float = TIMEOUT,
+    files: Files = (),
 ) -> Conformance:
     """Fails unless the store has no fault, and prevents the level's anomalies and those listed.
 
     With neither, it fails on any anomaly that is not advisory.
     """
     __tracebackhide__ = True
-    required = requirements(level, prevents)
-    report = conform(target, url=url, timeout=timeout)
+    files = listed(files)
+    required = requirements(level, prevents, load(files))
+    report = conform(target, url=url, timeout=timeout, files=files)
     if report.status(required):
         short = [f"{name}: {report.row[name]}" for name in report.short_of(required or {})]
         reasons = ", ".join([*(f"it {DUTIES[duty].breach}" for duty in report.faults), *short])
@@ -69,13 +84,18 @@ def assert_conforms(
 
 
 def replay(
-    target: Named, steps: Sequence[Step], *, url: str | None = None, timeout: float = TIMEOUT
+    target: Named,
+    steps: Sequence[Step],
+    *,
+    url: str | None = None,
+    timeout: float = TIMEOUT,
+    files: Files = (),
 ) -> dict[str, str]:
     """Executes one schedule, and gives a sentence for each anomaly seen. A fault is an `AssertionError`."""
     __tracebackhide__ = True
     if problem := flaw(steps):
         raise UsageError(f"these steps cannot be run: {problem}")
-    catalogue = load()
+    catalogue = load(listed(files))
     with _searching(target, url, timeout, catalogue) as (_, search):
         if not search.start():
             raise AssertionError(" ".join(each.witness.sentence for each in search.sightings.values()))
@@ -88,9 +108,9 @@ def replay(
     return {each.name: of_history(seen.history, each).sentence for each in found}
 
 
-def requirements(level: str | None, prevents: Iterable[str]) -> Required | None:
+def requirements(level: str | None, prevents: Iterable[str], catalogue: Catalogue) -> Required | None:
     """The anomalies that a store must prevent, or None if nothing in particular was asked."""
-    catalogue, names = load(), (prevents,) if isinstance(prevents, str) else tuple(prevents)
+    names = (prevents,) if isinstance(prevents, str) else tuple(prevents)
     if level is not None and level not in catalogue.levels:
         raise UsageError(f"there is no level `{level}`; {suggest(str(level), catalogue.levels)}")
     for name in names:
@@ -102,10 +122,11 @@ def requirements(level: str | None, prevents: Iterable[str]) -> Required | None:
 
 @contextmanager
 def _searching(
-    target: Named, url: str | None, timeout: float, catalogue: Catalogue
+    target: Named, url: str | None, timeout: float, catalogue: Catalogue, files: Sequence[str] = ()
 ) -> Iterator[tuple[targets.Target, Search]]:
     if not 0 < timeout <= LONGEST_TIMEOUT:
         raise UsageError(f"the timeout is above 0 and at most {LONGEST_TIMEOUT} seconds, not {timeout}")
     with targets.opened(target, url) as opened, closing(Executor(opened.factory, timeout)) as executor:
         options = opened.options + (f", timeout={timeout:g}" if timeout != TIMEOUT else "")
+        options += f", files={json.dumps(files)}" if files else ""
         yield replace(opened, options=options), Search(executor, catalogue.anomalies)

@@ -10,19 +10,19 @@ from latticework.conformance.sampling import BOUNDS
 from latticework.drawing.markup import Markup, join, table, tag, with_code
 from latticework.drawing.page import page
 from latticework.drawing.timeline import timeline
-from latticework.extensions import load
 from latticework.output.traces import as_trace
 from latticework.proofs.obligation import Engine
 from latticework.proofs.report import JSON_VERSION
+from latticework.spec.catalogue import Catalogue
 
 Files = Mapping[str, tuple[str, str]]  # the trace and the diagram of each sighting that has a history
 TESTS = "test_conform.py"
 STYLES = {"prevents": "good", "admits": "bad"}
 
 
-def names() -> list[str]:
+def names(catalogue: Catalogue) -> list[str]:
     """Every file that a report may have."""
-    sightings = (*load().anomalies, *DUTIES)
+    sightings = (*catalogue.anomalies, *DUTIES)
     return ["index.html", TESTS, *(f"{name}.{suffix}" for name in sightings for suffix in ("jsonl", "svg"))]
 
 
@@ -79,6 +79,7 @@ def to_json(report: Findings, files: Files) -> dict[str, Any]:
         "matrix": {report.target.name: dict(report.row)},
         "implies": [],
         "level": report.level,
+        "levels": report.levels,
         "faults": report.faults,
     }
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, Self
 
 from latticework.conformance.adapter import METHODS
+from latticework.conformance.controls import is_shown_by
 from latticework.conformance.faults import DUTIES
 from latticework.conformance.schedule import methods_for
 from latticework.conformance.search import Search, Sighting
@@ -13,6 +14,7 @@ from latticework.conformance.witnesses import witness_of
 from latticework.proofs.obligation import Engine
 from latticework.spec.anomaly import Anomaly
 from latticework.spec.catalogue import Catalogue
+from latticework.spec.levels import CHAIN
 
 Status = Literal["prevents", "admits", "unchecked", "unknown"]
 Required = Mapping[str, bool]  # the anomalies that must not be admitted, and whether each has to be checked
@@ -42,9 +44,14 @@ class Findings:
 
     @property
     def level(self) -> str | None:
-        """The highest level that the store meets. A store with a fault has none."""
+        """The highest level of the chain that the store meets. A store with a fault has none."""
+        return next((each.name for each in reversed(CHAIN) if each.name in self.levels), None)
+
+    @property
+    def levels(self) -> list[str]:
+        """Every level that the store meets, the user's own among them."""
         met = [name for name in self.catalogue.levels if not self.short_of(required_by(name, self.catalogue))]
-        return None if self.faults else met[-1]
+        return [] if self.faults else met
 
     def short_of(self, required: Required) -> list[str]:
         wanting = (name for name in required if self.row[name] != "prevents")
@@ -54,10 +61,13 @@ class Findings:
         """The exit status. With nothing `required`, any anomaly that is not advisory is a failure."""
         serious = [name for name, each in self.catalogue.anomalies.items() if not each.advisory]
         cells = {self.row[name] for name in (serious if required is None else self.short_of(required))}
+        # The user's own anomalies were asked for, by the file that declares them.
+        own = {self.row[name] for name in serious if not self.catalogue.anomalies[name].ships}
+        unchecked = "unchecked" in (cells if required else own if required is None else ())
         if "admits" in cells or self.faults.keys() - {"returns"}:
             return 1
         # A hang is a time-out, which settles nothing.
-        return 3 if self.faults or "unknown" in cells or (required and "unchecked" in cells) else 0
+        return 3 if self.faults or "unknown" in cells or unchecked else 0
 
     @classmethod
     def of(cls, target: Target, catalogue: Catalogue, search: Search, seconds: float) -> Self:
@@ -73,7 +83,7 @@ def _cell(search: Search, anomaly: Anomaly) -> tuple[Status, str]:
     if anomaly.name in search.sightings:
         return "admits", ""
     witness = witness_of(anomaly)
-    if witness is None:
+    if witness is None or not (anomaly.ships or is_shown_by(witness, anomaly)):
         return "unchecked", "no schedule is known that shows it"
     needed, methods = methods_for(witness), search.executor.methods
     if methods and needed - methods:

@@ -10,6 +10,7 @@ from latticework.conformance.faults import DUTIES
 from latticework.conformance.report import Findings, Required, required_by
 from latticework.conformance.schedule import Step
 from latticework.drawing.text import count, printable
+from latticework.spec.levels import CHAIN
 
 IMPORT = "from latticework.conformance import replay"
 
@@ -54,13 +55,17 @@ def scope(report: Findings) -> str:
 def conclusion(report: Findings) -> str:
     if report.level is None:
         return "No level: a store with a fault is not safe, whatever it seems to prevent."
-    levels = list(report.catalogue.levels)
-    above = levels[levels.index(report.level) + 1 :]
-    if not above:
-        return f"Level {report.level}."
-    name = report.short_of(required_by(above[0], report.catalogue))[0]
-    why = f"it admits {name}" if report.row[name] == "admits" else f"{name} is {report.row[name]}"
-    return f"Level {report.level}. Not {above[0]}: {why}."
+    chain = [each.name for each in CHAIN]
+    own = [name for name in report.catalogue.levels if name not in chain]
+    others = (_standing(report, name) for name in (*chain[chain.index(report.level) + 1 :][:1], *own))
+    return " ".join([f"Level {report.level}.", *others])
+
+
+def _standing(report: Findings, level: str) -> str:
+    for name in report.short_of(required_by(level, report.catalogue)):
+        why = f"it admits {name}" if report.row[name] == "admits" else f"{name} is {report.row[name]}"
+        return f"Not {level}: {why}."
+    return f"Meets {level}."
 
 
 def test_of(report: Findings, name: str) -> str:

@@ -1,7 +1,7 @@
 """The pages that list obligations: one for each machine, and one for each kind."""
 
 from latticework.drawing.markup import Content, separated, tag
-from latticework.gallery import code
+from latticework.gallery import code, model
 from latticework.gallery.matrix import anchor, cell, shown
 from latticework.gallery.results import KINDS, listing
 from latticework.gallery.site import CELL_KINDS, Site, section, titled
@@ -31,14 +31,14 @@ def _machine(site: Site, name: str) -> str:
         _introduction(site, name),
         tag("details", tag("summary", "Its guards, in Python"), code.python(*guards)) if guards else None,
         (_cell(site, name, target) for target in targets),
-        section("Other obligations", listing(site, others)) if others else None,
+        section("Other obligations" if targets else "Obligations", listing(site, others)) if others else None,
     )
 
 
 def _introduction(site: Site, name: str) -> Content:
     rows = site.report.plan.rows
     if name not in rows:
-        return None
+        return model.head(site, site.models[name]) if name in site.models else None
     row = rows[name]
     if row.is_runtime:
         level = site.link(site.machine_pages[row.level], row.level)

@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 
 from latticework.drawing.graph import Graph, layout
-from latticework.drawing.markup import Content, table, tag
+from latticework.drawing.markup import Content, table, tag, with_code
 from latticework.drawing.text import count
 from latticework.drawing.timeline import figure
+from latticework.gallery import model
 from latticework.gallery.anomaly import gloss
 from latticework.gallery.counterexample import picture, title
 from latticework.gallery.evidence import kind_page
@@ -27,6 +28,17 @@ MOST_FAILURES = 3  # more would push the matrix off the page, so the rest are fo
 
 def files(site: Site, graphs: Sequence[Graph]) -> dict[str, str]:
     chain, cube, *more = graphs
+    if all(
+        each.obligation.subject in site.models and site.models[each.obligation.subject].origin
+        for each in site.report.results
+    ):
+        body = (
+            tag("h1", "Your models"),
+            tag("p", tag("b", tally(site))),
+            _own_models(site),
+            _obligations(site),
+        )
+        return {"index.html": site.page("Your models", *body)}
     page = site.page(
         TITLE,
         tag("h1", TITLE),
@@ -37,12 +49,14 @@ def files(site: Site, graphs: Sequence[Graph]) -> dict[str, str]:
             tag("b", tally(site)),
         ),
         _failures(site),
+        _own_models(site),
         tag("div.chain", picture(layout(chain), chain.caption)),
         tag("div", _matrix(site), id="matrix"),
         (section(each.title, _graph(each), anchor=each.name) for each in more),
         _steps(site),
         _cube(site, cube),
         _anomalies(site),
+        _models(site),
         _obligations(site),
     )
     return {"index.html": page}
@@ -116,6 +130,31 @@ def _anomalies(site: Site) -> Content:
         for anomaly in site.anomalies
     )
     return section("The anomalies", tag("ul.tiles", cards), anchor="anomalies")
+
+
+def _own_models(site: Site) -> Content:
+    return [
+        section(
+            site.link(site.machine_pages[name], name),
+            tag("p", with_code(model.paragraphs(each)[0])),
+            model.promises(site, each),
+        )
+        for name, each in site.models.items()
+        if each.origin
+    ]
+
+
+def _models(site: Site) -> Content:
+    tiles = [
+        tag(
+            "li",
+            site.link(site.machine_pages[name], tag("b", name)),
+            tag("p", with_code(model.paragraphs(each)[0])),
+        )
+        for name, each in site.models.items()
+        if not each.origin and not each.machine.history
+    ]
+    return section("Other models", tag("ul.tiles", tiles), anchor="models") if tiles else None
 
 
 def _obligations(site: Site) -> Content:

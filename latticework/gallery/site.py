@@ -9,7 +9,9 @@ from latticework.drawing.page import shell
 from latticework.drawing.svg import styles
 from latticework.gallery.exhibits import Exhibit, exhibits, file_names
 from latticework.output.destinations import PARTIAL
+from latticework.proofs.model import Model
 from latticework.proofs.obligation import Kind, Result
+from latticework.proofs.obligations.models import declared_models
 from latticework.proofs.report import Report
 from latticework.spec.anomaly import Anomaly
 from latticework.spec.levels import GENERATORS
@@ -24,8 +26,11 @@ class Site:
     exhibits: tuple[Exhibit, ...]
     by_obligation: Mapping[str, Exhibit]
     by_cell: Mapping[tuple[str, str], list[Result]]
-    machine_pages: Mapping[str, str]  # by name: every row, and whatever else prevents or admits something
+    machine_pages: Mapping[
+        str, str
+    ]  # by name: every row and model, and whatever else prevents or admits something
     anomaly_pages: Mapping[str, str]
+    models: Mapping[str, Model]  # those that the run is about, besides the rows
     root: str = ""  # the way from the page being written to the top folder
 
     @staticmethod
@@ -35,13 +40,20 @@ class Site:
         for each in report.results:
             if each.obligation.kind in CELL_KINDS:
                 by_cell.setdefault((each.obligation.subject, each.obligation.object), []).append(each)
+        subjects = {each.obligation.subject for each in report.results} - {*report.plan.rows}
+        models = {
+            each.name: each
+            for each in (*report.plan.catalogue.models.values(), *declared_models())
+            if each.name in subjects
+        }
         return Site(
             report,
             tuple(shown),
             {result.obligation.id: exhibit for exhibit in shown for result in exhibit.results},
             by_cell,
-            _pages("machines", [*report.plan.rows, *(subject for subject, _ in by_cell)]),
+            _pages("machines", [*report.plan.rows, *(subject for subject, _ in by_cell), *models]),
             _pages("anomalies", [*GENERATORS, *report.plan.catalogue.anomalies]),
+            models,
         )
 
     @property

@@ -20,17 +20,20 @@ from latticework.spec.discovery import declared
 from latticework.spec.errors import suggest
 
 
+def taken_names(catalogue: Catalogue) -> set[str]:
+    """In lower case, as names become file names."""
+    ours = (each.machine.name for each in (*declared(protocols, Protocol), *declared_models()))
+    return {name.lower() for name in (*catalogue.levels, *catalogue.anomalies, *ours)}
+
+
 def with_machines(
     catalogue: Catalogue, modules: Sequence[ModuleType], lines: Mapping[int, int | None]
 ) -> Catalogue:
     """`lines` gives, by its `id`, the line that made each declaration in the file that was given."""
-    ours = [
-        *(each.machine.name for each in declared(protocols, Protocol)),
-        *(each.name for each in declared_models()),
-    ]
-    taken = {name.lower() for name in (*catalogue.levels, *catalogue.anomalies, *ours)}
+    taken = taken_names(catalogue)
     rows: dict[str, Protocol] = {}
     models: dict[str, Model] = {}
+    abouts = {module.__file__: module.__doc__ or "" for module in modules}
     found = list(_declared(modules, lines))
     for each, origin, at in sorted(found, key=lambda entry: isinstance(entry[0], Model)):
         (check_model(each, at) if isinstance(each, Model) else check_machine(each.machine, at))
@@ -48,7 +51,7 @@ def with_machines(
             _check_protocol(each, catalogue, at)
             rows[name], models[name] = each, Model(each.machine, origin=origin)
         else:
-            models[name] = replace(completed(each, at), origin=origin)
+            models[name] = replace(completed(each, at), origin=origin, about=each.about or abouts[at.file])
     return replace(catalogue, models=models, protocols=rows)
 
 

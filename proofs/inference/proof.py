@@ -1,10 +1,12 @@
 """Proofs whose lemmas are inferred."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import count
 
 from latticework.models.machine import Invariant, Machine
+from latticework.proofs.goals import free_of
 from latticework.proofs.inference.atoms import Cube
 from latticework.proofs.inference.samples import visits
 from latticework.proofs.inference.search import GaveUp, Goal, Search
@@ -13,6 +15,7 @@ from latticework.proofs.scope import Scope, of_any_length
 from latticework.proofs.solver import unbounded
 from latticework.proofs.symbolic.steps import constants, sorts
 from latticework.proofs.witness import of_run
+from latticework.spec.anomaly import Anomaly
 from latticework.spec.immutable import Map
 from latticework.spec.sorts import Bounds, Sized
 
@@ -26,9 +29,9 @@ def prove(machine: Machine, goal: Goal, bounds: Bounds) -> Outcome:
     if proof := _checked(search, []):
         return proof
     try:
-        for count, sizes in enumerate(instances, start=1):
+        for tried, sizes in enumerate(instances, start=1):
             search.strengthen(sizes)
-            tries = (search.fewest(instances[:count]), search.cubes) if search.cubes else ()
+            tries = (search.fewest(instances[:tried]), search.cubes) if search.cubes else ()
             for cubes in dict.fromkeys(map(tuple, tries)):
                 if proof := _checked(search, cubes):
                     return proof
@@ -38,12 +41,14 @@ def prove(machine: Machine, goal: Goal, bounds: Bounds) -> Outcome:
     return _checked(search, search.cubes, patient=True) or failed
 
 
-def or_inferred(found: Outcome, machine: Machine, goal: Goal, bounds: Bounds) -> Outcome:
-    """What the ordinary engines found, unless inferred lemmas prove more."""
-    if found.verdict == "proved":
+def or_inferred(found: Outcome, machine: Machine, anomaly: Anomaly) -> Outcome:
+    """What the ordinary engines made of a user's claim to prevent it, unless inferred lemmas prove that."""
+    if found.verdict == "proved" or (found.witness and found.witness.anomaly):
         return found
-    proof = prove(machine, goal, bounds)
-    return proof if proof.ok else replace(found, detail=f"{found.detail} {proof.detail}".strip())
+    name = anomaly.definition.__name__
+    text = f"def never_{name}(s: State) -> bool:\n    return not any(True for _ in {name}(history(s)))\n"
+    proof = prove(machine, Goal(free_of(machine, anomaly), as_lemma=text), {})
+    return proof if proof.ok else replace(found, detail=f"{proof.detail} {found.detail}".strip())
 
 
 def _instances(machine: Machine, bounds: Bounds) -> list[Map[str, int]]:
@@ -60,24 +65,34 @@ def _instances(machine: Machine, bounds: Bounds) -> list[Map[str, int]]:
 def _checked(search: Search, cubes: Sequence[Cube], patient: bool = False) -> Outcome | None:
     """The ordinary induction, over the very text of the lemmas."""
     machine, goal = search.machine, search.goal
-    subject = goal.invariants[0].__name__ if goal.invariants else "refinement"
-    stem = re.sub(r"\W", "_", subject)
-    found = [search.defined(f"{stem}_lemma_{number}", cube) for number, cube in enumerate(cubes, start=1)]
-    lemmas = [lemma for lemma, _ in found]
-    whole = replace(machine, lemmas=(*search.claims, *lemmas))
-    if not unbounded.is_inductive(whole, goal.abstract, patient):
+    stem = re.sub(r"\W", "_", goal.invariant.__name__ if goal.invariant else "refinement")
+    taken = {lemma.__name__ for lemma in machine.lemmas}
+    names = (name for number in count(1) if (name := f"{stem}_lemma_{number}") not in taken)
+    found = dict(search.defined(next(names), cube) for cube in cubes)
+    if not unbounded.is_inductive(replace(machine, lemmas=(*search.claims, *found)), goal.abstract, patient):
         return None
-    names = [lemma.__name__ for lemma in lemmas]
     detail = f"By induction over {len(machine.actions)} actions."
-    for label, each in (("Lemmas", [lemma.__name__ for lemma in machine.lemmas]), ("Inferred", names)):
-        detail += f" {label}: {', '.join(each)}." if each else ""
-    listed = f"# To spare the search, list {'these' if len(found) > 1 else 'this'} in `lemmas=[...]`.\n"
-    return Outcome("proved", detail=detail, paste=listed + "\n\n".join(t for _, t in found) if found else "")
+    for label, lemmas in (("Lemmas", machine.lemmas), ("Inferred", found)):
+        detail += f" {label}: {', '.join(each.__name__ for each in lemmas)}." if lemmas else ""
+    return Outcome("proved", detail=detail, paste=_to_paste(machine, goal, found) if found else "")
+
+
+def _to_paste(machine: Machine, goal: Goal, found: Mapping[Invariant, str]) -> str:
+    """Written lemmas are inductive together, and these may be so only along with the claim."""
+    texts, besides = list(found.values()), ""
+    alone = replace(machine, lemmas=(*machine.lemmas, *found))
+    if goal.invariant and not unbounded.is_inductive(alone, None, patient=False):
+        texts += [goal.as_lemma] if goal.as_lemma else []
+        besides = "" if goal.as_lemma else f", with `{goal.invariant.__name__}`"
+    imported = ["from latticework.base import State, history\n"] if machine.history else []
+    return f"# To spare the search, list these in `lemmas=[...]`{besides}.\n" + "\n\n".join(
+        [*imported, *texts]
+    )
 
 
 def always(machine: Machine, claim: Invariant, shows: str, bounds: Bounds) -> Outcome:
     """For a user's model. Short of a proof, larger instances are searched, as the bounds may hide a bug."""
-    proof = prove(machine, Goal((claim,)), bounds)
+    proof = prove(machine, Goal(claim), bounds)
     if proof.ok:
         return proof
     searched = list(_wider(machine, claim, of_any_length(bounds)))

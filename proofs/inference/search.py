@@ -28,8 +28,9 @@ ROUNDS, WORK = 150, 150_000_000
 
 @dataclass(frozen=True)
 class Goal:
-    invariants: tuple[Invariant, ...] = ()  # besides the machine's lemmas
+    invariant: Invariant | None = None  # besides the machine's lemmas
     abstract: Machine | None = None  # that must match every step
+    as_lemma: str = ""  # the invariant as Python, if the user has no function for it
 
 
 class GaveUp(Exception):
@@ -44,7 +45,7 @@ def _reached(machine: Machine, bounds: Bounds) -> list[Any]:
 class Search:
     def __init__(self, machine: Machine, goal: Goal, largest: Bounds) -> None:
         self.machine, self.goal, self.largest = machine, goal, Map(largest)
-        self.claims = tuple(dict.fromkeys((*machine.lemmas, *goal.invariants)))
+        self.claims = tuple(dict.fromkeys(filter(None, (*machine.lemmas, goal.invariant))))
         self.cubes: list[Cube] = []
         self.rounds = 0
         self._names = atoms.namespace(state_shape(machine))

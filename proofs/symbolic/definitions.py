@@ -8,7 +8,8 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from latticework.models.machine import parameters
+from latticework.models.machine import is_about_states, parameters
+from latticework.models.state import State
 from latticework.proofs.symbolic.first_order import FirstOrder, Node
 from latticework.proofs.symbolic.interpreter import holds, run
 from latticework.proofs.symbolic.operations import items, mapped
@@ -84,4 +85,8 @@ def guard_formula(guard: Guard) -> Node:
 
 
 def lemma_formula(lemma: Lemma) -> Node:
-    return _condition(lemma, ("h",))
+    if not is_about_states(lemma):
+        return _condition(lemma, ("h",))
+    g = FirstOrder()
+    formula: Node = holds(g, lemma, variable(g, g.leaf, shape_of(State), ("s",)))
+    return formula
