@@ -61,7 +61,19 @@ def reads_are_the_primarys(s: State) -> bool:
 # Without `retract`, the log is append-only.
 SECONDARY = BASE.extended(
     "secondary",
-    without=("retract", "draft", "peek", "offer", "issue", "land", "compensate", "search", "rest", "happen"),
+    without=(
+        "retract",
+        "draft",
+        "peek",
+        "offer",
+        "issue",
+        "land",
+        "compensate",
+        "search",
+        "rest",
+        "happen",
+        "inherit",
+    ),
     guards=[("begin", is_sent_to_a_replica), ("begin", plans_nothing)],
 )
 

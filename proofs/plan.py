@@ -16,7 +16,7 @@ from latticework.spec.levels import CHAIN, Level
 from latticework.spec.sorts import Bounds
 
 # Every bound of the base machine. A feature is off at 0.
-_FEATURES = ("tools", "effects", "replicas", "keys", "drafts", "deletes", "searches", "bases")
+_FEATURES = ("tools", "effects", "replicas", "keys", "drafts", "deletes", "searches", "bases", "merges")
 BOUND_NAMES = ("agents", "cells", "values", "ops", *_FEATURES)
 
 

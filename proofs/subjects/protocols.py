@@ -95,7 +95,7 @@ def _runtime(protocol: Protocol, init: str, *mutants: Mutant, claims: Sequence[C
     code = Code(
         partial(RuntimeDriver, protocol),
         sampled=bounds(
-            agents=2, cells=2, values=2, ops=7, tools=2, effects=3, deletes=1, searches=1, bases=1
+            agents=2, cells=2, values=2, ops=7, tools=2, effects=3, deletes=1, searches=1, bases=1, merges=1
         ),
         explored=(
             bounds(ops=2, values=2),
@@ -232,7 +232,7 @@ GATED = Model(
     code=Code(
         GatedDriver,
         sampled=bounds(
-            agents=2, cells=2, values=2, ops=6, tools=2, effects=3, deletes=1, searches=1, bases=1
+            agents=2, cells=2, values=2, ops=6, tools=2, effects=3, deletes=1, searches=1, bases=1, merges=1
         ),
         explored=(
             EFFECTS,

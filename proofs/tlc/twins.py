@@ -74,7 +74,7 @@ def generated_level(machine: Machine, guards: tuple[Guard, ...]) -> Tla:
 def within(sizes: Bounds) -> Mapping[str, Any]:
     """The bounds as Base.tla's record `b`."""
     sets = {name: frozenset(sort.elements(sizes)) for name, sort in _SETS.items()}
-    switches = {name: sizes[name] > 0 for name in ("drafts", "deletes", "searches", "bases")}
+    switches = {name: sizes[name] > 0 for name in ("drafts", "deletes", "searches", "bases", "merges")}
     return {**sets, "ops": sizes["ops"], "effects": sizes["effects"], **switches}
 
 

@@ -16,7 +16,6 @@ from latticework.runtimes.reducers import Reducer
 from latticework.runtimes.tokens import new_token
 from latticework.runtimes.values import distinct_names, encode, require_fits, require_name
 from latticework.spec.errors import UsageError
-from latticework.spec.immutable import EMPTY
 
 T = TypeVar("T")
 Seen = tuple[Head, Versions]
@@ -30,7 +29,7 @@ class Access(Draft):
         self.token = lease.token if lease else new_token()
         self._engine, self._store, self._mechanisms = engine, engine.store, engine.mechanisms
         self._lease = lease
-        self._inherited: Versions = EMPTY  # what a sandbox read, if this is its merge
+        self._inherited: tuple[Versions, ...] = ()  # what a sandbox read, if this is its merge
         self._irrevocable = False  # it has passed the point of no return
         self._contributions: dict[str, tuple[tuple[Reducer, str], ...]] = {}
         self._begun = self._read_at = self._store.head()
@@ -57,7 +56,7 @@ class Access(Draft):
         for prefix in searched.prefixes:
             self.scan(prefix)
         self.read_many(reads)
-        self._inherited = {**searched.emptied, **reads}
+        self._inherited += searched.emptied, reads
         return self._reads
 
     def touched(self) -> set[str]:
@@ -84,7 +83,7 @@ class Access(Draft):
 
     def _sources(self) -> tuple[Versions, ...]:
         """Their writers are its predecessors. To see that a cell is gone is to read from its delete."""
-        return self._reads, self._searches.emptied, self._inherited
+        return self._reads, self._searches.emptied, *self._inherited
 
     def _to_write(self) -> list[str]:
         return [*self._writes, *self._contributions]

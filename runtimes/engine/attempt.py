@@ -172,8 +172,8 @@ class Attempt(Access):
         preds, replaced = set(), {}  # plain loops, as a comprehension costs a call
         for version in reads.values():
             preds.add(version.writer)
-        if self._inherited:
-            preds.update(version.writer for version in self._inherited.values())
+        for seen in self._inherited:
+            preds.update(version.writer for version in seen.values())
         if self._searches.prefixes:  # a delete that is compacted can never be retracted
             preds.update(
                 each.writer for each in self._searches.emptied.values() if each.writer > head.horizon

@@ -156,6 +156,12 @@ Search(op, cells) ==
            kept == {cell \in ReadSet(seen) : cell \in ReadSet(ops[op]) \/ seen.read_values[cell] /= NULL}
        IN  Becomes(op, [seen EXCEPT !.read_values = Only(@, kept), !.searched = @ \cup cells])
 
+\* The merge of a sandbox also depends on an earlier writer of a cell, whose value the sandbox saw.
+Inherit(op, source) ==
+    /\ op \in open /\ source \in log \ ops[op].preds
+    /\ ops[source].write_time <= ops[op].read_time /\ WriteSet(ops[source]) \cap Watched(ops[op]) /= {}
+    /\ Becomes(op, [ops[op] EXCEPT !.preds = @ \cup {source}])
+
 Rest(op, cells) ==
     /\ op \in open /\ cells \subseteq ReadSet(ops[op]) /\ cells /= ops[op].basis
     /\ Becomes(op, [ops[op] EXCEPT !.basis = cells])
@@ -175,7 +181,7 @@ CONSTANTS
 
 Bounds == [agents |-> Agents, cells |-> Cells, values |-> Values, tools |-> Tools, replicas |-> Replicas,
            ops |-> MaxOps, effects |-> MaxEffects, drafts |-> Drafts, deletes |-> TRUE,
-           searches |-> FALSE, bases |-> FALSE, keys |-> {}]
+           searches |-> FALSE, bases |-> FALSE, merges |-> FALSE, keys |-> {}]
 
 \* Ids are interchangeable, so they are handed out in order.
 NextId(b) == LET begun == Cardinality(DOMAIN ops) IN IF begun < b.ops THEN {begun} ELSE {}

@@ -60,6 +60,7 @@ GatedNext(b) ==
            \/ \E writes \in Writes(b) : GatedCommit(op, writes)
            \/ \E cells \in SUBSET b.cells :
                   \E lists \in Ways(b, cells) : SsiLook(op, cells, lists) /\ UNCHANGED gate
+           \/ b.merges /\ \E source \in log : Inherit(op, source) /\ UNCHANGED <<stale, gate>>
            \/ StoreRest(b, op) /\ UNCHANGED <<stale, gate>>
            \/ GatedAbandon(op)
     \/ \E op \in open \cup log, effect \in Effects(b) :

@@ -14,6 +14,7 @@ Guarded(b, MayCommit(_, _), MayRetract(_, _), MayLand(_, _)) ==
            \/ Abandon(op)
            \/ b.searches /\ ops[op].replica = NULL /\ \E cells \in SUBSET b.cells : Search(op, cells)
            \/ b.bases /\ \E cells \in SUBSET b.cells : Rest(op, cells)
+           \/ b.merges /\ \E source \in log : Inherit(op, source)
            \/ \E key \in b.keys : Happen(op, key)
     \/ \E ids \in SUBSET log : Retract(ids) /\ MayRetract(History, ids)
     \/ \E tools \in SUBSET b.tools : Offer(tools)

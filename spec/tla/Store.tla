@@ -29,6 +29,7 @@ Protocol(b, OnBegin(_, _, _, _), OnLook(_, _, _), OnCommit(_, _), OnAbandon(_), 
            \/ \E writes \in Writes(b) : OnCommit(op, writes)
            \/ \E cells \in SUBSET b.cells : \E lists \in Ways(b, cells) : OnLook(op, cells, lists)
            \/ StoreRest(b, op) /\ UNCHANGED own
+           \/ b.merges /\ \E source \in log : Inherit(op, source) /\ UNCHANGED own
            \/ OnAbandon(op)
            \/ \E key \in b.keys : IsUnused(key) /\ Happen(op, key) /\ UNCHANGED own
            \/ \E effect \in Effects(b) :

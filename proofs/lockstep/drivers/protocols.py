@@ -12,9 +12,11 @@ from latticework.models.state import State
 from latticework.proofs.lockstep.driver import Driver
 from latticework.proofs.lockstep.timekeeper import LEASE, Timekeeper
 from latticework.runtimes.core.overlaps import prefixes_in
+from latticework.runtimes.core.searches import Searches
 from latticework.runtimes.engine.effects import Effect
 from latticework.runtimes.engine.transaction import Transaction
 from latticework.runtimes.errors import Conflict
+from latticework.runtimes.records import Version
 from latticework.runtimes.runtime import Runtime
 from latticework.runtimes.values import decode
 from latticework.spec.errors import UsageError
@@ -55,7 +57,7 @@ class RuntimeDriver(Driver):
             return guard == "are_surviving" and len(args["ids"]) == 1 and args["ids"] <= self.txs.keys()
         if step.action in ("land", "fail"):
             return (args["op"], args["effect"]) in self.effects
-        if step.action in ("offer", "expire", "happen") or args["op"] not in self.txs:
+        if step.action in ("offer", "expire", "happen", "inherit") or args["op"] not in self.txs:
             return False
         if guard == "is_open":  # one way to misuse a finished transaction in each action is enough
             return not args["writes"] and not args["effect"] and args["cells"] in (None, {"c1"})
@@ -83,6 +85,13 @@ class RuntimeDriver(Driver):
     def search(self, op: OpId, cells: frozenset[Cell]) -> None:
         self.searched |= cells
         self.returned[op] |= self.txs[op].scan(prefix_of(cells))
+
+    def inherit(self, op: OpId, source: OpId, cell: Cell) -> None:
+        tx, seen = self.txs[op], {cell: Version(writer=self.txs[source].id or 0)}
+        if cell in self.returned[op]:
+            tx.inherit(seen, Searches())
+        else:
+            tx.inherit({}, Searches(emptied=seen))
 
     def rest(self, op: OpId, cells: frozenset[Cell]) -> None:
         self.txs[op].rest_on(cells)
