@@ -1,5 +1,6 @@
 """Waiting for one's turn at some cells. A wait that could never end is an error."""
 
+import math
 from collections.abc import Callable, Collection
 from functools import partial
 
@@ -12,6 +13,7 @@ from latticework.runtimes.waiting import NotYet, owners, wait_until
 from latticework.runtimes.waiting.modes import Mode
 
 WATCH = 0.25  # seconds between looks for a deadlock, where others can close one meanwhile
+FEW = 8  # with more ahead, that look waits a WATCH for each of them, as it has to follow them all
 GRACE = 5.0  # seconds for an enclosing operation to end. Nobody can see whether it is waiting for this one.
 
 _HELD_UP = (
@@ -37,7 +39,8 @@ async def await_turn(
     """
     enclosing = {tx.token for tx in nesting.around() if tx.status == "open"} - {lease.token}
     holds_up_others = owners.holds_up_any(mode.waiter, but=lease.token)
-    joined, polls, graced_until = False, False, engine.clock() + min(GRACE, lease.seconds / 4)
+    joined, polls, watched_at = False, False, engine.clock()
+    graced_until = watched_at + min(GRACE, lease.seconds / 4)
 
     def is_held_up(token: str) -> bool:
         if token in enclosing and (claim := engine.claims.of(token)):
@@ -45,10 +48,18 @@ async def await_turn(
                 return True
         return owners.holds_up(mode.waiter, token)
 
-    def may_be_stuck() -> bool:
-        if holds_up_others or any(map(engine.claims.of, enclosing)):
-            return True
-        return bool(holding) and (engine.mechanisms.gates_effects or _may_close_a_cycle(engine, lease))
+    def watch() -> float:
+        """Looks for a deadlock, if one can arise. Returns the seconds after which to do so again."""
+        nonlocal watched_at
+        if not (holds_up_others or any(map(engine.claims.of, enclosing))):
+            if not holding:
+                return math.inf
+            ahead = engine.claims.distance(lease.token)
+            if ahead > FEW and (left := watched_at + WATCH * ahead - engine.clock()) > 0:
+                return left
+        watched_at = engine.clock()
+        _require_an_end(engine, lease, is_held_up)
+        return WATCH
 
     def look() -> NotYet | None:
         nonlocal joined, polls
@@ -59,11 +70,9 @@ async def await_turn(
                 lease.require()
             if not joined or (lease.automatic and lease.find() is None):  # it may have had to give way
                 lease.join(cells)
-            if watches := may_be_stuck():
-                _require_an_end(engine, lease, is_held_up)
-            renews = lease.is_due()
-            wait = None if lease.try_turn() else _when_to_look(engine, mode, lease, watches)
-        joined, polls = True, bool(wait and not wait.signal and not watches)
+            at_most, renews = watch(), lease.is_due()
+            wait = None if lease.try_turn() else _when_to_look(engine, mode, lease, at_most)
+        joined, polls = True, bool(wait and not wait.signal and at_most == math.inf)
         if holding and (renews or wait is None):
             holding()
         return wait
@@ -71,20 +80,13 @@ async def await_turn(
     await wait_until(mode, partial(mode.step, look))
 
 
-def _when_to_look(engine: Engine, mode: Mode, lease: Lease, watches: bool) -> NotYet:
+def _when_to_look(engine: Engine, mode: Mode, lease: Lease, at_most: float) -> NotYet:
     claims, now = engine.claims, engine.clock()
-    until_renewal = max(0, lease.require().deadline - lease.seconds / 2 - now)
-    at_most = min(WATCH, lease.seconds / 4) if watches else until_renewal
+    at_most = min(at_most, max(0, lease.require().deadline - lease.seconds / 2 - now))  # then it renews
     near = claims.near_one_ahead(lease.token) if mode.keeps_real_time else None
     if near and (left := claims.in_line(near).deadline - now) > 0:
         return NotYet(min(at_most, left), claims.signal(near))
     return NotYet(min(at_most, lease.seconds / 4), ahead=claims.distance(lease.token))
-
-
-def _may_close_a_cycle(engine: Engine, lease: Lease) -> bool:
-    """Not if it shares the front of one line only, as then it holds nothing that a holder waits for."""
-    head, current = engine.store.look(lease.require().cells)
-    return bool(head.prefix_lengths) or sum(len(version.line) > 1 for version in current.values()) > 1
 
 
 def _require_an_end(engine: Engine, lease: Lease, is_held_up: Callable[[str], bool]) -> None:
@@ -106,13 +108,18 @@ def _require_an_end(engine: Engine, lease: Lease, is_held_up: Callable[[str], bo
 
 def _endless(engine: Engine, token: str, is_held_up: Callable[[str], bool]) -> tuple[str, str, str] | None:
     """A cell, who is right ahead there, and one whom that leads to and who cannot go on meanwhile."""
-    seen = set()
-    for cell, nearest in engine.claims.ahead_of(token).items():
+    seen, ahead = set(), engine.claims.ahead_of(token)
+    for cell, nearest in ahead.items():
         reached = [nearest]
         for other in reached:
             if other == token or is_held_up(other):
                 return cell, nearest, other
             if other not in seen:
                 seen.add(other)
-                reached += engine.waits_for(other)
+                onward = engine.waits_for(other)
+                if token in onward:  # where it merely waits before the other, its leaving would end nothing
+                    for line, before in engine.claims.ahead_of(other).items():
+                        if before == token and line in ahead:
+                            onward.remove(token)
+                reached += onward
     return None

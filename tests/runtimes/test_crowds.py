@@ -3,10 +3,12 @@
 import asyncio
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
-from latticework import Conflict, Runtime, check
+from latticework import Conflict, Runtime, Unrepeatable, check
+from latticework.runtimes.engine import queueing
 from latticework.runtimes.engine.places import WAITERS, whole_line
 
 
@@ -73,6 +75,28 @@ def test_waiters_keep_their_order_as_others_leave_the_middle(make):
         assert whole_line(runtime.store, "n")[0] == place.token and place.ready()
         place.release()
     assert runtime.store.scan(WAITERS) == []
+
+
+def test_a_deadlock_far_back_in_two_lines_costs_none_of_those_between(monkeypatch):
+    monkeypatch.setattr(queueing, "WATCH", 0.005)
+    runtime, crowd = Runtime(), queueing.FEW + 2
+    runtime.tools.offer("call", lambda: None)
+    all_have_called = asyncio.Barrier(2 + 2 * crowd)
+
+    async def work(own, other, tx):
+        await tx.aread(own)
+        await tx.acall("call")
+        await all_have_called.wait()
+        while own in "ab" and len(whole_line(runtime.store, other)) <= crowd:
+            await asyncio.sleep(0.001)
+        await tx.aread(other)
+
+    async def main():
+        pairs = [("a", "b"), ("b", "a"), *((f"{cell}{n}", cell) for cell in "ab" for n in range(crowd))]
+        runs = (runtime.arun(own, partial(work, own, other)) for own, other in pairs)
+        return await asyncio.wait_for(asyncio.gather(*runs, return_exceptions=True), 20)
+
+    assert [type(each) for each in asyncio.run(main()) if each] == [Unrepeatable]
 
 
 def test_a_commit_gets_a_thread_though_the_loops_executor_is_full(tmp_path):

@@ -1,5 +1,6 @@
 """Killed processes, a crashed server, a full disk and cut connections."""
 
+import asyncio
 import multiprocessing
 import os
 import random
@@ -14,8 +15,9 @@ from contextlib import suppress
 import pytest
 from postgres import Server
 
-from latticework.runtimes.errors import Finished, OutcomeUnknown, StoreError
+from latticework.runtimes.errors import Conflict, Finished, OutcomeUnknown, StoreError
 from latticework.runtimes.runtime import Runtime
+from latticework.spec.values import thaw
 from latticework.traces.api import check
 
 FORK = multiprocessing.get_context("fork")
@@ -92,6 +94,66 @@ def test_kill_9_before_each_statement(make, step):
         assert (runtime.history(), runtime.state()) == (before, {"count": 3, "debit": -3, "credit": 3})
     assert (child.exitcode, statements > 3) == (0, True)
     assert runtime.get("count") == (4 if step == "commit" else 1)
+
+
+def note_taker(url, acknowledged):
+    """Tasks that queue to append to one long value, and compact now and then. They outlive the server."""
+
+    async def take_notes(runtime):
+        while True:
+            note = os.urandom(300).hex()
+            with suppress(StoreError, Conflict):
+                await runtime.arun("taker", lambda tx, note=note: tx.append("notes", note), queue=["notes"])
+                os.write(acknowledged, f"{note}\n".encode())
+                if note < "1":
+                    runtime.compact(keep=5)
+            await asyncio.sleep(0.001)
+
+    async def main():
+        while True:
+            with suppress(StoreError), Runtime("L4", url, lease=0.3) as runtime:
+                await asyncio.gather(*(take_notes(runtime) for _ in range(3)))
+            await asyncio.sleep(0.01)
+
+    asyncio.run(main())
+
+
+def storm(url, file, kills, after_kill=lambda number: None):
+    """Kills one of two processes whenever a few more notes are acknowledged. Returns how many were."""
+    chance, acknowledged = random.Random(0), os.open(file, os.O_CREAT | os.O_WRONLY | os.O_APPEND)
+    children = []
+    try:
+        for number in range(kills):
+            while len(children) < 2:
+                children.append(FORK.Process(target=note_taker, args=(url, acknowledged)))
+                children[-1].start()
+            enough, deadline = file.stat().st_size + 600 * chance.randint(1, 6), time.monotonic() + 60
+            while file.stat().st_size < enough:
+                assert time.monotonic() < deadline, "the queue has stopped"
+                time.sleep(chance.uniform(0, 0.01))
+            victim = children.pop(chance.randrange(2))
+            victim.kill()
+            victim.join()
+            after_kill(number)
+    finally:
+        for child in children:
+            child.kill()
+            child.join()
+        os.close(acknowledged)
+    with Runtime("L4", url) as runtime:
+        runtime.run("last", lambda tx: tx.append("notes", "end"), queue=["notes"])
+        notes, history = runtime.get("notes"), runtime.history()
+        assert runtime.store.scan("claims") == runtime.store.scan("waiters") == []
+    assert set(file.read_text().split()) <= set(notes)
+    assert len(set(notes)) == len(notes) == history[-1].id
+    assert all(thaw(op.write_values["notes"]) == notes[: op.id] for op in history)
+    assert check(url).found == ()
+    return len(notes)
+
+
+@pytest.mark.parametrize("store", ["sqlite", "postgres"])
+def test_kill_9_in_a_queue_that_appends_and_compacts(new_url, tmp_path):
+    assert storm(new_url(), tmp_path / "acknowledged", kills=4) > 4
 
 
 def test_a_crash_and_restart_of_postgres():
