@@ -21,6 +21,7 @@ COMMANDS = {
     "simulate": "measure what each level costs on a workload",
     "tlc": "run a TLA+ specification through TLC",
     "effects": "list and resolve effects that are in doubt",
+    "mcp": "guard an MCP server, as a proxy in front of it",
 }
 
 
