@@ -16,7 +16,7 @@ from latticework.spec.errors import UsageError
 COMMANDS = {
     "verify": "discharge the proof obligations",
     "check": "find anomalies in traces of real agents",
-    "new": "write a starting file for a new anomaly",
+    "new": "write a starting file for an anomaly or a machine",
     "conform": "find the level of a store by driving it",
     "simulate": "measure what each level costs on a workload",
     "tlc": "run a TLA+ specification through TLC",
