@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from latticework.runtimes.mcp.messages import CALL, LIST, NOT_ACCEPTED, Json, Message, table
 from latticework.runtimes.mcp.reads import Read
@@ -48,7 +49,8 @@ async def make(server: Server, call: Call, is_keyed: bool) -> Json | None:
     call.is_sent = call.is_held = True
     cancelled = asyncio.create_task(call.cancelled.wait())
     try:
-        await asyncio.wait([answered, cancelled], return_when=asyncio.FIRST_COMPLETED)
+        either: list[asyncio.Future[Any]] = [answered, cancelled]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         await _until_quiet(server, call, answered)
     finally:
         cancelled.cancel()
@@ -60,7 +62,8 @@ async def make(server: Server, call: Call, is_keyed: bool) -> Json | None:
     answer = answered.result()
     if answer.task:
         call.reply(answer)
-        return await _until_done(server, call, answer.task, is_keyed)
+        await _until_done(server, call, answer.task, is_keyed)
+        return None
     call.answer = answer
     if is_keyed and "error" in answer.body and table(answer.body, "error").get("code") not in NOT_ACCEPTED:
         raise InDoubt("an error of the server")

@@ -105,10 +105,14 @@ class Guard:
         read.seconds = time.monotonic() - began
         read.is_repeatable = server.questions == questions and "inputResponses" not in request.params
         try:
-            await history.step(history.record_read, tool, _values([read]), clock)
+            await history.step(history.record_read, tool, _values({read: read.seen}), clock)
         except _NOT_RECORDED as error:
             _log.warning("a read with %s is not in the history: %s", call.name, error)
-        read.is_blurred = moves != self._moves or moves % 2 == 1
+        # The client's own call has ended meanwhile, and may have changed it. One under way looks by itself.
+        while read.is_repeatable and moves != self._moves and self._moves % 2 == 0:
+            moves = self._moves
+            if (now := await self._look(call, read)) and now.whole != read.seen.whole:
+                read.seen, read.is_blurred = now, True
         self._remember(read)
         return answer
 
@@ -177,31 +181,35 @@ class Guard:
         return name in tools and (name in self._uses or catalogue.is_read_only(tools[name]))
 
     async def _make(self, tx: Transaction, call: Call, touches: "_Touches", checked: list[Read]) -> None:
-        history, before = self._history, _values(checked)
+        history, before = self._history, _values({read: read.seen for read in checked})
         action = partial(self._send, call, bool(touches.key))
         if touches.key:
             effect = tx.effect_once(KeyedCall(touches.key, call.name, refusals=Failed), action)
         else:
             effect = tx.issue(call.name, action)
         try:
-            result = await effect.aperform()
-        except (Failed, InDoubt, ServerGone) as failure:
-            await self._refresh(call, touches, checked)
-            if not call.is_sent or (call.answer and call.answer.needs_input):
-                await tx.aabandon()
+            result, failure = await effect.aperform(), None
+        except (Failed, InDoubt, ServerGone) as error:
+            result, failure = None, error
+        after = await self._look_after(call, touches, checked) if call.is_sent else {}
+        if failure is None:
+            writes: Json = {}
+            if call.is_sent:
+                writes = {cell: now for cell, now in _values(after).items() if now != before.get(cell, now)}
+                writes |= dict.fromkeys(touches.writes or [TURN], history.value(touches.value))
             else:
-                await history.step(history.record_failure, tx, call.name, not isinstance(failure, Failed))
-            if isinstance(failure, ServerGone):
-                raise
-            return
-        writes: Json = {}
-        if call.is_sent:
-            await self._refresh(call, touches, checked)
-            writes = {cell: value for cell, value in _values(checked).items() if value != before[cell]}
-            writes |= dict.fromkeys(touches.writes or [TURN], history.value(touches.value))
+                call.answer = messages.answer(call.request, _replayed(result))
+            await history.step(history.record_call, tx, before, writes)
+        elif call.is_sent and not (call.answer and call.answer.needs_input):
+            await history.step(history.record_failure, tx, call.name, not isinstance(failure, Failed))
         else:
-            call.answer = messages.answer(call.request, _replayed(result))
-        await history.step(history.record_call, tx, before, writes)
+            await tx.aabandon()
+            after = {}
+        # Only now is it known that the turn has lasted, so that these show no other client's write.
+        for read, now in after.items():
+            read.seen = now
+        if isinstance(failure, ServerGone):
+            raise failure
 
     async def _send(self, call: Call, is_keyed: bool) -> Any:
         self._moves += 1
@@ -210,18 +218,14 @@ class Guard:
         finally:
             self._moves += 1
 
-    async def _refresh(self, call: Call, touches: "_Touches", checked: list[Read]) -> None:
-        """What the client's own call has changed is no news to it. It is still the client's turn."""
+    async def _look_after(self, call: Call, touches: "_Touches", checked: list[Read]) -> dict[Read, Sight]:
+        """What the client's own call has changed is no news to it."""
         late = [read for read in self._late[call] if not (read.is_stale or self._history.is_suspect(read))]
-
-        async def refresh(read: Read) -> None:
-            with suppress(ServerGone):
-                now = await self._look(call, read)
-                read.seen, read.is_blurred = now or read.seen, now is None
-
-        await asyncio.gather(
-            *(refresh(r) for r in checked + late if r.is_repeatable and touches.may_change(r))
-        )
+        reads = [read for read in checked + late if read.is_repeatable and touches.may_change(read)]
+        with suppress(ServerGone):
+            sights = await asyncio.gather(*(self._look(call, read) for read in reads))
+            return {read: now for read, now in zip(reads, sights, strict=True) if now}
+        return {}
 
 
 @dataclass(frozen=True)
@@ -258,8 +262,8 @@ def _touched(use: Use | None, arguments: Json) -> tuple[Names, Names]:
         return (), ()
 
 
-def _values(reads: Sequence[Read]) -> Json:
-    return {cell: read.seen.value for read in reads for cell in read.cells}
+def _values(sights: Mapping[Read, Sight]) -> Json:
+    return {cell: seen.value for read, seen in sights.items() for cell in read.cells}
 
 
 def _replayed(result: Any) -> Json:

@@ -104,6 +104,7 @@ class History:
     def record_failure(self, tx: Transaction, name: str, may_have_happened: bool) -> None:
         """Aborted, with no writes. It is logged within the turn, as it may have changed something anyway."""
         with self._store.atomic():
+            tx.renew()  # whoever has ended its turn has logged it too
             io = (f"0:{name}",)
             co = io if may_have_happened else ()
             self._store.append(Entry(self.now() + 1, "", self.agent, self.clock, io=io, co=co, aborted=True))

@@ -21,7 +21,7 @@ TICK = 1.1  # seconds in which a clock moves
 LONGEST_NAME = 1000  # characters; a longer argument is content, and names nothing
 
 # Reading a file changes this, so repeating one read would make another stale.
-_ACCESS_TIME = re.compile(rb"(?:accessed|atime)[^,\n]{0,32}?\d\d:\d\d:\d\d(?:\.\d+)?")
+_ACCESS_TIME = re.compile(rb"(?:accessed|Accessed|atime)[^,\n]{0,32}?\d\d:\d\d:\d\d(?:\.\d+)?")
 
 
 class Sight(NamedTuple):
@@ -47,7 +47,7 @@ class Read:
     clock: int  # of the store, when that was last known to hold
     seconds: float = 0  # that it took
     is_repeatable: bool = True  # not if the user or the model had to answer a question for it
-    is_blurred: bool = False  # the client's own call may have changed it unseen
+    is_blurred: bool = False  # `seen` was taken outside the turn, so it may show another's write too
     ticks: bool = False  # its numbers change with time
     is_stale: bool = False  # a call has been refused for it
     is_given_up: bool = False  # the client has been told that there are too many to check
@@ -104,16 +104,13 @@ async def holds(read: Read, look: Look, is_suspect: bool) -> bool:
     """Whether a call may rest on the read. It is suspect if another client may have written to it since."""
     if not read.is_repeatable:
         return not is_suspect
-    if (now := await look(read)) is None:
+    if (read.is_blurred and is_suspect) or (now := await look(read)) is None:
         return False
     if now.whole == read.seen.whole:
         read.ticks = read.is_blurred = False
         return True
     if is_suspect or read.is_stale:
         return False
-    if read.is_blurred:
-        read.seen, read.is_blurred = now, False
-        return True
     return await _varies(read, look, now)
 
 

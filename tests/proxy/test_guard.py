@@ -162,7 +162,7 @@ async def test_a_tools_file_guards_a_server_that_marks_nothing(tmp_path):
         assert "2 effect keys" in await refused(a, "refund", order=[1, 2])
         assert main(["check", url]) == 0
 
-        with pytest.raises(MCPError, match="the server exited with status 7. The call may or may not"):
+        with pytest.raises(MCPError, match=r"the server exited with status 7\. The call may or may not"):
             await a.call_tool("refund", {"order": 18, "fate": "crash"})
         assert "is not settled" in await refused(b, "refund", order=18)
         assert main(["effects", url, "--resolve", "refund/18", "happened"]) == 0
