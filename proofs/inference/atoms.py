@@ -6,8 +6,10 @@ A lemma says that some literals are never all true, whatever their variables sta
 import hashlib
 import keyword
 import linecache
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -39,6 +41,11 @@ class Literal:
     @property
     def whole(self) -> str:
         return " and ".join(each.text for each in (*self.needs, self))
+
+    @cached_property
+    def fields(self) -> frozenset[str]:
+        """Those of the state, and of the records in it, that it reads."""
+        return frozenset(re.findall(r"\w+", "".join(re.findall(r"(?:\bs|])((?:\.\w+)+)", self.text))))
 
 
 Cube = tuple[Literal, ...]
@@ -155,6 +162,11 @@ def _between(one: _Place, other: _Place) -> Iterator[Literal]:
             yield _present(one).saying(f"{a} > {b}", f"{a} <= {b}", _present(other))
             yield _present(one).saying(f"{a} < {b}", f"{a} >= {b}", _present(other))
         yield one.saying(f"{a} == {b}", f"{a} != {b}", other)
+
+
+def is_emptiness(literal: Literal) -> bool:
+    """With such a literal, a lemma says that something exists. Those are harder to keep, and to prove."""
+    return literal.opposite.startswith("bool(")
 
 
 def with_needs(cube: Cube) -> Cube:

@@ -11,6 +11,7 @@ from latticework.proofs.inference.atoms import Cube
 from latticework.proofs.inference.samples import visits
 from latticework.proofs.inference.search import GaveUp, Goal, Search
 from latticework.proofs.obligation import Outcome
+from latticework.proofs.plan import Z3_BOUNDS
 from latticework.proofs.scope import Scope, of_any_length
 from latticework.proofs.solver import unbounded
 from latticework.proofs.symbolic.steps import constants, sorts
@@ -20,25 +21,41 @@ from latticework.spec.immutable import Map
 from latticework.spec.sorts import Bounds, Sized
 
 NEAREST = 3_000  # states of each larger instance that are searched, besides random runs
+# Every feature of the base machine is on, or the steps that use it would go unseen.
+OF_THE_BASE = [
+    of_any_length(Z3_BOUNDS) | {"agents": 2, "ops": ops, "cells": cells, "tools": 1, "replicas": 1}
+    for ops, cells in ((1, 1), (2, 1), (3, 2))
+]
 
 
 def prove(machine: Machine, goal: Goal, bounds: Bounds) -> Outcome:
     """`proved`, or `unknown` with the reason. `bounds` has a size for each of the user's own sorts."""
     instances = _instances(machine, bounds)
-    search = Search(machine, goal, instances[-1])
-    if proof := _checked(search, []):
+    searches = [Search(machine, goal, instances[-1], thorough) for thorough in (False, True)]
+    if proof := _checked(searches[0], []):
         return proof
-    try:
-        for tried, sizes in enumerate(instances, start=1):
-            search.strengthen(sizes)
-            tries = (search.fewest(instances[:tried]), search.cubes) if search.cubes else ()
-            for cubes in dict.fromkeys(map(tuple, tries)):
-                if proof := _checked(search, cubes):
-                    return proof
-    except GaveUp as reason:
-        return Outcome("unknown", detail=str(reason))
-    failed = Outcome("unknown", detail="It is inductive in small instances, but Z3 cannot show that of all.")
-    return _checked(search, search.cubes, patient=True) or failed
+    for search in searches[:1] if machine.history else searches:  # the base machine has too many literals
+        try:
+            return _found(search, instances)
+        except GaveUp as reason:
+            failure = Outcome("unknown", detail=str(reason))
+    return failure
+
+
+def _found(search: Search, instances: Sequence[Bounds]) -> Outcome:
+    for tried, sizes in enumerate(instances, start=1):
+        search.strengthen(sizes)
+        for cubes in dict.fromkeys(map(tuple, (search.fewest(instances[:tried]), search.cubes))):
+            floors = search.floors(cubes)
+            if proof := _checked(search, [*cubes, *floors]):
+                for floor in list(floors):
+                    rest = [each for each in floors if each != floor]
+                    if shorter := _checked(search, [*cubes, *rest]):
+                        proof, floors = shorter, rest
+                return proof
+    if proof := _checked(search, [*cubes, *floors], patient=True):
+        return proof
+    raise GaveUp("It is inductive in small instances, but Z3 cannot show that of all.")
 
 
 def or_inferred(found: Outcome, machine: Machine, anomaly: Anomaly) -> Outcome:
@@ -55,7 +72,7 @@ def _instances(machine: Machine, bounds: Bounds) -> list[Map[str, int]]:
     """Where the search looks for a step that breaks a lemma, the smallest first."""
     own = [sort for sort in sorts(machine) if isinstance(sort, Sized)]
     counters = {sort.name: max(bounds[sort.name], 3) for sort in own if sort.numeric}
-    base = unbounded.SMALL[1:] if machine.history else ({}, {}, {})
+    base = OF_THE_BASE if machine.history else ({}, {}, {})
     return [
         Map(usual) | counters | {sort.name: size for sort in own if not sort.numeric}
         for usual, size in zip(base, (1, 2, 3), strict=True)

@@ -2,7 +2,7 @@
 
 import random
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, combinations, combinations_with_replacement, islice, product
 from typing import Any
 
@@ -57,10 +57,10 @@ class Samples:
         self.states.append(state)
         self._rows.clear()
 
-    def excluding(self, state: Any) -> Cube | None:
+    def excluding(self, state: Any, usable: Callable[[Literal], bool]) -> Cube | None:
         """Literals that are all true of the state, and never all true of a sample. Few, of few variables."""
         options, left = [], [TRIES]
-        for signature, true in self._descriptions(state):
+        for signature, true in self._descriptions(state, usable):
             rows = {literal: self._where(signature, literal) for literal in true}
             if cube := _greedily(rows):
                 options.append((cube, rows))
@@ -72,7 +72,19 @@ class Samples:
                     return _strongest(rows, found)
         return None
 
-    def _descriptions(self, state: Any) -> Iterator[tuple[Signature, list[Literal]]]:
+    def floors(self) -> list[Cube]:
+        """That a time is never negative. Bounded engines have no room for one, so no step calls for these."""
+        signatures = [tuple(atoms.variables(sort, 1)) for sort in atoms.variable_sorts(self.shape)]
+        said = (each for signature in signatures for each in atoms.literals(self.shape, signature, [0]))
+        return [
+            (each,)
+            for each in dict.fromkeys(said)
+            if each.text.endswith(" < 0") and not atoms.unbound((each,))
+        ]
+
+    def _descriptions(
+        self, state: Any, usable: Callable[[Literal], bool]
+    ) -> Iterator[tuple[Signature, list[Literal]]]:
         """For each way to give some of the state's elements a variable each, all that is then true."""
         present = set(contents(self.shape, state))
         sorts = atoms.variable_sorts(self.shape)
@@ -82,9 +94,12 @@ class Samples:
                 if max(chosen.values(), default=0) > MOST_OF_A_SORT:
                     continue
                 signature = tuple(each for sort, n in chosen.items() for each in atoms.variables(sort, n))
+                said = [each for each in self._over(signature) if all(map(usable, (*each.needs, each)))]
+                if {each.loop[0] for each in said if each.loop} != set(signature):
+                    continue
                 for values in product(*(combinations(own[sort], n) for sort, n in chosen.items())):
                     given = dict(zip(signature, chain(*values), strict=True))
-                    yield signature, [each for each in self._over(signature) if self._is(each, state, given)]
+                    yield signature, [each for each in said if self._is(each, state, given)]
 
     def _over(self, signature: Signature) -> list[Literal]:
         if signature not in self._literals:

@@ -15,10 +15,12 @@ from typing import Any
 
 from latticework.models.machine import Invariant, Machine
 from latticework.proofs.inference import atoms
-from latticework.proofs.inference.atoms import Cube
+from latticework.proofs.inference.atoms import Cube, Literal
 from latticework.proofs.inference.samples import Samples, visits
 from latticework.proofs.solver import bmc
+from latticework.proofs.solver.induction import induction
 from latticework.proofs.solver.window import Window
+from latticework.proofs.symbolic.first_order import Node, walk
 from latticework.proofs.symbolic.steps import constants, state_shape
 from latticework.spec.immutable import Map
 from latticework.spec.sorts import Bounds
@@ -42,8 +44,14 @@ def _reached(machine: Machine, bounds: Bounds) -> list[Any]:
     return list(dict.fromkeys(state for state, _ in visits(machine, bounds)))
 
 
+def _fields(formulas: Iterable[Node]) -> frozenset[str]:
+    leaves = (node.label for each in formulas for node in walk(each) if node.kind == "leaf")
+    return frozenset(name for root, *path in leaves if root == "s" for name in path)
+
+
 class Search:
-    def __init__(self, machine: Machine, goal: Goal, largest: Bounds) -> None:
+    def __init__(self, machine: Machine, goal: Goal, largest: Bounds, thorough: bool) -> None:
+        self.thorough = thorough  # any literal may be tried
         self.machine, self.goal, self.largest = machine, goal, Map(largest)
         self.claims = tuple(dict.fromkeys(filter(None, (*machine.lemmas, goal.invariant))))
         self.cubes: list[Cube] = []
@@ -65,7 +73,8 @@ class Search:
         for claim in self.claims:
             if not all(map(claim, states)):
                 raise GaveUp(f"`{claim.__name__}` is false in a reachable state.")
-        numbers = {0, *constants(self.machine, self.claims)}
+        # Of the base machine, the constants would only tell small instances from larger ones.
+        numbers = set() if self.machine.history else {0, *constants(self.machine, self.claims, compared=True)}
         return Samples(state_shape(self.machine), self.largest, states, numbers)
 
     def strengthen(self, sizes: Bounds) -> None:
@@ -75,7 +84,10 @@ class Search:
             if self.rounds > ROUNDS or self.samples.work > WORK:
                 raise GaveUp("The search for lemmas used up its budget.")
             broken, (before, step) = found
-            if cube := self.samples.excluding(before):
+            tries = (
+                self.samples.excluding(before, usable) for usable in self._vocabularies(broken, step.action)
+            )
+            if cube := next(filter(None, tries), None):
                 self.cubes.append(cube)
                 continue
             after = self.machine.take(before, step)
@@ -85,6 +97,31 @@ class Search:
                 )
             self.samples.add(after)
             self.cubes = [each for each in self.cubes if self._lemma(each)(after)]
+
+    def _vocabularies(self, broken: Invariant | None, name: str) -> Iterator[Callable[[Literal], bool]]:
+        """First what the claim and the guards read, then what the step reads on the way to the claim."""
+        prover, action = induction(self._bare), self.machine.action(name)
+        assert action is not None
+        if broken:
+            formulas = prover.keeping(broken, action).formulas
+        else:
+            assert self.goal.abstract is not None
+            formulas = next(
+                each for each in prover.matching(self.goal.abstract) if each.action == action
+            ).formulas
+        for fields in dict.fromkeys((_fields(formulas[:2]), _fields(formulas))):
+            yield lambda each: each.fields <= fields and not atoms.is_emptiness(each)  # noqa: B023
+        if self.thorough:
+            yield lambda _: True
+
+    def floors(self, cubes: Iterable[Cube]) -> list[Cube]:
+        """Those about the fields that the lemmas read. A user's numbers can be negative in every engine."""
+        fields = {name for cube in cubes for each in cube for name in each.fields}
+        return (
+            [each for each in self.samples.floors() if each[0].fields <= fields]
+            if self.machine.history
+            else []
+        )
 
     def fewest(self, instances: Sequence[Bounds]) -> list[Cube]:
         """The lemmas, less each that the others can do without."""

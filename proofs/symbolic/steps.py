@@ -33,8 +33,8 @@ def unknowns(g: FirstOrder, action: Action) -> dict[str, Value]:
     return {name: variable(g, g.leaf, shape, (action.name, name)) for name, shape in action.arguments.items()}
 
 
-def constants(machine: Machine, claims: Iterable[Invariant]) -> set[int]:
-    """The numbers that the machine and the claims name."""
+def constants(machine: Machine, claims: Iterable[Invariant], compared: bool = False) -> set[int]:
+    """The numbers that the machine and the claims name; if `compared`, not those that they only add."""
     g, shape = FirstOrder(), state_shape(machine)
     state = variable(g, g.leaf, shape, ("s",))
     formulas = [holds(g, claim, state) for claim in claims]
@@ -44,7 +44,13 @@ def constants(machine: Machine, claims: Iterable[Invariant]) -> set[int]:
             enabled(g, action, state, args),
             identical(g, shape, successor(g, action, state, args), state),
         )
-    return {node.label for each in formulas for node in walk(each) if node.kind == "constant" and node.sort}
+    users = (
+        node
+        for each in formulas
+        for node in walk(each)
+        if not compared or node.kind in ("less", "equal", "pick")
+    )
+    return {arg.label for node in users for arg in node.args if arg.kind == "constant" and arg.sort}
 
 
 def _given(function: Callable[..., Any], scope: Arguments) -> list[Value]:
