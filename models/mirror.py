@@ -1,6 +1,8 @@
 """A commit to a foreign store is three steps: take the cells and validate, write to the store, and let go.
 
-The store itself guards nothing, and can be written past the guard. Every write here changes its item.
+An operation with an effect takes its cells before that, and from then on each that it gets. A get may be a
+search that finds the item or nothing. The store itself guards nothing, and can be written past the guard.
+Every write here changes its item.
 """
 
 from latticework.models.machine import Action, Machine
@@ -14,6 +16,7 @@ class Mirrored(Record, frozen=True):
     running: frozenset[OpId] = frozenset()
     stale: frozenset[OpId] = frozenset()  # running, and an item that it read has changed in the store
     held: Map[OpId, frozenset[Cell]] = EMPTY
+    acting: frozenset[OpId] = frozenset()  # they hold cells for an effect, and have not begun to commit
     stored: frozenset[OpId] = frozenset()  # the store has taken their puts
     committed: frozenset[OpId] = frozenset()
 
@@ -38,7 +41,17 @@ def put(s: Mirrored, op: OpId, cell: Cell) -> Mirrored:
 
 def take(s: Mirrored, op: OpId) -> Mirrored:
     """Operation {op} takes its cells, and validates."""
-    return replace(s, held=s.held | {op: s.reads[op] | s.writes[op]})
+    return replace(s, held=s.held | {op: s.reads[op] | s.writes[op]}, acting=s.acting - {op})
+
+
+def act(s: Mirrored, op: OpId) -> Mirrored:
+    """Operation {op} takes its cells, validates, and makes an effect."""
+    return replace(take(s, op), acting=s.acting | {op})
+
+
+def hold(s: Mirrored, op: OpId, cell: Cell) -> Mirrored:
+    """Operation {op} takes {cell}, and gets it from the store."""
+    return replace(get(s, op, cell), held=s.held | {op: s.held[op] | {cell}})
 
 
 def store(s: Mirrored, op: OpId) -> Mirrored:
@@ -60,7 +73,7 @@ def lose(s: Mirrored, op: OpId) -> Mirrored:
 def abandon(s: Mirrored, op: OpId) -> Mirrored:
     """Operation {op} fails, or is cancelled."""
     held = Map({other: s.held[other] for other in s.held if other != op})
-    return replace(s, running=s.running - {op}, stale=s.stale - {op}, held=held)
+    return replace(s, running=s.running - {op}, stale=s.stale - {op}, held=held, acting=s.acting - {op})
 
 
 def bypass(s: Mirrored, cell: Cell) -> Mirrored:
@@ -84,8 +97,23 @@ def is_running(s: Mirrored, op: OpId) -> bool:
 
 
 def holds_nothing(s: Mirrored, op: OpId) -> bool:
-    """The operation has not begun to commit."""
+    """The operation has made no effect, and has not begun to commit."""
     return op not in s.held
+
+
+def is_acting(s: Mirrored, op: OpId) -> bool:
+    """The operation has made an effect, and has not begun to commit."""
+    return op in s.acting
+
+
+def is_working(s: Mirrored, op: OpId) -> bool:
+    """The operation has not begun to commit."""
+    return op not in s.held or op in s.acting
+
+
+def has_reads(s: Mirrored, op: OpId) -> bool:
+    """The effect of one that has read nothing rests on nothing."""
+    return bool(s.reads[op])
 
 
 def is_untouched(s: Mirrored, op: OpId, cell: Cell) -> bool:
@@ -115,20 +143,27 @@ def has_puts(s: Mirrored, op: OpId) -> bool:
 
 def is_settled(s: Mirrored, cell: Cell) -> bool:
     """No write of the item is on its way."""
-    return not any(cell in s.writes[other] for other in s.held)
+    return not any(cell in s.writes[other] for other in s.held if other not in s.acting)
 
 
 def is_unopposed(s: Mirrored, op: OpId) -> bool:
     """No other holds a cell that it has touched; or it only reads, and none is writing those items."""
-    touched = s.reads[op] | s.writes[op]
-    return op in s.held or not any(
-        touched & (s.held[other] if s.writes[op] else s.writes[other]) for other in s.held
-    )
+    return can_take(s, op) if s.writes[op] else all(is_settled(s, cell) for cell in s.reads[op])
+
+
+def can_take(s: Mirrored, op: OpId) -> bool:
+    """No other holds a cell that it has touched."""
+    return not any((s.reads[op] | s.writes[op]) & s.held[other] for other in s.held if other != op)
+
+
+def is_free(s: Mirrored, cell: Cell) -> bool:
+    """Nobody holds the cell."""
+    return not any(cell in s.held[op] for op in s.held)
 
 
 def is_about_to_store(s: Mirrored, op: OpId) -> bool:
     """The operation holds its cells, and the store has not yet taken its puts."""
-    return op in s.held and op not in s.stored
+    return op in s.held and op not in s.acting and op not in s.stored
 
 
 def has_nothing_left_to_store(s: Mirrored, op: OpId) -> bool:
@@ -138,12 +173,17 @@ def has_nothing_left_to_store(s: Mirrored, op: OpId) -> bool:
 
 def is_not_held(s: Mirrored, cell: Cell) -> bool:
     """An assumption: a write past the guard between validation and the put cannot be noticed."""
-    return not any(cell in s.held[op] for op in s.held)
+    return is_free(s, cell)
 
 
 def holders_have_their_cells(s: Mirrored) -> bool:
-    """A holder is running, and holds each cell that it has read or will write."""
-    return all(op in s.running and s.reads[op] | s.writes[op] <= s.held[op] for op in s.held)
+    """A holder is running, and holds each cell that it has read, and to commit, each that it will write."""
+    return all(op in s.held for op in s.acting) and all(
+        op in s.running
+        and s.reads[op] <= s.held[op] <= s.reads[op] | s.writes[op]
+        and (op in s.acting or s.writes[op] <= s.held[op])
+        for op in s.held
+    )
 
 
 def runners_have_begun(s: Mirrored) -> bool:
@@ -152,12 +192,12 @@ def runners_have_begun(s: Mirrored) -> bool:
 
 
 def holders_are_alone(s: Mirrored) -> bool:
-    """No two operations that are committing hold one cell."""
+    """No two operations hold one cell."""
     return all(i == j or not s.held[i] & s.held[j] for i in s.held for j in s.held)
 
 
 def never_stores_on_a_stale_read(s: Mirrored) -> bool:
-    """From an operation's validation until the store has its puts, no item that it read changes."""
+    """From an operation's effect or validation until the store has its puts, no item that it read changes."""
     return all(is_fresh(s, op) for op in s.held)
 
 
@@ -178,8 +218,10 @@ MIRROR = Machine(
     (
         Action(begin, (is_new,), limits=(is_next,)),
         Action(get, (is_running, holds_nothing, is_untouched, is_fresh, is_settled)),
-        Action(put, (is_running, holds_nothing, is_unwritten)),
-        Action(take, (is_running, holds_nothing, has_puts, is_unopposed, is_fresh)),
+        Action(put, (is_running, is_working, is_unwritten)),
+        Action(act, (is_running, holds_nothing, has_reads, can_take, is_fresh)),
+        Action(hold, (is_running, is_acting, is_untouched, is_free)),
+        Action(take, (is_running, is_working, has_puts, is_unopposed, is_fresh)),
         Action(store, (is_about_to_store,)),
         Action(commit, (is_running, has_nothing_left_to_store, is_unopposed, is_fresh)),
         Action(lose, (is_running, is_stale, is_unopposed)),

@@ -9,11 +9,12 @@ from latticework.proofs.model import Code, Model, Mutant, in_code
 from latticework.proofs.scope import Scope
 from latticework.runtimes.adapters.foreign import Answer
 from latticework.runtimes.adapters.transaction import MirrorTransaction
+from latticework.runtimes.waiting.modes import Mode
 
 MACHINE = mirror.MIRROR
 SCOPES = (
     {"cells": 1, "ops": 2},
-    Scope({"cells": 2, "ops": 2}, without=("abandon", "bypass")),
+    Scope({"cells": 2, "ops": 2}, without=("abandon", "bypass", "act", "hold")),
     Scope({"cells": 2, "ops": 2}, deep_only=True),
     Scope({"cells": 1, "ops": 3}, deep_only=True),
 )
@@ -38,6 +39,18 @@ def writes_unannounced(tx: MirrorTransaction) -> tuple[tuple[str, ...], tuple[st
     return (), ()
 
 
+@in_code(MirrorTransaction, "before_an_effect")
+async def acts_without_its_cells(tx: MirrorTransaction, mode: Mode) -> None:
+    """what an effect rests on is not held"""
+    tx.holds = True
+
+
+@in_code(MirrorTransaction, "_require_fresh")
+def searches_only_once(tx: MirrorTransaction, answer: Answer) -> None:
+    """an item that has entered the result of a search is no conflict"""
+    tx._validate(*tx._store.look(tx._reads))
+
+
 MIRROR = Model(
     MACHINE,
     bounds=SCOPES,
@@ -59,6 +72,14 @@ MIRROR = Model(
             MACHINE.replacing(mirror.is_unopposed, of="take"),
             caught_by=_SAFETY,
         ),
+        Mutant(
+            "acts-while-stale",
+            "an operation makes an effect without validating",
+            MACHINE.replacing(mirror.is_fresh, of="act"),
+            caught_by=_SAFETY,
+        ),
+        acts_without_its_cells,
+        searches_only_once,
         holds_only_its_puts,
         ignores_what_it_fetched,
         writes_unannounced,

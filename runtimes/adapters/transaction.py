@@ -1,17 +1,18 @@
 """An operation on a foreign store. Its write to that store is its point of no return, if no effect was."""
 
-from collections.abc import Collection
-from contextvars import copy_context
+from collections.abc import Callable, Collection
 from functools import partial
 from typing import Any
 
 from latticework.runtimes.adapters import runs
 from latticework.runtimes.adapters.foreign import Answer, Items, Search, digests_of, values_of
 from latticework.runtimes.adapters.mirror import Mirror
+from latticework.runtimes.adapters.premises import premises_on
 from latticework.runtimes.adapters.reading import Query, Reader
 from latticework.runtimes.adapters.runs import Notes, Standpoint
 from latticework.runtimes.core import overlaps
 from latticework.runtimes.engine.draft import Status
+from latticework.runtimes.engine.leases import Lease
 from latticework.runtimes.engine.retrying import retry
 from latticework.runtimes.engine.scope import Scope
 from latticework.runtimes.errors import Conflict, Locked, Phantom, StaleRead
@@ -45,8 +46,8 @@ class MirrorTransaction(Reader):
     _called: tuple[str, ...] = ()
     _announced: tuple[str, ...] = ()  # the cells that it is about to write to the store
     _relied: Versions = EMPTY  # the premises of the tool call that it is part of
-    _earlier: Notes = EMPTY  # type: ignore[assignment]  # what its run saw, of all that it rests on
-    _replayed: Collection[str] = ()  # those of these that it is too late to read again
+    _earlier: Notes = EMPTY  # what its run saw, of all that it rests on
+    _behind_replays: Collection[str] = ()  # those of these that it is too late to read again
 
     async def get(
         self, mode: Mode, query: Query, cells: Collection[str] = (), prefixes: tuple[str, ...] = ()
@@ -66,6 +67,7 @@ class MirrorTransaction(Reader):
 
     async def before_an_effect(self, mode: Mode) -> None:
         """The point of no return: takes all that it has touched or relies on, and validates."""
+        self._announced = ()
         self._recall(())
         if self._to_take():
             await self._become_irrevocable(mode, may_queue=True)
@@ -153,7 +155,7 @@ class MirrorTransaction(Reader):
                 notes |= standpoint.searched_by_the_model()
             if standpoint.run.replayed and (written or self.is_guarded):
                 replayed = standpoint.behind_replays()
-                notes, self._replayed = notes | replayed, replayed
+                notes, self._behind_replays = notes | replayed, replayed
             if not self.mirror.recordings:
                 notes = {name: note for name, note in notes.items() if self._refuses(note)}
             self._earlier = notes
@@ -203,7 +205,7 @@ class MirrorTransaction(Reader):
                     raise self._phantom(search, again, answer.items)
         for name, note, cells in self._outdated(answer) if self._earlier else ():
             if cells and self._refuses(note):
-                raise self._stale_run(cells[0], note, name in self._replayed, answer.items)
+                raise self._stale_run(cells[0], note, name in self._behind_replays, answer.items)
 
     def _outdated(self, answer: Answer) -> list[tuple[str, runs.Note, list[str]]]:
         """Each note of its run, with the cells that have changed or appeared since."""
@@ -249,7 +251,7 @@ class MirrorTransaction(Reader):
         confirmed = zip(self.searched, answer.searches, strict=False)
         listed = [old.prefix for old, new in confirmed if old.is_listing and old.found == new.found]
         for recording in list(self.mirror.recordings):
-            recording.recalled(epoch, {cell: decode(seen[cell]) for cell in seen}, self._replayed)
+            recording.recalled(epoch, {cell: decode(seen[cell]) for cell in seen}, self._behind_replays)
             if listed:
                 recording.saw(epoch, {}, listed)
             for _, note, cells in outdated:
@@ -279,10 +281,16 @@ class MirrorTransaction(Reader):
             self.mirror.let_lapse(self.token)
 
 
-def _plain(mirror: Mirror, standpoint: Standpoint | None, agent: str, lease: Any = None) -> MirrorTransaction:
-    tx = MirrorTransaction(mirror, agent, lease)
-    tx.standpoint, tx.is_guarded = standpoint, tx.premises is not None
-    return tx
+def _plain(mirror: Mirror, standpoint: Standpoint | None) -> Callable[..., MirrorTransaction]:
+    """The transaction may be begun in another thread, which does not see the premises."""
+    premises = premises_on(mirror)
+
+    def begin(agent: str, lease: Lease | None = None) -> MirrorTransaction:
+        tx = MirrorTransaction(mirror, agent, lease)
+        tx.standpoint, tx.premises, tx.is_guarded = standpoint, premises, premises is not None
+        return tx
+
+    return begin
 
 
 async def get_now(
@@ -294,7 +302,7 @@ async def get_now(
     prefixes: tuple[str, ...],
 ) -> Answer:
     """A read outside any guard."""
-    tx = await mode.step(partial(copy_context().run, _plain, mirror, standpoint, agent))
+    tx = await mode.step(partial(_plain(mirror, standpoint), agent))
     answer = await tx.get(mode, query, (), prefixes)
     tx._tell_premises()
     return answer
@@ -306,6 +314,4 @@ async def put_now(mirror: Mirror, mode: Mode, agent: str, standpoint: Standpoint
     async def work(scope: Scope, tx: Any) -> None:
         tx.put(puts)
 
-    await retry(
-        mirror, mode, partial(copy_context().run, _plain, mirror, standpoint), agent, work, attempts=1
-    )
+    await retry(mirror, mode, _plain(mirror, standpoint), agent, work, attempts=1)

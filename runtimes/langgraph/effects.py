@@ -47,7 +47,7 @@ def effect(*, key: Key, refusals: Refusals = (), store: GuardedStore | None = No
 
         async def make(kind: type[Mode], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
             call, task, tx = keying.call(args, kwargs), Task.of(current_config()), running()
-            mirror = await _keeper(kind(_TIME), store or (task and task.store), tx)
+            mirror = await _keeper(kind(_TIME), store or (task.store if task else None), tx)
             mode, serde = kind(mirror), task.checkpointer.serde if task and task.checkpointer else _SERDE
             if tx:
                 await _join_the_graphs_store(mode, tx)

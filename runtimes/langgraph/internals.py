@@ -84,7 +84,8 @@ class Task:
         """
         control = self._conf[CONFIG_KEY_RUNTIME].control
         if id(control) not in _INVOCATIONS:
-            control.__class__ = _noticing_its_end(type(control))
+            kind: type = type(control)
+            control.__class__ = _noticing_its_end(kind)
         return _INVOCATIONS.setdefault(id(control), {})
 
     @property

@@ -51,7 +51,8 @@ class Pending:
             return None if put else old
         now = datetime.now(UTC)
         born = old.created_at if old else now
-        return Item(value=put.value, key=put.key, namespace=put.namespace, created_at=born, updated_at=now)
+        value = dict(put.value)
+        return Item(value=value, key=put.key, namespace=put.namespace, created_at=born, updated_at=now)
 
     async def _hits(
         self, mode: Mode, op: SearchOp, reply: list[SearchItem], own: dict[str, PutOp]
@@ -98,7 +99,7 @@ class Pending:
         scratch = InMemoryStore(index={"dims": index["dims"], "embed": embed, "fields": fields})
         await either(mode, scratch.batch, scratch.abatch, [put._replace(ttl=None)])
         [[hit]] = await either(mode, scratch.batch, scratch.abatch, [SearchOp((), query=op.query)])  # type: ignore[misc]
-        return hit.score  # type: ignore[union-attr]
+        return hit.score  # type: ignore[union-attr, no-any-return]
 
     async def _namespaces(
         self,

@@ -79,7 +79,7 @@ class WatchedStore(BaseStore):
     async def _read(
         self, mode: Mode, mirror: Mirror, ops: list[Op], tx: GuardedTransaction | None
     ) -> list[Any]:
-        prefixes = tuple([prefix_searched(op) for op in ops if not isinstance(op, GetOp)])
+        prefixes = tuple([prefix_searched(op) for op in ops if not isinstance(op, GetOp | PutOp)])
         if tx is None:
             task, query = Task.of(current_config()), partial(self.link.foreign.query, mode, ops)
             standpoint = await standpoint_of(mode, mirror, task)

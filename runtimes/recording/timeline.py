@@ -80,7 +80,7 @@ class Timeline:
         span: Span | None = self._span(cell)
         while span and not matches(span.value):
             span = span.before
-        return span and Read(span, self.clock)
+        return Read(span, self.clock) if span else None
 
     def missed(self, cell: str) -> Read:
         """As if the cell had been read as null just before its last change."""

@@ -33,6 +33,15 @@ def test_example(name, tmp_path, monkeypatch, capsys):
     assert [path.name for path in tmp_path.iterdir()] == ["out"]
 
 
+def test_the_support_desk_has_four_races_in_two_processes_and_then_none(tmp_path):
+    command = [sys.executable, EXAMPLES / "support_desk.py", tmp_path]
+    said = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert "Broken: points 10, notes 1, memories 2, refunds 2." in said
+    assert "lost-update: 3 operations" in said
+    assert "phantom-read: 1 operation" in said
+    assert "Fixed: points 20, notes 2, memories 1, refunds 1.\nIts trace is clean, at L4." in said
+
+
 def test_without_the_extra_the_error_says_what_to_install():
     code = "import sys; sys.modules['langgraph'] = None; import latticework; import latticework.langgraph"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)

@@ -10,10 +10,11 @@ from typing import Any
 from latticework.models.machine import Step
 from latticework.models.mirror import Mirrored
 from latticework.proofs.lockstep.driver import Driver
-from latticework.runtimes.adapters.foreign import Answer, Items
+from latticework.runtimes.adapters.foreign import Answer, Items, Search
 from latticework.runtimes.adapters.guard import Guard, GuardedTransaction
 from latticework.runtimes.adapters.mirror import Mirror
 from latticework.runtimes.errors import StaleRead
+from latticework.runtimes.values import EVERYTHING
 from latticework.runtimes.waiting.modes import Blocking, Mode, complete
 from latticework.spec.immutable import Map
 from latticework.spec.sorts import Cell, OpId
@@ -35,6 +36,10 @@ def _until_the_next_step() -> Generator[None, None, None]:
     yield
 
 
+def _seen(tx: GuardedTransaction) -> dict[str, Any]:
+    return dict.fromkeys(search.prefix for search in tx.searched) | tx.items
+
+
 class MirrorDriver(Driver):
     """It runs the real `finish`, which its store suspends before a write lands, and again after."""
 
@@ -50,7 +55,10 @@ class MirrorDriver(Driver):
         self.stored: set[OpId] = set()
 
     async def ask(self, mode: Mode, cells: Collection[str], questions: Sequence[Any] = ()) -> Answer:
-        return Answer({cell: self.items.get(cell) for cell in cells})
+        """A question is a cell's name, as a prefix."""
+        hits = {cell: self.items[cell] for cell in questions if cell in self.items}
+        searches = [Search(cell, cell, frozenset({cell} & hits.keys())) for cell in questions]
+        return Answer({cell: self.items.get(cell) for cell in cells} | hits, searches)
 
     async def write(self, mode: Mode, puts: Items) -> Items:
         await _until_the_next_step()
@@ -65,14 +73,25 @@ class MirrorDriver(Driver):
 
     def can_try(self, step: Step, guard: str) -> bool:
         """A stale operation is tried by `lose`, as being refused ends it."""
-        return guard in ("is_settled", "is_unopposed") and step.args["op"] not in self._stale()
+        return (
+            guard in ("is_settled", "is_unopposed", "can_take", "is_free")
+            and step.args["op"] not in self._stale()
+        )
 
     def begin(self, op: OpId) -> None:
         tx = self.txs[op] = GuardedTransaction(_GUARD, None, self.mirror, str(op), None)
         tx.by_hand = False
 
     def get(self, op: OpId, cell: Cell) -> None:
-        complete(self.txs[op].get(self.mode, partial(self.ask, self.mode, [cell]), [cell]))
+        """Every other operation searches for the item instead."""
+        cells, prefixes = ((), (cell,)) if op % 2 else ((cell,), ())
+        complete(self.txs[op].get(self.mode, partial(self.ask, self.mode, cells, prefixes), cells, prefixes))
+
+    def hold(self, op: OpId, cell: Cell) -> None:
+        self.get(op, cell)
+
+    def act(self, op: OpId) -> None:
+        complete(self.txs[op].before_an_effect(self.mode))
 
     def put(self, op: OpId, cell: Cell) -> None:
         self.txs[op].put({cell: SimpleNamespace(value=next(self.values), op=op)})
@@ -102,14 +121,21 @@ class MirrorDriver(Driver):
 
     def abstract(self) -> Mirrored:
         txs, store = self.txs, self.mirror.store
-        firsts = {cell: each.line[0] for cell, each in store.look(store.names())[1].items() if each.line}
-        held = {op: frozenset(cell for cell in firsts if firsts[cell] == tx.token) for op, tx in txs.items()}
+        firsts = [
+            (name.removesuffix(EVERYTHING), each.line[0])
+            for name, each in store.under("")[1].items()
+            if each.line
+        ]
+        held = {op: frozenset(cell for cell, first in firsts if first == tx.token) for op, tx in txs.items()}
         return Mirrored(
-            reads=Map({op: frozenset(tx.items) for op, tx in txs.items()}),
+            reads=Map({op: frozenset(_seen(tx)) for op, tx in txs.items()}),
             writes=Map({op: frozenset(tx.puts) for op, tx in txs.items()}),
             running=frozenset(op for op, tx in txs.items() if tx.status == "open"),
             stale=self._stale(),
             held=Map({op: cells for op, cells in held.items() if cells}),
+            acting=frozenset(
+                op for op, tx in txs.items() if tx.holds and held[op] and op not in self.finishing
+            ),
             stored=frozenset(self.stored),
             committed=frozenset(op for op, tx in txs.items() if tx.status == "committed"),
         )
@@ -127,6 +153,6 @@ class MirrorDriver(Driver):
         return frozenset(
             op
             for op, tx in self.txs.items()
-            for cell, seen in tx.items.items()
+            for cell, seen in _seen(tx).items()
             if tx.status == "open" and self.items.get(cell) not in (seen, tx.puts.get(cell, seen))
         )
