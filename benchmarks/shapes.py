@@ -33,7 +33,7 @@ def mixed(size: int, width: int = 1000) -> Iterator[Record]:
 
 
 def every_field(size: int) -> Iterator[Record]:
-    """The same with tools, effects and replicas, so that all 13 anomalies are checked."""
+    """The same with tools, effects and replicas."""
     tools = ["search@v1", "mail@v1", "shell@v2"]
     for n, record in enumerate(mixed(size)):
         effects = ["search", f"mail {n}"]
@@ -46,6 +46,18 @@ def every_field(size: int) -> Iterator[Record]:
             "compensated": [],
             "replica": "east" if n % 2 else "west",
             "trace_version": 1,
+        }
+
+
+def keyed(size: int) -> Iterator[Record]:
+    """Every field of `every-field`, and a search, a key and a basis, so that every anomaly is checked."""
+    for n, record in enumerate(every_field(size)):
+        written, other = record["read_values"]
+        yield record | {
+            "searched": [written],
+            "effect_keys": [f"mail/{n - (n % 1000 == 3)}"],
+            "basis": [other],
+            "flagged": n % 1000 != 4,
         }
 
 
@@ -169,6 +181,31 @@ def rewrites(size: int) -> Iterator[Record]:
     return (_one_cell(n, min(n, 1), "same" if n else None, "same") for n in range(size))
 
 
+def hot_prefix(size: int) -> Iterator[Record]:
+    """Windows that span the run, and one prefix. All miss the first write, and found every other."""
+    for n, record in enumerate(rewrites(size)):
+        yield record | {"read_time": 0, "searched": ["co"]} | ({} if n else {"write_values": {"cold": 1}})
+
+
+def inserts(size: int) -> Iterator[Record]:
+    """Each operation searches one prefix from the start of the run, and adds a cell of its own under it."""
+    for n in range(size):
+        yield _one_cell(n, 0, None, None) | {"write_values": {f"doc/{n}": n}, "searched": ["doc/"]}
+
+
+def cached(size: int) -> Iterator[Record]:
+    """One cell and one key. Every read is of the first value, and every effect rests on it."""
+    for n in range(size):
+        yield _one_cell(n, n, 0, n) | {"co": ["mail"], "effect_keys": ["mail"], "basis": ["counter"]}
+
+
+def queued(size: int) -> Iterator[Record]:
+    """One agent's blind writes of one cell last to the end of the run, and its reads overtake them all."""
+    for n in range(size):
+        record = _one_cell(n, n, None, n) | {"agent": "flow"}
+        yield record | ({"write_values": {}} if n % 2 else {"read_values": {}, "write_time": size + n})
+
+
 def chain(size: int) -> Iterator[Record]:
     """Each operation builds on the last, and the first is retracted."""
     for n in range(size):
@@ -176,8 +213,19 @@ def chain(size: int) -> Iterator[Record]:
 
 
 USUAL = mixed, every_field, hot_cell, coarse  # the others run only by name
-ORDINARY = timestamps, uuids, paper, shuffled, prose, objects
-AWKWARD = chain, rewrites, long_windows, all_in_skew, shared_log, reordered
+ORDINARY = keyed, timestamps, uuids, paper, shuffled, prose, objects
+AWKWARD = (
+    chain,
+    rewrites,
+    long_windows,
+    all_in_skew,
+    shared_log,
+    reordered,
+    hot_prefix,
+    inserts,
+    cached,
+    queued,
+)
 HUGE = pages, long_effects, wide
 SHAPES: dict[str, Shape] = {
     shape.__name__.replace("_", "-"): shape for shape in (*USUAL, *ORDINARY, *AWKWARD, *HUGE)

@@ -70,9 +70,11 @@ def _sought(anomaly: Anomaly, detector: Detector | None, table: Table, ties: Tie
             return detector.blame(ordered)
         return blame_of(anomaly, detector.find if detector else anomaly.definition, table, order)
 
-    return (
-        ties.sightings(find) if ties and compares_commits(anomaly) else Sightings(find(table, None) or None)
-    )
+    if not (ties and compares_commits(anomaly)):
+        return Sightings(find(table, None) or None)
+    if isinstance(detector, TableDetector) and detector.in_some_order:
+        return ties.weighed(detector)
+    return ties.sightings(find)
 
 
 def _report(anomaly: Anomaly, seen: Sightings, trace: Opened, shown: int) -> AnomalyReport:

@@ -13,8 +13,13 @@ Statuses = Mapping[str, Status]  # by anomaly
 
 
 def forbidden(catalogue: Catalogue, level: str, statuses: Statuses) -> tuple[str, ...]:
-    """What the level is claimed to prevent, and then whatever else is found that it is proved to prevent."""
+    """What the level is claimed to prevent, and then whatever else is found that it is proved to prevent.
+
+    A stale read shows that a logged window is false, and so that the absence of A1 means nothing.
+    """
     claimed = catalogue.prevented(level)
+    if "A1" in claimed and "stale-read" not in claimed:
+        claimed += ("stale-read",)
     others = (name for name, status in statuses.items() if status == "found" and name not in claimed)
     levels = Map(catalogue.levels)
     return (*claimed, *(name for name in others if _prevents(level, catalogue.anomalies[name], levels)))

@@ -36,7 +36,17 @@ def carried(batch: Decoded, met: Iterable[str]) -> dict[str, Column]:
             near = [each for each in met if each != name and meant_by(each) == name]
             hint = f"; is `{near[0]}` meant to be it?" if near else ""
             raise Fault(batch.lines[column.index(None)], name, f"is required, but missing{hint}")
+    if "basis" in keys:
+        _refuse_unread(keys["basis"], keys.get("read_values") or repeat(None), batch.lines)
     return {name: keys[name] for name in FIELDS if name in keys}
+
+
+def _refuse_unread(bases: Column, reads: Iterable[Any], lines: Sequence[int]) -> None:
+    """Without the value that was read, nothing could supersede the cell, and A7 would pass for nothing."""
+    for basis, read, line in zip(bases, reads, lines, strict=False):
+        for cell in basis or ():
+            if not read or cell not in read:
+                raise Fault(line, "basis", f"names the cell {show(cell)}, which the operation did not read")
 
 
 def completed(given: dict[str, Column], batch: Decoded, positions: Sequence[int]) -> dict[str, Column]:

@@ -8,17 +8,20 @@ import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, permutations, product
+from math import factorial
 from typing import Any
 
 import numpy as np
 
 from latticework.runtimes.detectors.arrays import Ints, joined
-from latticework.runtimes.detectors.blame import Blame
+from latticework.runtimes.detectors.blame import Blame, TableDetector
 from latticework.runtimes.detectors.table import Table
 from latticework.spec.immutable import replace
 from latticework.spec.operation import History
 
 MOST_ROUNDS = 8  # of looking for an order without the anomaly, each of which costs as much as a search
+MOST_ORDERS = 24  # that are tried one by one
 
 Find = Callable[[Table, Ints | None], Blame]  # in a table, which is that order of the trace's if one is given
 
@@ -54,6 +57,33 @@ class Ties:
             return Sightings(plain or None, tied or None)
         # No pair has it both ways. So either a mixed order is free of it, or three or more form a ring.
         return Sightings(tied=one) if self._is_inescapable(find, one, other) else Sightings(possible=one)
+
+    def weighed(self, detector: TableDetector) -> Sightings:
+        """For an anomaly of three commits, which one order and its reverse may both lack."""
+        assert detector.in_some_order is not None
+        if certain := detector.blame(self._table):
+            return Sightings(certain)
+        if not (possible := detector.in_some_order(self._table)):
+            return Sightings()
+        # No one finding is certain, yet two readers may each need another of the same tied writes to be last.
+        ties = self._few_ties(possible)
+        untied, blame = np.isin(self._places, list(chain(*ties))), possible
+        for chosen in product(*map(permutations, ties)):
+            order = self._places.copy()
+            order[list(chain(*ties))] = list(chain(*chosen))
+            if not (blame := _placed(detector.blame(self._table.rearranged(order, untied=untied)), order)):
+                return Sightings(possible=possible)
+        return Sightings(tied=blame)
+
+    def _few_ties(self, blame: Blame) -> list[range]:
+        """The places of the first ties that the findings are in, as many as can be tried in every order."""
+        table, ties, orders = self._table, {}, 1
+        for place in np.column_stack(blame[:MOST_ORDERS].ops[::-1]).ravel().tolist():
+            tie = range(table.earlier[place], table.through[place])
+            more = factorial(min(len(tie), MOST_ORDERS))
+            if tie.start not in ties and orders * more <= MOST_ORDERS:
+                ties[tie.start], orders = tie, orders * more
+        return list(ties.values())
 
     def _is_inescapable(self, find: Find, one: Blame, other: Blame) -> bool:
         """Each finding asks that its pair commit the other way round. Tries orders that grant all so far."""

@@ -137,7 +137,7 @@ def drawn(bounds: Bounds, style: bytes, rows: Sequence[bytes]) -> Ops:
         for slot, byte in zip(slots(bounds, set(range(len(rows))) - {op.id}), row[2:], strict=False):
             if len(slot.options) > 1 and byte % 8 >= plain.get(slot.field, 2):
                 op = slot.put(op, slot.options[1 + byte // 8 % (len(slot.options) - 1)])
-        ops.append(op)
+        ops.append(replace(op, basis=op.basis & op.read_set))
     return in_commit_order(ops)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -62,6 +63,8 @@ class TableDetector(Detector):
     """`check` hands a table to `blame`. `find`, which the obligations run, makes one and does the same."""
 
     blame: Callable[[Table], Blame]
+    # If it has this, `blame` finds what every order of tied commits gives, and this what some order does.
+    in_some_order: Callable[[Table], Blame] | None = None
 
 
 def _is_history(h: History) -> bool:
@@ -73,10 +76,10 @@ def _blames_once(table: Table, result: Blame) -> bool:
     return all(i < j for i, j in pairwise([-1, *result.ops[0].tolist(), len(table)]))
 
 
-def on_table(anomaly: str) -> Callable[[Callable[[Table], Blame]], TableDetector]:
-    """Declare a detector under the contract that all of these share."""
+def on_table(anomaly: str, *, weighs_ties: bool = False) -> Callable[[Callable[..., Blame]], TableDetector]:
+    """Declare a detector under the contract that all of these share. One that weighs ties takes `loosely`."""
 
-    def declare(unchecked: Callable[[Table], Blame]) -> TableDetector:
+    def declare(unchecked: Callable[..., Blame]) -> TableDetector:
         blame = ensure(_blames_once, "each operation is blamed once at most, in commit order")(unchecked)
 
         @require(
@@ -87,6 +90,6 @@ def on_table(anomaly: str) -> Callable[[Callable[[Table], Blame]], TableDetector
             return blame(table).findings(table)
 
         find.__module__, find.__name__ = unchecked.__module__, unchecked.__name__
-        return TableDetector(anomaly, find, blame)
+        return TableDetector(anomaly, find, blame, partial(blame, loosely=True) if weighs_ties else None)
 
     return declare

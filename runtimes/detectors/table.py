@@ -79,10 +79,11 @@ class Table:
         columns = Columns(lambda field: [getattr(op, field) for op in ops])
         return cls(columns, lambda rows: [ops[row] for row in rows.tolist()])
 
-    def rearranged(self, places: Ints, *, untied: bool) -> "Table":
-        """With commits that tie in another order. If `untied`, each is taken to come after the last."""
+    def rearranged(self, places: Ints, *, untied: bool | Bools) -> "Table":
+        """With commits that tie in another order. Where `untied`, each is taken to come after the last."""
         table = Table(self._columns, self._fetch, self.rows[places])
-        table.visible, table.earlier = self.visible[places], np.arange(len(self)) if untied else self.earlier
+        table.visible = self.visible[places]
+        table.earlier = np.where(untied, np.arange(len(self)), self.earlier)
         return table
 
     def __len__(self) -> int:

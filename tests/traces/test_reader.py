@@ -15,7 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from latticework import Operation, Runtime, TraceError, check, read_trace
-from latticework.spec.immutable import Map
+from latticework.spec.immutable import Map, replace
 from latticework.spec.operation import DEFAULTS, to_json
 from latticework.spec.values import freeze, thaw
 from latticework.traces import lines, schema
@@ -304,9 +304,8 @@ OPERATIONS = st.builds(
     aborted=st.booleans(),
     searched=st.frozensets(NAMES, max_size=2),
     effect_keys=st.frozensets(NAMES, max_size=2),
-    basis=st.frozensets(NAMES, max_size=2),
     flagged=st.booleans(),
-)
+).map(lambda op: replace(op, basis=frozenset(sorted(op.read_set)[:1])))
 SCHEMA = jsonschema.Draft202012Validator(
     json.loads(files("latticework.traces").joinpath("trace.schema.json").read_text())
 )

@@ -5,6 +5,7 @@ from itertools import groupby, permutations, product
 from operator import attrgetter
 from random import Random
 
+import numpy as np
 import pytest
 
 from latticework import assert_clean, check, check_all, read_trace
@@ -13,6 +14,7 @@ from latticework.extensions import load
 from latticework.proofs.symbolic.usage import compares_commits
 from latticework.runtimes.detectors import search
 from latticework.spec.immutable import replace
+from latticework.traces.ties import untied
 
 
 def op(agent, began, ended, reads=(), writes=()):
@@ -59,7 +61,7 @@ def test_what_every_order_gives_is_found_and_what_some_give_is_unchecked(clock, 
     [
         (EITHER, [], 1, "Found A1 and lost-update."),
         (EITHER, ["--level", "L1"], 1, "Not L1: found A1 and lost-update."),
-        (ONE_WAY, [], 0, "No anomaly found, with 9 unchecked. Commits that tie may hide A1."),
+        (ONE_WAY, [], 0, "No anomaly found, with 13 unchecked. Commits that tie may hide A1."),
         (ONE_WAY, ["--level", "L1"], 3, "it is L1: A1 unchecked. Commits that tie may hide A1."),
         (ONE_WAY, ["--level", "L0"], 0, "Meets L0."),
     ],
@@ -132,16 +134,32 @@ def every_order(history):
         yield [replace(op, write_time=op.write_time - n / 8) for tie in chosen for n, op in enumerate(tie)]
 
 
+def stale_in_every_order(anomaly, history):
+    """It asks whether a read came no later than a commit, so the times must stay as they are."""
+    ties = [permutations(tie) for _, tie in groupby(range(len(history)), lambda n: history[n].write_time)]
+    orders = [untied(history, np.array(sum(chosen, ()))) for chosen in product(*ties)]
+    fires = {any(not saw_the_last(order, i, cell) for i, _, cell, _, _ in anomaly(order)) for order in orders}
+    return "unchecked" if len(fires) == 2 else "found" if True in fires else "absent"
+
+
+def saw_the_last(order, i, cell):
+    """The last write that the read could see is of its value, whether or not the order puts that after it."""
+    visible = [k for k in order if k.id != i.id and not k.aborted and k.write_time <= i.read_time]
+    return [k.write_values[cell] for k in visible if cell in k.write_set][-1] == i.read_values[cell]
+
+
 def messy(random):
     def cells(most):
         return {cell: random.randrange(2) for cell in random.sample("wxyz", random.randint(0, most))}
 
     ends = random.choices([2, 3], k=random.randint(2, 5))
-    return [
+    records = [
         op(random.choice("abc"), random.randint(0, end), end, cells(2), cells(2))
         | {"aborted": random.random() < 0.1, "preds": [random.randrange(len(ends))], "replica": str(n % 2)}
+        | {"searched": random.sample(["", "w", "x"], 1), "effect_keys": [str(random.randrange(9))], "co": [1]}
         for n, end in enumerate(ends)
     ]
+    return [each | {"basis": [*each["read_values"]]} for each in records]
 
 
 MINE = '''
@@ -177,16 +195,41 @@ def test_every_anomaly_has_the_status_that_trying_every_order_gives(tmp_path):
     for number in range(250):
         (tmp_path / f"{number}.json").write_text(json.dumps(messy(random)))
     for report in check_all(tmp_path, with_files=[mine]).traces:
-        orders = [*every_order(read_trace(report.path).history)]
+        orders = [*every_order(history := read_trace(report.path).history)]
         for name, anomaly in anomalies.items():
             if not report.anomalies[name].needs:
                 fires = {anomaly.fires(order) for order in orders}
                 expected = "unchecked" if len(fires) == 2 else "found" if True in fires else "absent"
+                if name == "stale-read":
+                    expected = stale_in_every_order(anomaly, history)
                 assert report.anomalies[name].status == expected, (name, report.path)
                 seen.add((name, expected))
     hidden = {name for name, status in seen if status == "unchecked"}
-    assert hidden == {name for name, each in anomalies.items() if compares_commits(each)}
-    assert hidden == {"A1", "lost-update", "blind-overwrite", "echo", "overtaken"}
+    # Every order of two that share a key repeats the effect.
+    assert hidden == {name for name, each in anomalies.items() if compares_commits(each)} - {
+        "repeated-effect"
+    }
+    assert hidden > {"A1", "lost-update", "blind-overwrite", "stale-read", "phantom-read", "A7", "echo"}
+
+
+def sets(value, ended=1):
+    return op(f"sets {value}", 0, ended, writes={"n": value})
+
+
+def test_three_commits_may_have_an_anomaly_that_one_order_and_its_reverse_both_lack():
+    middle = [sets(1) | {"agent": "a"}, sets(2) | {"agent": "b"}, sets(1) | {"agent": "c"}]
+    assert statuses([*middle, op("reader", 2, 3, {"n": 1})], "stale-read") == ["unchecked"]
+    booked = op("booker", 0, 0, {"n": 1}) | {"co": ["book"], "basis": ["n"]}
+    assert statuses([booked, *middle], "A7") == ["unchecked"]
+
+
+def test_two_readers_cannot_both_have_read_the_last_of_a_tie():
+    readers = [op("reader", 2, 2 + n, {"n": n}) for n in (1, 2)]
+    assert statuses([sets(1), sets(2), *readers], "stale-read") == ["found"]
+    assert statuses([sets(1), sets(2), readers[0]], "stale-read") == ["unchecked"]
+    # Each tie has an order that suits its reader, though it is not the same one.
+    later = [sets(3, 5), sets(4, 5), op("reader", 6, 7, {"n": 4})]
+    assert statuses([sets(1), sets(2), readers[0], *later], "stale-read") == ["unchecked"]
 
 
 def test_a_hot_cell_in_one_tie_takes_linear_work(monkeypatch):
