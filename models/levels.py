@@ -8,7 +8,7 @@ from latticework.models.base import BASE
 from latticework.models.base.operations import committed
 from latticework.models.guards import GUARDS, LEMMAS
 from latticework.models.ledger import with_ledger
-from latticework.models.machine import Condition, Invariant, Machine
+from latticework.models.machine import Condition, Invariant, Machine, is_about_states
 from latticework.models.state import State, Writes, history
 from latticework.spec.immutable import Map
 from latticework.spec.levels import CHAIN, Guard, Lemma, Level
@@ -44,7 +44,9 @@ def _attach(guard: Guard, history: Told) -> tuple[str, Condition]:
 
 @cache
 def of_history(lemma: Lemma, history: Told = history) -> Invariant:
-    """A claim about histories as a claim about states."""
+    """A claim about histories as a claim about states. An inferred lemma is one already."""
+    if is_about_states(lemma):
+        return lemma
 
     def invariant(s: State) -> bool:
         return lemma(history(s))

@@ -50,9 +50,13 @@ class ClaimedCell(Never):
     def by_induction(self, model: Model) -> Outcome:
         if self._ships:
             return super().by_induction(model)
-        if self.row.has_lemmas:
-            return self._unless_vacuous(super().by_induction(model), self.plan.z3_bounds)
-        return self._searched(model, self.plan.z3_bounds)
+        from latticework.proofs.inference.proof import or_inferred  # NumPy is slow to load
+
+        bounds = self.plan.z3_bounds
+        found = super().by_induction(model) if self.row.has_lemmas else self._searched(model, bounds)
+        if found.verdict != "unknown" or self.row.has_lemmas:
+            found = or_inferred(found, model.machine, self.what)
+        return self._unless_vacuous(found, bounds)
 
     def _searched(self, model: Model, bounds: Bounds) -> Outcome:
         if bounded.shortest(self.what, bounds) is None:
