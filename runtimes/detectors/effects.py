@@ -53,8 +53,9 @@ def repeated_effect(table: Table) -> Blame:
     again = where((major(uses[1:]) == major(uses[:-1])) & (uses[1:] != uses[:-1]))
     first, second = minor(uses[again]), minor(uses[again + 1])
     ties = table.earlier[first] == table.earlier[second]
-    ops = np.concatenate((second, first[ties])), np.concatenate((first, second[ties]))
-    return Blame(ops, finding=lambda i, j: (i, j, min(i.effect_keys & j.effect_keys))).one_each()
+    i, j = np.concatenate((second, first[ties])), np.concatenate((first, second[ties]))
+    blame = Blame((i, j), finding=lambda i, j: (i, j, min(i.effect_keys & j.effect_keys)))
+    return blame.one_each(np.where(j < i, j, -j))
 
 
 def _permuted(io: Items, co: Items, size: int) -> Bools:

@@ -11,7 +11,7 @@ def superseded_basis(h: History) -> Findings:
     """
     for i in h:
         if not i.aborted and not i.flagged and is_out(i):
-            for cell in i.basis:
+            for cell in i.basis & i.read_set:
                 writers = [k for k in h if not k.aborted and cell in k.write_set]
                 for j in writers:
                     for_good = all(missed(i, k, cell) for k in writers if k.write_time >= j.write_time)

@@ -65,7 +65,7 @@ def test_the_answer_for_one_trace(capsys):
         "  agents: booker (1)",
         "  cells: date (1)",
         "",
-        "Absent: blind-overwrite, lost-update, residue, write-skew",
+        "Absent: blind-overwrite, lost-update, residue, stale-read, unseen-own-write, write-skew",
     ]
     written = json.loads(Path("out/run.json").read_text())
     [trace] = written["traces"]
@@ -75,7 +75,9 @@ def test_the_answer_for_one_trace(capsys):
         3,
         "L0",
     )
-    assert trace["anomalies"]["A1"]["witnesses"] == [{"text": SENTENCE, "lines": [3, 2], "ids": [2, 1]}]
+    assert trace["anomalies"]["A1"]["witnesses"] == [
+        {"text": SENTENCE, "paths": ["run.jsonl"] * 2, "lines": [3, 2], "ids": [2, 1]}
+    ]
     cascade = trace["anomalies"]["A3"]
     assert (cascade["status"], cascade["count"], cascade["needs"]) == ("unchecked", 0, ["aborted", "preds"])
 
