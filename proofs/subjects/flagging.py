@@ -1,7 +1,8 @@
 """The runtime of L5. proofs/matrix adds what is claimed of it as a row."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from dataclasses import replace
+from typing import Any
 
 from latticework.models.protocols import flagging
 from latticework.proofs.lockstep.drivers.flagging import FlaggingDriver
@@ -12,7 +13,7 @@ from latticework.proofs.subjects.protocols import IN_TURN
 from latticework.proofs.tlc.twins import on_base
 from latticework.runtimes.core import flagging as core
 from latticework.runtimes.engine.flags import Flag, Flags
-from latticework.runtimes.records import Entry, Versions
+from latticework.runtimes.records import Entry
 from latticework.spec.immutable import replace as changed
 from latticework.spec.sorts import Cell, OpId
 
@@ -48,11 +49,9 @@ def rests_on_what_it_wrote(reads: Iterable[str], writes: Collection[str]) -> tup
 
 
 @in_code(Flags, "on_commit")
-def watches_without_an_effect(
-    flags: Flags, entry: Entry, reads: Versions, replayed: Mapping[str, str]
-) -> list[Flag]:
+def watches_without_an_effect(flags: Flags, entry: Entry, *others: Any) -> list[Flag]:
     """an effect that was issued and never landed is flagged"""
-    return _on_commit(flags, changed(entry, co=entry.io), reads, replayed)
+    return _on_commit(flags, changed(entry, co=entry.io), *others)
 
 
 @in_code(Flags, "on_retract")

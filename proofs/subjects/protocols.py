@@ -85,6 +85,12 @@ def _on_sqlite(code: Code) -> Claim:
     )
 
 
+def _with_scans(code: Code) -> Claim:
+    """Apart, as an operation that has scanned every cell seldom gets as far as the other bugs."""
+    scans = bounds(agents=2, cells=2, values=2, ops=7, deletes=1, searches=1, merges=1)
+    return sampled(replace(code, sampled=scans, name="scans", setting=", with scans,"))
+
+
 def _runtime(protocol: Protocol, init: str, *mutants: Mutant, claims: Sequence[Claim] = ()) -> Model:
     deep = (
         bounds(ops=2, cells=2),
@@ -94,9 +100,7 @@ def _runtime(protocol: Protocol, init: str, *mutants: Mutant, claims: Sequence[C
     )
     code = Code(
         partial(RuntimeDriver, protocol),
-        sampled=bounds(
-            agents=2, cells=2, values=2, ops=7, tools=2, effects=3, deletes=1, searches=1, bases=1, merges=1
-        ),
+        sampled=bounds(agents=2, cells=2, values=2, ops=7, tools=2, effects=3, deletes=1, merges=1),
         explored=(
             bounds(ops=2, values=2),
             bounds(ops=2, deletes=1),
@@ -116,7 +120,7 @@ def _runtime(protocol: Protocol, init: str, *mutants: Mutant, claims: Sequence[C
         tla=on_base(module, init, f"{module}Next"),
         code=code,
         mutants=mutants,
-        claims=[*claims, _on_sqlite(code)],
+        claims=[*claims, _on_sqlite(code), _with_scans(code)],
     )
 
 
