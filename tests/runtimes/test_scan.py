@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from latticework import MergeConflict, Runtime, Unrepeatable
+from latticework import MergeConflict, Runtime, Unrepeatable, check
 from latticework.runtimes.errors import Finished, Locked, Phantom, RetractedRead, StaleRead
 from latticework.runtimes.replicated import Replicated
 from latticework.spec.errors import UsageError
@@ -159,13 +159,15 @@ def test_six_agents_who_book_while_there_are_fewer_than_two_end_with_two(make, l
     with ThreadPoolExecutor(6) as pool:
         list(pool.map(lambda n: book_if_room(runtimes[n % 2], f"a{n}", everyone, effect), range(6)))
     assert (len(first.state("booking/")), len(calls)) == (2, 2 * effect)
+    assert check(first.history()).found == ()
 
 
-def test_unguarded_they_end_with_six():
+def test_unguarded_they_end_with_six_and_the_history_shows_why():
     runtime, everyone = Runtime("L0"), threading.Barrier(6)
     with ThreadPoolExecutor(6) as pool:
         list(pool.map(lambda n: book_if_room(runtime, f"a{n}", everyone, False), range(6)))
     assert len(runtime.state("booking/")) == 6
+    assert check(runtime.history()).anomalies["phantom-read"].count == 5
 
 
 def test_scanners_and_writers_under_the_prefix_all_commit_within_two_attempts():
