@@ -15,6 +15,7 @@ from typing import IO, Any
 
 from latticework.drawing.text import printable
 from latticework.runtimes.detectors.table import Table
+from latticework.runtimes.recording.timeline import DOUBTS
 from latticework.spec.operation import DEFAULTS, Operation, to_json
 from latticework.traces.assembled import Assembled, Place
 from latticework.traces.errors import Fault, faults_of
@@ -92,7 +93,7 @@ def opened(source: Source | Assembled, progress: Progress = silent) -> Iterator[
         if not len(records):
             raise Fault(None, None, "the trace is empty")
         table = records.table()
-        about = _about(path, records)
+        about = _about(path, records, table.meanings("agent"))
         yield Opened(
             _as_assembled(about, assembled, records) if assembled else about, table, records, assembled
         )
@@ -145,10 +146,11 @@ def _as_json(value: Any) -> Any:
     raise TypeError(f"it holds a {type(value).__name__}")
 
 
-def _about(path: str, records: Records) -> About:
+def _about(path: str, records: Records, agents: Sequence[str]) -> About:
     warnings = (*misspelt(path, records), *_strays(records, lambda line: Place(path, line)))
     missing, timestamps = frozenset(DEFAULTS.keys() - records.carried), records.clock.kind != NUMBER
-    return About(path, missing, bool(records.strays), timestamps, warnings, ())
+    doubts = tuple(doubt for agent, doubt in DOUBTS.items() if agent in agents)
+    return About(path, missing, bool(records.strays), timestamps, warnings, doubts)
 
 
 def _as_assembled(about: About, source: Assembled, records: Records) -> About:

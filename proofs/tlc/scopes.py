@@ -72,6 +72,8 @@ def for_comparing(row: Row) -> list[Scope]:
         scopes.append(Scope(bounds(ops=2, searches=1), Map(deletes=1)))
     if row.name in ("L0", "causal"):
         scopes.append(Scope(bounds(ops=2, merges=1), Map(ops=3)))
+    if row.name == "flagging":
+        scopes.append(Scope(bounds(ops=2, effects=1, bases=1), Map(deletes=1)))
     if row.name == "L0":
         scopes.append(Scope(bounds(ops=2, replicas=1), Map(replicas=2, drafts=1)))
         scopes.append(Scope(bounds(bases=1, effects=1), Map(cells=2)))
