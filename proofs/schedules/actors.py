@@ -4,8 +4,10 @@ import _thread
 import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
+from types import FrameType
 from typing import Any
 
+from latticework.proofs.schedules.polling import Polls
 from latticework.proofs.schedules.steps import Access, Line
 
 PATIENT_POLLS = 200  # after so many, each takes twice the time of the last, so that any deadline is reached
@@ -58,9 +60,7 @@ class Actor:
     granted: bool = False  # a task has been chosen, and has not yet run
     done: bool = False
     by_user: bool = False  # the user's own code started it
-    visits: dict[Line | None, object] = field(default_factory=dict)  # since anything last changed for it
-    polled: list[Access] = field(default_factory=list)  # what it has read in that time
-    polls: int = 0
+    polls: Polls = field(default_factory=Polls)
 
     def child(self, title: str, strand: Any = None) -> "Actor":
         self.children += 1
@@ -77,7 +77,7 @@ class Actor:
         return self is not other and self.path[: len(other.path)] == other.path
 
     def forget_polls(self) -> None:
-        self.visits, self.polled, self.polls = {}, [], 0
+        self.polls = Polls()
         if self.intent:
             self.intent.polling = False
 
@@ -98,7 +98,7 @@ class Strand:
         self.loop: Any = None  # while its event loop has nothing to do
         self.hint: str | None = None  # of the step of a task that it runs, if nobody chose that
         self.chosen = False  # that step was chosen, and the thread has not stopped since
-        self.entry: object = None  # the call of a runtime that its current step belongs to
+        self.entry: FrameType | None = None  # the call of a runtime that its current step belongs to
 
     def __enter__(self) -> None:
         self.inside += 1
@@ -123,7 +123,7 @@ def eligible(actors: Sequence[Actor]) -> tuple[list[Actor], list[Actor]]:
             timed += [(intent.deadline, actor)] * (intent.deadline < math.inf)
         elif not intent.polling:
             ready.append((actor.time if intent.wakes is None else intent.wakes, actor))
-        elif actor.polls < MOST_POLLS:
+        elif actor.polls.in_vain < MOST_POLLS:
             polling.append((actor.time, actor))
     first = min((deadline for deadline, _ in timed), default=math.inf)
     ready = [(time, actor) for time, actor in ready if time <= max(first, actor.time)]

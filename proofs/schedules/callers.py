@@ -99,21 +99,3 @@ def awaiting(coroutine: Any) -> Iterator[FrameType]:
 def hint_for(*names: str) -> str:
     """Three characters for a place in the code. Two places that share them only cost a few more choices."""
     return f"{zlib.crc32(' '.join(names).encode()) % 4096:03x}"
-
-
-def local_state() -> tuple[object, ...]:
-    """Equal on two rounds of a loop that has got nowhere."""
-    return tuple((frame.f_code, frame.f_lasti, _glance(dict(frame.f_locals), 3)) for frame in user_frames())
-
-
-def _glance(value: Any, depth: int) -> object:
-    kind = type(value)
-    if kind in (int, float, str, bytes, bool):
-        return value
-    if depth and issubclass(kind, dict):
-        return [_glance(item, depth - 1) for item in dict.values(value)]
-    if depth and kind in (list, tuple):
-        return [_glance(item, depth - 1) for item in value]
-    if depth and kind.__module__ not in sys.stdlib_module_names and kind.__dictoffset__:
-        return None if kind.__module__.startswith("latticework") else _glance(vars(value), depth - 1)
-    return kind

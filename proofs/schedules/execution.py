@@ -30,6 +30,7 @@ from latticework.proofs.schedules.steps import (
     Step,
     add,
     conflict,
+    is_state,
     read,
     write,
 )
@@ -148,7 +149,7 @@ class Execution:
     def deadline(self, strand: Strand, timeout: float | None) -> float:
         if timeout is None:
             return math.inf
-        self.touch(add(TIMERS))
+        self.touch(*[add(TIMERS)] * (timeout > 0))
         return strand.actor.time + max(timeout, 0)
 
     def choose(self, strand: Strand, intent: Intent) -> bool:
@@ -185,7 +186,8 @@ class Execution:
         actor.line = intent.line = intent.line or callers.user_line() or actor.line
         intent.since, actor.intent, self.stopped[actor] = len(self.run.steps), intent, None
         if intent.possible is not never and (intent.begin is tuple or intent.accesses):
-            self._notice_polling(actor, intent)
+            point = (intent.line, intent.verb, *intent.accesses)
+            intent.polling = actor.polls.repeats(point, sleeps=intent.wakes is not None)
 
     def withdraw(self, actor: Actor) -> None:
         actor.intent = None
@@ -209,21 +211,10 @@ class Execution:
             return not self.hinted(strand.hint)
         if not strand.chosen or self._step is None:
             return False
-        if len(self._step.accesses) > 2:  # all steps of tasks read their loop, and `EVERYTHING`
-            self._step.joined, self._grace = True, self._grace - 1
-            if SPLIT in self.hints or self._grace <= 0:
-                return False
-        return True
-
-    def _notice_polling(self, actor: Actor, intent: Intent) -> None:
-        if intent.line not in actor.visits:
-            actor.visits[intent.line] = None
-            return
-        state = (intent.verb, callers.local_state())
-        if intent.line and actor.visits[intent.line] == state:
-            intent.polling, actor.visits = True, {intent.line: state}
-        elif actor.visits[intent.line] is None or actor.visits[intent.line][0] == intent.verb:  # type: ignore[index]
-            actor.visits[intent.line] = state
+        if not any(map(is_state, self._step.accesses)):  # it may have learnt only now whom it had waited for
+            self._step.after |= strand.actor.after & ~(1 << len(self.run.steps) - 1)
+        self._step.joined, self._grace = True, self._grace - 1
+        return SPLIT not in self.hints and self._grace > 0
 
     def _spend_grace(self, intent: Intent) -> None:
         self._grace -= 1
@@ -359,8 +350,8 @@ class Execution:
             self.touch(write(EVERYTHING))
             step.notes.append(Note(self.name(actor), "runs out of time", intent.line))
         elif intent.polling:
-            step.after, actor.polls = bit - 1, actor.polls + 1
-            times.append(actor.time + 0.01 * 2 ** max(actor.polls - PATIENT_POLLS, 0))
+            step.after, actor.polls.in_vain = bit - 1, actor.polls.in_vain + 1
+            times.append(actor.time + 0.01 * 2 ** max(actor.polls.in_vain - PATIENT_POLLS, 0))
         actor.time = self._now = max(times)
         actor.after |= bit
         self._times.append(self._now)
@@ -383,12 +374,12 @@ class Execution:
         accesses = self._step.accesses
         changes = [each for each in accesses if each.mode == "write"]
         self._written.update((each.place, self._now) for each in changes)
-        self._last.polled += [each for each in accesses if each.mode == "read"]
+        self._last.polls.reads += [each for each in accesses if each.mode == "read"]
         for actor in self._numbered:
             if actor is self._last:
                 if any(each.place.thing not in (self._lock, LOOP, ENDS, EVERYTHING) for each in changes):
                     actor.forget_polls()
-            elif actor.polled and conflict(changes, actor.polled):
+            elif actor.polls.reads and conflict(changes, actor.polls.reads):
                 actor.forget_polls()
 
     def _come_to_an_end(self, stopped: list[Actor]) -> None:
@@ -397,7 +388,7 @@ class Execution:
             self.run.unfinished.append(self._describe(step, actor))
         if not all(strand.daemon for strand in self.strands):
             waiting = {*stopped, *self.waiters, *(each.actor for each in self.strands if each.loop is None)}
-            told = [each for each in waiting if each.line]  # the others only serve a library
+            told = [each for each in waiting if each.line or (each.by_user and each.waiting)]
             self.run.deadlock = [self._waits(actor) for actor in sorted(told, key=lambda each: each.path)]
             for strand in self.strands:
                 if strand.loop:

@@ -262,7 +262,7 @@ def _supervise(execution: Execution, play: Callable[[], None], patience: float) 
             patience = min(patience, 1)
     except BaseException as interruption:  # such as Ctrl-C
         execution.refuse(interruption)
-        while execution.strands and not _ends(execution, 0.5):
+        while execution.strands and not _ends(execution, 0.2):
             _give_up(execution)
         raise
     finally:

@@ -93,11 +93,7 @@ def _bits(bits: int) -> Iterator[int]:
 
 def sharing(run: Run) -> list[tuple[int, Step]]:
     """The steps that use the scenario's own state, and not only the scheduler's."""
-    return [(i, step) for i, step in enumerate(run.steps) if any(map(_is_state, step.accesses))]
-
-
-def _is_state(access: Access) -> bool:
-    return access.place.thing not in (EVERYTHING, ENDS, LOOP, TIMERS)
+    return [(i, step) for i, step in enumerate(run.steps) if any(map(is_state, step.accesses))]
 
 
 def overlaps(run: Run) -> bool:
@@ -112,9 +108,9 @@ def overlaps(run: Run) -> bool:
 
 
 def needs_splitting(run: Run) -> bool:
-    """Another thread conflicts with a task's step of several accesses, and might have come between them."""
+    """Another thread conflicts with the step of a task, and might have come in the middle of it."""
     return any(
-        other.thread != step.thread and conflict(filter(_is_state, step.accesses), other.accesses)
+        other.thread != step.thread and conflict(filter(is_state, step.accesses), other.accesses)
         for step in run.steps
         if step.joined
         for other in run.steps

@@ -58,6 +58,11 @@ TIMERS = "timers"  # whether a time-out is set before a sleep ends decides which
 ENDS = "end"  # a hint, and a place: the scenario can tell in which order its threads and tasks end
 
 
+def is_state(access: Access) -> bool:
+    """It is to the scenario's own state, and not to the scheduler's."""
+    return access.place.thing not in (EVERYTHING, ENDS, LOOP, TIMERS)
+
+
 class Line(NamedTuple):
     file: str
     number: int
@@ -96,7 +101,7 @@ class Step:
     releases: Hashable = None
     thread: int = 0
     lineage: tuple[tuple[int, int], ...] = ()  # of its actor: which child each was, and before which step
-    joined: bool = False  # several accesses of one task were taken as one
+    joined: bool = False  # a task made an access without letting other threads in
     notes: list[Note] = field(default_factory=list)
 
     @property

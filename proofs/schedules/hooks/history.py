@@ -22,7 +22,7 @@ class Plain(Actor):
     """It has no nodes to bound its operations, so each write ends one."""
 
     spent: dict[str, Read] = field(default_factory=dict)  # these count only for a write to the same cell
-    is_own: Callable[[str], bool] = bool  # it has itself, or through a child, had the cell changed
+    is_own: Callable[[str], bool] = bool  # it, or through a child that it waited for, changed the cell
 
     def premises(self, writes: Collection[str]) -> dict[str, Read]:
         return {
@@ -50,8 +50,8 @@ class History:
         if actor not in self._plain:
 
             def is_own(cell: str) -> bool:
-                writer = self.writers.get(cell)
-                return writer is actor or bool(writer and writer.done and writer.descends_from(actor))
+                writer = self.writers.get(cell, actor)
+                return writer is actor or (writer.descends_from(actor) and not writer.after & ~actor.after)
 
             name = self._execution.name(actor)
             self._plain[actor] = Plain(name, Conversation(), self.recording.now, is_own=is_own)

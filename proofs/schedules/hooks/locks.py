@@ -65,7 +65,9 @@ def install(patches: Patches) -> None:
     patches.method(RLock, "_release_save", partial(_give, wholly=True))
     patches.method(RLock, "_acquire_restore", _reacquire)
     for name in ("acquire", "release", "_release_save", "_acquire_restore"):
-        patches.attribute(threading.Condition, name, _of_its_lock(name))
+        patches.attribute(threading.Condition, name, _of_its_lock(threading.Condition, name))
+    for name in ("acquire", "release"):
+        patches.attribute(asyncio.Condition, name, _of_its_lock(asyncio.Condition, name))
     patches.method(threading.Condition, "wait", _await_notice)
     patches.method(threading.Semaphore, "acquire __enter__", _acquire)
     patches.method(threading.Semaphore, "release", _give)
@@ -106,14 +108,15 @@ _AWAITED: list[tuple[type, str, str, Mode]] = [
     (asyncio.Lock, "acquire", "takes", "write"),
     (asyncio.Semaphore, "acquire", "takes", "write"),
     (asyncio.Event, "wait", "passes", "read"),
+    (asyncio.Condition, "wait", "", "read"),
     (asyncio.Queue, "get put", "", "write"),  # they end in `get_nowait` and `put_nowait`
     (asyncio.Queue, "join", "passes", "read"),
 ]
 
 
-def _of_its_lock(name: str) -> property:
+def _of_its_lock(kind: type, name: str) -> property:
     """A condition keeps the methods that its lock had when it was made, which may be the unhooked ones."""
-    own = vars(threading.Condition).get(name)
+    own = vars(kind).get(name)
 
     def method(condition: Any) -> Any:
         return getattr(condition._lock, name, None) or partial(own, condition)  # type: ignore[arg-type]
@@ -130,7 +133,9 @@ def _title(execution: Execution, target: Any) -> str:
 
 def _noun(target: Any) -> str:
     kind = type(target).__name__.lower()
-    return next((f"the {noun}" for noun in ("lock", "semaphore", "event", "queue") if noun in kind), kind)
+    return next(
+        (f"the {noun}" for noun in ("lock", "semaphore", "event", "queue", "condition") if noun in kind), kind
+    )
 
 
 def _matters(execution: Execution, target: Any, frame: FrameType | None) -> bool:

@@ -56,7 +56,7 @@ def install(patches: Patches) -> None:
     patches.method(type(waiting._JITTER), "uniform", _jitter)
     init = Engine.__init__
     virtual = {"clock": time.time, "sleep": time.sleep, "asleep": asyncio.sleep}
-    for name in ("sleep", "asleep"):  # a guard makes its engine when it decorates a function
+    for name in virtual:  # a guard makes its engine when it decorates a function
         patches.attribute(Engine, name, _virtual(name, virtual[name]))
     patches.callback(setattr, init, "__kwdefaults__", init.__kwdefaults__)
     init.__kwdefaults__ = {**(init.__kwdefaults__ or {}), **virtual}
@@ -66,9 +66,11 @@ def _virtual(name: str, hooked: Any) -> property:
     def keep(engine: Engine, value: Any) -> None:
         vars(engine)[name] = value
 
-    return property(
-        lambda engine: hooked if vars(engine)[name] is hooked.__wrapped__ else vars(engine)[name], keep
-    )
+    def get(engine: Engine) -> Any:
+        own = vars(engine)[name]
+        return hooked if getattr(own, "__wrapped__", own) is hooked.__wrapped__ else own
+
+    return property(get, keep)
 
 
 def _jitter(strand: Strand, real: Any, source: Any, low: float, high: float) -> float:
@@ -109,9 +111,11 @@ def entry() -> FrameType | None:
 
 def enter(strand: Strand, accesses: Sequence[Access]) -> None:
     """A choice, unless this call of the runtime has had its own."""
-    execution, call = strand.execution, entry()
-    if strand not in execution.part(Runtimes).sections and (execution.fine or call is not strand.entry):
-        execution.choose(strand, Intent("uses the runtime", accesses if execution.fine else ()))
+    execution = strand.execution
+    if strand not in execution.part(Runtimes).sections:
+        call = entry()
+        if execution.fine or call is not strand.entry:
+            execution.choose(strand, Intent("uses the runtime", accesses if execution.fine else ()))
         strand.entry = call
     execution.touch(*accesses)
 
@@ -154,7 +158,7 @@ def _use(name: str, strand: Strand, real: Any, store: Store, *args: Any, **optio
     enter(strand, accesses)
     with strand:
         result = real(store, *args, **options)
-    if name in ("look", "append") and not _is_mirrored():
+    if name in ("look", "append") and not _is_mirrored(strand.entry):
         _tell(strand, name, result or args[0])
     return result
 
@@ -175,7 +179,9 @@ def _accesses(
             return [write(STORES, CELLS + first + END)]
         case "put_head":
             old = store.head()
-            same = replace(first, clock=old.clock, horizon=old.horizon if _is_mirrored() else first.horizon)
+            same = replace(
+                first, clock=old.clock, horizon=old.horizon if _is_mirrored(entry()) else first.horizon
+            )
             return [read(STORES, HEAD)] if same == old else [write(STORES, HEAD)]
         case "entry":
             return [read(STORES, HEAD)]  # one changes only with a retraction or a compaction
@@ -190,16 +196,15 @@ def _accesses(
     return [write(STORES)]
 
 
-def _is_mirrored() -> bool:
+def _is_mirrored(frame: FrameType | None) -> bool:
     """A mirror has no log, and its cells hold digests."""
-    frame = entry()
     return frame is not None and callers.module_of(frame).startswith(
         ("latticework.runtimes.langgraph", "latticework.runtimes.adapters")
     )
 
 
 def _tell(strand: Strand, name: str, found: Any) -> None:
-    execution, frame = strand.execution, entry()
+    execution, frame = strand.execution, strand.entry
     if name == "append":
         writes = ", ".join(f"{cell} = {text}" for cell, text in found.writes.items())
         execution.note(strand, f"commits {writes or 'nothing'} as {found.agent}")
