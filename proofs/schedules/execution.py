@@ -128,7 +128,8 @@ class Execution:
     def note(self, strand: Strand, what: str, who: str | None = None) -> None:
         if self._step and not self.ending:
             line = None if who else callers.user_line() or strand.actor.line
-            self._step.notes.append(Note(who or self.who(strand), what, line))
+            note = Note(who or self.who(strand), what, line)
+            self._step.notes += [note] * (note not in self._step.notes[-1:])
 
     def touch(self, *accesses: Access) -> None:
         """Adds to what the current step has touched."""
@@ -136,6 +137,10 @@ class Execution:
             for access in accesses:
                 self.run.places.setdefault(access.place, len(self.run.places))
                 self._step.accesses[access] = None
+                if (
+                    self._last and self._written.get(access.place, 0) > self._now
+                ):  # no effect precedes its cause
+                    self._last.time = self._now = self._times[-1] = self._written[access.place]
 
     def refuse(self, error: BaseException) -> None:
         self.refusal, self.ending = self.refusal or error, True
@@ -339,10 +344,7 @@ class Execution:
         self._describe(step, actor)
         self._step, self._last, self._lock = step, actor, intent.lock
         self.run.steps.append(step)
-        self.touch(read(EVERYTHING), *intent.accesses)
-        if actor is not actor.strand.owner:
-            self.touch(read(LOOP, f"{actor.strand.owner.path}"))
-        times = [actor.time, intent.wakes or 0, *(self._written.get(a.place, 0) for a in intent.accesses)]
+        times = [actor.time, intent.wakes or 0]
         if expires:
             intent.expired, step.takes = True, None
             times.append(intent.deadline)
@@ -355,6 +357,9 @@ class Execution:
         actor.time = self._now = max(times)
         actor.after |= bit
         self._times.append(self._now)
+        self.touch(read(EVERYTHING), *intent.accesses)
+        if actor is not actor.strand.owner:
+            self.touch(read(LOOP, f"{actor.strand.owner.path}"))
         self.withdraw(actor)
         intent.begin()
 
@@ -373,7 +378,7 @@ class Execution:
                 self.touch(write(LOOP, f"{strand.owner.path}"))
         accesses = self._step.accesses
         changes = [each for each in accesses if each.mode == "write"]
-        self._written.update((each.place, self._now) for each in changes)
+        self._written.update((each.place, self._now) for each in filter(is_state, changes))
         self._last.polls.reads += [each for each in accesses if each.mode == "read"]
         for actor in self._numbered:
             if actor is self._last:

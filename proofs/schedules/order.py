@@ -3,17 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 
-from latticework.proofs.schedules.steps import (
-    ENDS,
-    EVERYTHING,
-    LOOP,
-    TIMERS,
-    Access,
-    Run,
-    Step,
-    clash,
-    conflict,
-)
+from latticework.proofs.schedules.steps import Access, Run, Step, clash, conflict, is_state
 
 
 def pasts(steps: Sequence[Step]) -> list[int]:

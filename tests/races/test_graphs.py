@@ -1,0 +1,228 @@
+"""LangGraph apps, as they are."""
+
+import asyncio
+import sqlite3
+import subprocess
+import sys
+import time
+from typing import TypedDict
+
+import pytest
+from races.scenes import HISTORY, outcomes, together
+
+from latticework import ScenarioError, assert_race_free, find_races, shared
+
+pytest.importorskip("langgraph")
+
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.func import entrypoint, task
+from langgraph.graph import START, StateGraph
+from langgraph.store.base import BaseStore
+from langgraph.store.memory import InMemoryStore
+from langgraph.types import Send
+
+from latticework.langgraph import GuardedStore, Recorder, guarded
+
+POINTS = ("points",)
+
+
+class State(TypedDict, total=False):
+    user: str
+
+
+def award(state: State, store: BaseStore):
+    item = store.get(POINTS, state["user"])
+    store.put(POINTS, state["user"], {"n": (item.value["n"] if item else 0) + 1})
+
+
+async def async_award(state: State, store: BaseStore):
+    item = await store.aget(POINTS, state["user"])
+    await store.aput(POINTS, state["user"], {"n": (item.value["n"] if item else 0) + 1})
+
+
+def awarding(shape="batch", mode="sync", users="aa", guard=False, inner=InMemoryStore, **options):
+    node = async_award if mode == "async" else award
+    node, graph = guarded(node) if guard else node, StateGraph(State)
+    inputs = [{"user": user} for user in users]
+    if shape == "branches":
+        graph.add_node("left", node).add_node("right", node).add_edge(START, "left").add_edge(START, "right")
+    elif shape == "send":
+        graph.add_node("award", node).add_conditional_edges(
+            START, lambda _: [Send("award", i) for i in inputs]
+        )
+    elif shape == "subgraph":
+        graph.add_node("outer", StateGraph(State).add_node("award", node).add_edge(START, "award").compile())
+        graph.add_edge(START, "outer")
+    else:
+        graph.add_node("award", node).add_edge(START, "award")
+
+    def scenario():
+        store = GuardedStore(inner()) if guard else inner()
+        app = graph.compile(store=store, checkpointer=InMemorySaver() if shape == "saved" else None)
+        given = inputs[:1] if shape in ("branches", "send") else inputs
+        configs = [{"configurable": {"thread_id": str(each)}} | options for each in range(len(given))]
+        app.batch(given, configs) if mode == "sync" else asyncio.run(app.abatch(given, configs))
+        return tuple(store.get(POINTS, user).value["n"] for user in sorted(set(users)))
+
+    return scenario
+
+
+SHAPES = pytest.mark.parametrize("shape", ["batch", "branches", "send", "subgraph", "saved"])
+MODES = pytest.mark.parametrize("mode", ["sync", "async", "sync nodes in an async run"])
+
+
+@SHAPES
+@MODES
+def test_a_lost_update_is_found_without_an_assertion(shape, mode):
+    report = find_races(awarding(shape, mode))
+    assert (report.anomalies[0], report.preemptions) == ("lost-update", 1)
+    assert 'writes points/a = {"n": 1}  tests/races/test_graphs.py:' in str(report)
+    again = find_races(awarding(shape, mode), replay=report.schedule)
+    assert str(again).splitlines()[1:] == str(report).splitlines()[1:]
+
+
+@SHAPES
+@MODES
+def test_and_is_gone_with_the_guard(shape, mode):
+    found = set()
+    scenario = awarding(shape, mode, guard=True)
+    assert_race_free(lambda: found.add(scenario()))
+    assert found == {(2,)}
+
+
+@pytest.mark.parametrize("mode", ["sync", "async"])
+@pytest.mark.parametrize("shape", ["batch", "branches"])
+def test_counts(shape, mode):
+    assert assert_race_free(awarding(shape, mode), ignore=HISTORY, reduce=False).schedules == 6
+
+
+@MODES
+@pytest.mark.parametrize("shape", ["batch", "send"])
+@pytest.mark.parametrize("guard", [False, True])
+def test_five_runs_on_five_items(shape, mode, guard):
+    assert assert_race_free(awarding(shape, mode, "abcde", guard, max_concurrency=None)).schedules <= 5
+
+
+@pytest.mark.parametrize("mode", ["sync", "async"])
+def test_max_concurrency_is_respected(mode):
+    assert outcomes(awarding("send", mode, "aaa", max_concurrency=2)) == {(1,), (2,), (3,)}
+
+
+@pytest.mark.parametrize("guard", [False, True])
+def test_a_sql_store(guard, tmp_path):
+    stores = pytest.importorskip("langgraph.store.sqlite")
+
+    def inner():
+        for old in tmp_path.iterdir():
+            old.unlink()
+        store = stores.SqliteStore(
+            sqlite3.connect(tmp_path / "s.db", check_same_thread=False, isolation_level=None)
+        )
+        store.setup()
+        return store
+
+    assert find_races(awarding(inner=inner, guard=guard)).verdict == ("exhausted" if guard else "refuted")
+
+
+def test_an_async_sql_store():
+    stores = pytest.importorskip("langgraph.store.sqlite.aio")
+    graph = StateGraph(State).add_node(async_award).add_edge(START, "async_award")
+
+    async def scenario():
+        async with stores.AsyncSqliteStore.from_conn_string(":memory:") as store:
+            await store.setup()
+            await graph.compile(store=store).abatch([{"user": "a"}] * 2)
+
+    assert "lost-update" in find_races(scenario).anomalies
+
+
+def test_a_store_of_the_users_own_that_is_slow():
+    class Slow(InMemoryStore):
+        def batch(self, ops):
+            time.sleep(30)
+            return super().batch(ops)
+
+    assert outcomes(awarding(inner=Slow)) == {(1,), (2,)}
+
+
+def test_a_store_without_a_graph():
+    def scenario():
+        store = InMemoryStore()
+        store.put(POINTS, "a", {"n": 0})
+
+        def work():
+            value = store.get(POINTS, "a").value
+            value["n"] += 1
+            store.put(POINTS, "a", value)
+
+        together(work, work)
+
+    assert "lost-update" in find_races(scenario).anomalies
+
+
+def test_a_node_that_only_reads_can_go_stale():
+    def answer(state: State, store: BaseStore):
+        return {"user": store.get(POINTS, "a").value["n"]}
+
+    def scenario():
+        store = InMemoryStore()
+        store.put(POINTS, "a", {"n": 0})
+        app = StateGraph(State).add_node(answer).add_edge(START, "answer").compile(store=store)
+        together(lambda: app.invoke({}), lambda: store.put(POINTS, "a", {"n": 1}))
+
+    assert find_races(scenario).anomalies == ("A1",)
+
+
+def test_a_search_races_with_a_new_item():
+    def scenario():
+        store, seen = InMemoryStore(), []
+        together(lambda: seen.extend(store.search(POINTS)), lambda: store.put((*POINTS, "new"), "a", {}))
+        return len(seen)
+
+    assert outcomes(scenario) == {0, 1}
+
+
+def test_one_who_streams_sees_the_nodes_end_in_either_order():
+    def scenario():
+        cells, graph = shared({}), StateGraph(State)
+        for name in "ab":
+            graph.add_node(name, lambda state, name=name: cells.update({name: 1})).add_edge(START, name)
+        return tuple(name for chunk in graph.compile().stream({}) for name in chunk)
+
+    assert outcomes(scenario) == {("a", "b"), ("b", "a")}
+
+
+def test_the_functional_api():
+    def scenario():
+        store = InMemoryStore()
+        work = task(lambda: award({"user": "a"}, store), name="work")
+        entrypoint()(lambda _: [each.result() for each in [work(), work()]]).invoke(0)
+
+    assert "lost-update" in find_races(scenario).anomalies
+
+
+def test_the_users_own_recorder_still_records():
+    def scenario():
+        recorder, graph = Recorder(), StateGraph(State).add_node(award).add_edge(START, "award")
+        recorder.watch(graph.compile(store=InMemoryStore())).batch([{"user": "a"}] * 2)
+        assert len(recorder.history()) == 2
+
+    report = find_races(scenario)
+    assert (report.anomalies[0], report.error) == ("lost-update", None)
+
+
+@MODES
+def test_one_run_is_no_concurrency(mode):
+    with pytest.raises(ScenarioError, match="no concurrency"):
+        find_races(awarding(mode=mode, users="a"))
+
+
+def test_langgraph_may_first_be_imported_by_the_scenario():
+    code = """
+from latticework import find_races
+def scenario():
+    from races.test_graphs import awarding
+    awarding()()
+assert find_races(scenario).anomalies[0] == "lost-update"
+"""
+    subprocess.run([sys.executable, "-c", code], cwd="tests", check=True)
