@@ -47,7 +47,7 @@ def meanwhile(work: Callable[[], object]) -> None:
         elsewhere.submit(work).result()
 
 
-def show(story: str | None, run: Callable[[Recorder, bool], str]) -> None:
+def show(story: str | None, run: Callable[[Recorder, bool], str], needs_store: bool = True) -> None:
     """Runs the story broken, has `latticework check` diagnose and draw it, and runs it fixed."""
     parser = argparse.ArgumentParser(description=story)
     parser.add_argument(
@@ -56,13 +56,13 @@ def show(story: str | None, run: Callable[[Recorder, bool], str]) -> None:
     folder = parser.parse_args().folder or Path(tempfile.mkdtemp(prefix="latticework-"))
     folder.mkdir(parents=True, exist_ok=True)
 
-    broken = Recorder()
+    broken = Recorder(needs_store=needs_store)
     print(f"Broken: {run(broken, False)}\n")
     broken.export(folder / "broken.jsonl")
     if cli.main(["check", str(folder / "broken.jsonl"), "--out", str(folder / "diagnosis")]) != 1:
         raise SystemExit("the broken run was not diagnosed")
 
-    fixed = Recorder()
+    fixed = Recorder(needs_store=needs_store)
     print(f"\nFixed: {run(fixed, True)}")
     fixed.export(folder / "fixed.jsonl")
     print(f"Its trace is clean, at {assert_clean(folder / 'fixed.jsonl').level}.")

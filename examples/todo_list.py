@@ -43,4 +43,4 @@ def run(recorder: Recorder, fixed: bool) -> str:
 
 
 if __name__ == "__main__":
-    show(__doc__, run)
+    show(__doc__, run, needs_store=False)

@@ -117,8 +117,15 @@ class Execution:
         return actor.alias or self.title(actor, actor.title)
 
     def who(self, strand: Strand) -> str:
-        strand.actor.alias = self.naming()
+        self.identify(strand.actor)
         return self.name(strand.actor)
+
+    def identify(self, actor: Actor) -> None:
+        """Of the running actor. If a library started it, it is named after what it runs of the user's."""
+        actor.alias = self.naming()
+        if actor.path and not (actor.alias or actor.by_user or actor in self._titles):
+            for frame in callers.user_frames():
+                actor.title = frame.f_code.co_name.strip("<>")
 
     def hinted(self, hint: str) -> bool:
         """Some choices show only when they have been passed by. Then the search starts again with a hint."""
@@ -165,7 +172,8 @@ class Execution:
         if strand.actor is not strand.owner and self._within_task(strand, intent):
             self.touch(*intent.accesses)
             return True
-        actor, strand.actor.alias = strand.actor, self.naming()
+        actor = strand.actor
+        self.identify(actor)
         self.intend(actor, intent)
         try:
             self.pause(strand, lambda: actor.intent is None or (self.ending and _can_unwind(intent)))
@@ -178,7 +186,8 @@ class Execution:
         actor, intent = strand.actor, Intent("times out", (), never, self.deadline(strand, timeout))
         if until() or timeout == 0:
             return until()
-        actor.line, actor.alias = callers.user_line(), self.naming()
+        actor.line = callers.user_line()
+        self.identify(actor)
         if timeout is not None:
             self.intend(actor, intent)
         try:

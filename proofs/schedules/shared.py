@@ -115,7 +115,6 @@ def _observed(strand: Strand, spot: _Spot, key: Any, mode: Mode, do: Callable[[]
     items, history = execution.part(_Items), execution.part(History)
     execution.choose(strand, Intent(f"{mode}s a shared item", [items.access(spot, key, mode)]))
     recording, store = history.recording, id(spot.root)
-    recording.add_store(store)
 
     def values() -> dict[str, Any]:
         if key is not _WHOLE:

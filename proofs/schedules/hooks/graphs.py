@@ -22,9 +22,13 @@ from latticework.proofs.schedules.hooks.loops import suspend
 from latticework.proofs.schedules.patches import Patches
 from latticework.proofs.schedules.steps import END, Access, read, write
 from latticework.runtimes.langgraph.callbacks import WATCHED, _run_id
+from latticework.runtimes.langgraph.foreign import AT_THE_STORE
 from latticework.runtimes.langgraph.internals import current_config
 from latticework.runtimes.langgraph.items import cell_of, prefix_of
+from latticework.runtimes.langgraph.links import Link
 from latticework.runtimes.langgraph.recorder import Recorder
+from latticework.runtimes.langgraph.store import WatchedStore
+from latticework.runtimes.recording.recording import Actor, Recording
 from latticework.runtimes.recording.values import copied
 
 ITEMS = "items"  # all stores are one thing, as two objects may stand for one database
@@ -37,12 +41,19 @@ class Graphs(BaseCallbackHandler):
     run_inline = raise_error = True
 
     def __init__(self, execution: Execution) -> None:
-        self.recorder, self._watched = Recorder(), dict[int, tuple[Any, Any]]()
+        self.recorder, self._watched = Recorder(needs_store=False), dict[int, tuple[Any, Any]]()
         self._runs, history = self.recorder._callbacks._runs, execution.part(History)
         history.recording, history.records = self.recorder._callbacks.recording, self.recorder.history
         history.in_framework, history.recording._acting = history.recording._acting, history.acting
         self.acting, execution.naming = history.in_framework, self._name
         self._tools: dict[int, tuple[object, str]] = {}  # by the id of the actor of each call
+        self.recording, self.links = history.recording, list[Link]()
+        execution.cleanups.append(lambda: [each.recordings.discard(self.recording) for each in self.links])
+
+    def follow(self, store: WatchedStore) -> None:
+        if store.link not in self.links:
+            self.links.append(store.link)
+            store.link.record(self.recording, None)
 
     def watched(self, graph: Any) -> Any:
         if id(graph) not in self._watched:
@@ -64,19 +75,23 @@ class Graphs(BaseCallbackHandler):
 
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **details: Any) -> None:
         run, strand = self._runs.get(run_id), LOCAL.strand
-        if strand and run and run.is_node and run.actor and run.actor.reads and not run.actor.settled:
+        if strand and run and (run.is_node or run.is_task) and run.actor and _is_open(run.actor):
             self._end(strand, run_id, [])
 
     def on_tool_end(self, output: Any, *, run_id: UUID, **details: Any) -> None:
         run, strand = self._runs.get(run_id), LOCAL.strand
         if strand and run and run.actor and run.batch:
             effect = run.call not in run.batch.reading and len(run.batch.calls) > 1
-            if effect or (not run.actor.settled and run.actor.premises(())):
+            if effect or _is_open(run.actor):
                 self._end(strand, run_id, [write(strand.execution.thing(run.batch))] * effect)
 
     def _end(self, strand: Strand, run_id: UUID, accesses: list[Access]) -> None:
         strand.execution.choose(strand, Intent("returns", accesses))
         strand.execution.note(strand, "returns", self._name(run_id))
+
+
+def _is_open(actor: Actor) -> bool:
+    return not actor.settled and bool(actor.premises(()) or actor.listings())
 
 
 def install(patches: Patches) -> None:
@@ -87,6 +102,7 @@ def install(patches: Patches) -> None:
                 patches.attribute(kind, name, no_outsider(getattr(kind, name)))
 
     patches.family(BaseStore, patch)
+    patches.method(Recording, "add_store", _add_store)
     patches.method(Pregel, "stream astream", _stream)
     # These would hand each call to one task of the store's, in whose name all accesses would then be made.
     for name in ("aget", "asearch", "aput", "adelete", "alist_namespaces"):
@@ -114,7 +130,7 @@ def _batch(strand: Strand, real: Any, store: Any, ops: Iterable[Op]) -> Any:
     execution, ops = strand.execution, list(ops)
     if _is_ours(execution, store):
         return real(store, ops)
-    if _serves_the_guard(store):
+    if AT_THE_STORE.get():
         runtimes.enter(strand, _accesses(execution, ops))
         return _listed(execution, real(store, ops))
     if not _has_had_its_turn(execution):
@@ -132,7 +148,7 @@ def _abatch(strand: Strand, real: Any, store: Any, ops: Iterable[Op]) -> Any:
         if _is_ours(execution, store):
             await suspend(strand, Intent("uses the store", line=line))
             return await real(store, ops)
-        if _serves_the_guard(store):
+        if AT_THE_STORE.get():
             if execution.fine:
                 await suspend(strand, Intent("uses the store", _accesses(execution, ops), line=line))
             else:
@@ -150,18 +166,17 @@ def _abatch(strand: Strand, real: Any, store: Any, ops: Iterable[Op]) -> Any:
 def _is_ours(execution: Execution, store: Any) -> bool:
     """A store that wraps another for the guard or a recorder. It tells the recorder itself."""
     execution.thing(store)
-    if not hasattr(store, "mirror") or not type(store).__module__.startswith("latticework."):
-        return False
-    execution.part(Graphs).recorder._wrapped(store)
-    return True
+    if isinstance(store, WatchedStore):
+        execution.part(Graphs).follow(store)
+    return isinstance(store, WatchedStore)
 
 
-def _serves_the_guard(store: Any) -> bool:
-    frame = runtimes.entry()
-    called = next((each for each in callers.stack() if callers.author(each) in ("user", "runtime")), None)
-    if frame is None or called is None or callers.author(called) == "user":
-        return frame is not None and called is not None and called.f_code.co_name in ("batch", "abatch")
-    return frame.f_locals.get("self") is not store
+def _add_store(strand: Strand, real: Any, recording: Recording, key: Any) -> Any:
+    """A store is the same, whether it is used through a wrapper or bare."""
+    graphs = strand.execution.part(Graphs)
+    if recording is graphs.recording:
+        key = next((id(each.inner) for each in graphs.links if each.mirror and each.mirror.epoch == key), key)
+    return real(recording, key)
 
 
 def _has_had_its_turn(execution: Execution) -> bool:
@@ -216,14 +231,14 @@ def _own(value: Any) -> Any:
 
 
 def _record(execution: Execution, store: Any, ops: list[Op], answers: list[Any]) -> None:
-    execution.part(Graphs)
-    recording, seen = execution.part(History).recording, {}
+    recording, seen, listed = execution.part(Graphs).recording, {}, []
     for op, answer in zip(ops, answers, strict=True):
         if isinstance(op, GetOp):
             seen[cell_of(op.namespace, op.key)] = answer and answer.value
         elif isinstance(op, SearchOp):
             seen.update({cell_of(hit.namespace, hit.key): hit.value for hit in answer})
-    recording.add_store(id(store))
-    recording.saw(id(store), seen)
+            if len(answer) < op.limit and not (op.offset or op.filter or op.query):
+                listed.append(prefix_of(op.namespace_prefix))
+    recording.saw(id(store), seen, listed)
     if puts := {cell_of(op.namespace, op.key): op.value for op in ops if isinstance(op, PutOp)}:
         recording.wrote(id(store), puts)

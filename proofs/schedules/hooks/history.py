@@ -11,7 +11,7 @@ from latticework.proofs.schedules.execution import LOCAL, Execution
 from latticework.proofs.schedules.patches import Patches
 from latticework.proofs.schedules.steps import END, read, write
 from latticework.runtimes.recording.recording import Actor, Conversation, Recording
-from latticework.runtimes.recording.timeline import UNSEEN, Read, Timeline
+from latticework.runtimes.recording.timeline import RIVAL, UNSEEN, Read, Timeline
 from latticework.runtimes.recording.values import traced
 
 HISTORY = "history"  # a write rests on reads, so its order against their overwriting matters too
@@ -53,7 +53,7 @@ class History:
                 writer = self.writers.get(cell, actor)
                 return writer is actor or (writer.descends_from(actor) and not writer.after & ~actor.after)
 
-            name = self._execution.name(actor)
+            name = self._execution.who(LOCAL.strand)
             self._plain[actor] = Plain(name, Conversation(), self.recording.now, is_own=is_own)
         return self._plain[actor]
 
@@ -107,7 +107,7 @@ def _wrote(
     real(recording, store, values, *more, **options)
     if isinstance(actor, Plain):  # the recorder takes its writes for reads, which a later write need not keep
         actor.reads = {cell: seen for cell, seen in actor.reads.items() if seen is before.get(cell)}
-        actor.spent = dict(actor.reads)
+        actor.spent, actor.listed = dict(actor.reads), {}
 
 
 def _abandoned(strand: Strand, real: Any, recording: Recording, *args: Any, **options: Any) -> None:
@@ -127,8 +127,9 @@ def _commit(
     **options: Any,
 ) -> Any:
     history = strand.execution.part(History)
-    if timeline is history.recording._timeline and agent != UNSEEN:
+    if timeline is history.recording._timeline and agent not in (UNSEEN, RIVAL):
         strand.execution.touch(*(read(HISTORY, cell + END) for cell in reads))
         strand.execution.touch(*(write(HISTORY, cell + END) for cell in writes))
+        strand.execution.touch(*(read(HISTORY, prefix) for listings in more[1:2] for prefix in listings))
         history.writers.update(dict.fromkeys(writes, strand.actor))
     return real(timeline, agent, reads, writes, *more, **options)

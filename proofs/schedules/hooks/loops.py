@@ -105,7 +105,7 @@ def _call_soon(strand: Strand, real: Any, loop: Any, *args: Any, **options: Any)
         frames = (each for each in callers.stack() if not callers.module_of(each).startswith("asyncio"))
         actor.by_user = callers.is_users(next((f for f in frames if callers.author(f) != "relay"), None))
         if not strand.actor.path and len(actors) == 1:
-            actor.title = "the main task"
+            actor.title, actor.by_user = "the scenario's task", True
     execution.part(Loops).actors[id(handle)] = (handle, actor)
     return handle
 
@@ -150,7 +150,8 @@ async def suspend(strand: Strand, intent: Intent) -> None:
     if execution.ending:
         execution.choose(strand, intent) if intent.wakes is None else await future
         return
-    intent.begin, actor.alias = begin, execution.naming()
+    intent.begin = begin
+    execution.identify(actor)
     execution.intend(actor, intent)
     try:
         await future

@@ -18,6 +18,7 @@ from latticework.proofs.schedules.execution import Execution
 from latticework.proofs.schedules.patches import Patches
 from latticework.proofs.schedules.steps import END, Access, add, read, write
 from latticework.runtimes import waiting
+from latticework.runtimes.adapters.mirror import Mirror
 from latticework.runtimes.engine.attempt import Attempt
 from latticework.runtimes.engine.engine import Engine
 from latticework.runtimes.runtime import Runtime
@@ -60,6 +61,14 @@ def install(patches: Patches) -> None:
         patches.attribute(Engine, name, _virtual(name, virtual[name]))
     patches.callback(setattr, init, "__kwdefaults__", init.__kwdefaults__)
     init.__kwdefaults__ = {**(init.__kwdefaults__ or {}), **virtual}
+    for engine in (Engine, Mirror):
+        patches.method(engine, "__init__", _open)
+
+
+def _open(strand: Strand, real: Any, *args: Any, **options: Any) -> None:
+    """Whoever comes first opens a mirror, and nothing depends on who that is."""
+    with strand:
+        real(*args, **options)
 
 
 def _virtual(name: str, hooked: Any) -> property:
