@@ -71,7 +71,7 @@ def test_an_object_that_is_changed_in_place_is_refused():
     def deposit(state, who):
         state["account"].balance += 1
 
-    with pytest.raises(ScenarioError, match="Account in the shared item 'account'.* changed in place"):
+    with pytest.raises(ScenarioError, match=r"Account in the shared item 'account'.* changed in place"):
         twice({"account": Account()}, deposit)
 
 
