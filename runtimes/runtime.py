@@ -218,7 +218,8 @@ class Runtime(Engine):
     def lower_to(self, level: str) -> None:
         """Lets a weaker runtime open the store. A stronger one that writes again raises it again."""
         lower = mechanisms_of(level)
-        if not keeps_the_promise(self.mechanisms, lower):
+        # Of L5 and `gated` neither is above the other, so each is lowered to the other.
+        if keeps_the_promise(lower, self.mechanisms) and not keeps_the_promise(self.mechanisms, lower):
             raise UsageError(f'"{level}" is above this runtime. To raise a store, just open it as "{level}".')
         with self.store.atomic():
             promise.write_with(self.store, self.store.head(), self.mechanisms)

@@ -246,6 +246,9 @@ def test_a_store_that_is_flagging_refuses_writers_that_are_not(tmp_path):
             put(weaker, "date", 21)
         with pytest.raises(StoreError, match='used at "L5"'):
             Runtime("gated", url)
+        runtime.lower_to("gated")  # as that error says
+        with Runtime("gated", url) as gated:
+            put(gated, "date", 21)
 
 
 @pytest.mark.parametrize("level", ["L4", "gated"])
