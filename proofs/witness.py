@@ -27,6 +27,7 @@ class Refusal:
     frame: int  # the index of the frame whose step it refuses
     guard: str
     reason: str  # what the guard requires
+    verb: str = "refuses"  # the ledger lets the step happen, and "flags at" it
 
 
 @dataclass(frozen=True)

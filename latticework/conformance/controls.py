@@ -1,6 +1,7 @@
-"""That a schedule puts a user's anomaly to the test: on a store with no guard, it shows it.
+"""That a schedule puts an anomaly to the test: on a store with no guard, it shows it.
 
-Z3's witness may rest on what no adapter can be asked to do, such as a delete. Every store would then pass.
+Z3's witness may rest on what no adapter can be asked to do, such as a delete or a search.
+Every store would then pass.
 """
 
 from contextlib import closing

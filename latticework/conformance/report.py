@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Literal, Self
 
 from latticework.conformance.adapter import METHODS
-from latticework.conformance.controls import is_shown_by
 from latticework.conformance.faults import DUTIES
 from latticework.conformance.schedule import methods_for
 from latticework.conformance.search import Search, Sighting
@@ -83,7 +82,7 @@ def _cell(search: Search, anomaly: Anomaly) -> tuple[Status, str]:
     if anomaly.name in search.sightings:
         return "admits", ""
     witness = witness_of(anomaly)
-    if witness is None or not (anomaly.ships or is_shown_by(witness, anomaly)):
+    if witness is None:
         return "unchecked", "no schedule is known that shows it"
     needed, methods = methods_for(witness), search.executor.methods
     if methods and needed - methods:

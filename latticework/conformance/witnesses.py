@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
+from latticework.conformance.controls import is_shown_by
 from latticework.conformance.schedule import ENDS, Schedule, Step, owner, programs
 from latticework.models import machine
 from latticework.spec.anomaly import Anomaly
@@ -18,9 +19,11 @@ KEPT = Path(__file__).with_suffix(".json")
 
 @cache
 def witness_of(anomaly: Anomaly) -> Schedule | None:
-    """None if the base machine cannot exhibit the anomaly."""
+    """None if the base machine cannot exhibit the anomaly, or only by what no adapter can be asked to do."""
     kept = json.loads(KEPT.read_text(encoding="utf-8"))["schedules"]
-    return tuple(map(tuple, kept[anomaly.name])) if anomaly.name in kept else search(anomaly)
+    if anomaly.name not in kept:
+        return search(anomaly)
+    return tuple(map(tuple, kept[anomaly.name] or ())) or None
 
 
 def search(anomaly: Anomaly) -> Schedule | None:
@@ -28,7 +31,8 @@ def search(anomaly: Anomaly) -> Schedule | None:
     from latticework.proofs.solver.bounded import shortest
 
     run = shortest(anomaly, Z3_BOUNDS)
-    return None if run is None else _finished([each for step in run for each in _translated(step, run)])
+    schedule = _finished([each for step in run for each in _translated(step, run)]) if run else None
+    return schedule if schedule and is_shown_by(schedule, anomaly) else None
 
 
 def _translated(step: machine.Step, run: Sequence[machine.Step]) -> Iterator[Step]:

@@ -84,7 +84,7 @@ class Stories:
             for op in witness.history:
                 tell(f"    {compact(op)}")
         if stop := witness.refusal:
-            tell(f"  {stop.machine} refuses step {stop.frame} by `{stop.guard}`. {stop.reason}")
+            tell(f"  {stop.machine} {stop.verb} step {stop.frame} by `{stop.guard}`. {stop.reason}")
         for label, path in zip(("Trace", "Diagram"), self.paths[result.obligation.id], strict=True):
             if path:
                 self.screen.say(f"  {label}: {self.out / path}")

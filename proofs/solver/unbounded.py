@@ -6,7 +6,8 @@ from itertools import chain
 
 from latticework.models.machine import Condition, Invariant, Machine
 from latticework.proofs.obligation import Outcome
-from latticework.proofs.plan import bounds
+from latticework.proofs.plan import Z3_BOUNDS
+from latticework.proofs.scope import of_any_length
 from latticework.proofs.solver import bmc
 from latticework.proofs.solver.induction import PATIENT, QUICK, Query, induction, readily_keeps
 from latticework.proofs.witness import Frame, Witness, tell
@@ -15,7 +16,7 @@ from latticework.spec.sorts import Bounds
 
 # Where Z3 does not close a query, these instances are searched for a counterexample, the smallest first.
 SMALL = tuple(
-    bounds(agents=2, cells=cells, values=2, ops=ops, tools=2, effects=2, replicas=2, drafts=1, deletes=1)
+    of_any_length(Z3_BOUNDS) | {"agents": 2, "cells": cells, "ops": ops}
     for ops, cells in ((1, 1), (2, 1), (2, 2), (3, 2))
 )
 

@@ -9,7 +9,7 @@ import pytest
 
 from latticework.conformance import conform, pages
 from latticework.conformance.targets import BUILT_IN, ISOLATIONS
-from latticework.conformance.witnesses import KEPT, search
+from latticework.conformance.witnesses import KEPT, search, witness_of
 from latticework.extensions import load
 from latticework.proofs.plan import Plan
 
@@ -46,8 +46,10 @@ def test_the_row_is_current_and_as_known(target):
     assert line(report) in PAGE.read_text()
     assert report.row.items() >= KNOWN.get(target, {}).items()
     if machine := Plan(load()).rows.get(target):
-        assert report.level == machine.level
-        assert {report.row[name] for name in machine.prevents} <= {"prevents"}
+        assert report.level == min(machine.level, "L4")  # no adapter can name a basis, which L5 is about
+        assert {report.row[name] for name in machine.prevents if witness_of(load().anomalies[name])} <= {
+            "prevents"
+        }
     if target in ISOLATIONS:
         said = [str(report), json.dumps(pages.to_json(report, pages.paths(report)))]
         assert "hunter2" not in "".join([*said, *pages.as_files(report).values()])
