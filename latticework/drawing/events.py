@@ -59,10 +59,13 @@ def _of_operation(op: Operation, seen: Seen, named: frozenset[Hashable]) -> Iter
         yield Event((*end, 0), op.id, "issue", "issues", _effects(op.io))
     if op.co and not routine:
         yield Event((*end, 1), op.id, "land", "lands", _effects(op.co))
+    if keys := _names(op.effect_keys & named):
+        yield Event((*end, 1, 0), op.id, "land", "makes happen", keys)
     if op.aborted and not op.read_values and not op.write_values:
         yield Event((*end, 2), op.id, "abort", "is aborted", time=op.write_time)
     else:
         counted = (Line(f"+ {count(len(op.io), 'effect')}"),) if op.io and routine else ()
+        counted += _names(op.basis & named, "rests on {}") + (Line("is flagged"),) * op.flagged
         yield Event((*end, 2), op.id, "commit", "commits", _ending(op, seen) + counted, time=op.write_time)
         if op.aborted:
             yield Event((float("inf"), 0), op.id, "abort", "is retracted")
@@ -99,6 +102,9 @@ def _changes(op: OpId, before: State, after: State) -> list[tuple[Kind, str, tup
         write_values={cell: new.write_values[cell] for cell in new.write_set - old.write_set},
     )
     possible: list[tuple[Kind, str, tuple[Line, ...]]] = [
+        ("read", "searches", _found(new, new.searched - old.searched)),
+        ("other", "rests on", _names(new.basis) if new.basis != old.basis else ()),
+        ("land", "makes happen", _names(new.effect_keys - old.effect_keys)),
         ("read", "reads", _cells(added.read_values, "=", {})),
         ("draft", "drafts", _cells(added.write_values, "←", {})),
         ("issue", "issues", _effects(new.io[len(old.io) :])),
@@ -121,12 +127,12 @@ def _other(before: State, frame: Frame) -> tuple[OpId | None, Kind, str, tuple[L
 
 
 def _beginning(op: Operation, seen: Seen) -> tuple[str, tuple[Line, ...]]:
-    lines = _cells(op.read_values, "=", seen)
+    lines = _cells(op.read_values, "=", seen) + _names(op.searched, "searches {}…")
     if op.replica is not None:
         lines += (Line(f"on {fit(op.replica, NAME_ROOM)}", op.replica),)
     if op.planned_tool is not None:
         lines += (Line(f"plans {fit(op.planned_tool, VALUE_ROOM)}", op.planned_tool),)
-    return "reads" if op.read_values else "begins", lines
+    return "reads" if op.read_values or op.searched else "begins", lines
 
 
 def _ending(op: Operation, seen: Seen) -> tuple[Line, ...]:
@@ -134,6 +140,15 @@ def _ending(op: Operation, seen: Seen) -> tuple[Line, ...]:
     if op.planned_tool is not None and op.planned_tool not in op.write_registry:
         lines += (Line(f"{fit(op.planned_tool, VALUE_ROOM)} is gone", op.planned_tool),)
     return lines
+
+
+def _found(op: Operation, cells: frozenset[str]) -> tuple[Line, ...]:
+    there = {cell: op.read_values[cell] for cell in cells & op.read_set}
+    return _cells(there, "=", {}) + _names(cells - op.read_set, "no {}")
+
+
+def _names(names: frozenset[str], wording: str = "{}") -> tuple[Line, ...]:
+    return tuple(Line(wording.format(fit(name, NAME_ROOM)), name) for name in sorted(names))
 
 
 def _cells(values: Mapping[str, Hashable], sign: str, seen: Seen) -> tuple[Line, ...]:

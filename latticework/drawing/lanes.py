@@ -15,6 +15,7 @@ LINE, PADDING, GAP, GUTTER, AXIS = 16, 9, 14, 56, 30
 MOST_LINES = 5
 ENDS = ("commit", "abort")
 GENERATING = 78  # room for the word on a window
+REFUSED = "✕ refused"
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,9 @@ def lanes(
     marks: Marks,
     ticks: Mapping[tuple[float, ...], str],
     refused: int | None = None,
+    stamp: str = REFUSED,
 ) -> Figure:
-    """`ticks` heads the columns, and `refused` is the frame of a step to cross out."""
+    """`ticks` heads the columns, and `refused` is the frame of a step to put the stamp on."""
     events = sorted(events, key=lambda event: event.moment)
     lines = {event: _few(event.lines, marks) for event in events}
     rows = _rows(events, agents)
@@ -63,7 +65,7 @@ def lanes(
         (_column(ticks.get(moment, ""), *span, y, moment, events) for moment, span in spans.items()),
         (_window([chips[event] for event in own], width) for own in _by_operation(events).values()),
         (_edge(edge, chips) for edge in marks.edges),
-        (_chip(chip, marks, refused) for chip in chips.values()),
+        (_chip(chip, marks, refused, stamp) for chip in chips.values()),
     )
     return Figure(round(width), round(y + 8), body)
 
@@ -162,7 +164,7 @@ def _window(chips: list[Chip], width: float) -> Iterator[Markup]:
             yield tag("g", path("gone", "M", start, one.y, "H", stop), data_frame=other.event.frame)
 
 
-def _chip(chip: Chip, marks: Marks, refused: int | None) -> Markup:
+def _chip(chip: Chip, marks: Marks, refused: int | None, stamp: str) -> Markup:
     event, left, top = chip.event, chip.x - chip.width / 2, chip.y - chip.height / 2
     stopped = refused is not None and event.frame == refused
     marked = event in marks.marked
@@ -177,7 +179,7 @@ def _chip(chip: Chip, marks: Marks, refused: int | None) -> Markup:
             )
             for n, line in enumerate(chip.lines, start=1)
         ),
-        _label("✕ refused", chip.x, top + chip.height + 8) if stopped else None,
+        _label(stamp, chip.x, top + chip.height + 8) if stopped else None,
         data_frame=event.frame,
     )
 

@@ -83,13 +83,25 @@ def _between(ops: list[Operation], named: frozenset[Hashable], events: Sequence[
     untold = set(named)  # two that race for one cell miss each other, but only the one to blame is at fault
     for i, j in permutations(ops, 2):
         if cells := {c for c in i.read_set & untold if missed(i, j, c) and j.write_time > i.read_time}:
-            misses.append((_find(events, i, "read", *cells), "misses", _find(events, j, "commit")))
+            read, commit = _find(events, i, "read", *cells), _find(events, j, "commit")
+            late = cells & i.basis and j.write_time > i.write_time
+            misses.append((commit, "supersedes", read) if late else (read, "misses", commit))
             untold -= cells
-    return misses or [_relation(ops[0], j, named, events) for j in ops[1:]]
+    i, *others = ops
+    landed = [event for event in _find(events, i, "land") if _mentions(event, named.intersection(i.co))]
+    outlived = [(landed, "outlives", _find(events, j, "abort")) for j in others]
+    return misses or [*(_relation(i, j, named, events) for j in others), *outlived]
 
 
 def _relation(i: Operation, j: Operation, named: frozenset[Hashable], events: Sequence[Event]) -> Candidate:
     commit, theirs = _find(events, i, "commit") + _find(events, i, "abort"), _find(events, j, "commit")
+    if keys := i.effect_keys & j.effect_keys & named:
+        return _find(events, i, "land", *keys), "repeats", _find(events, j, "land", *keys)
+    unseen = [c for c in (j.write_set - i.read_set) & named if c in i.searched]
+    if prefixes := [each for each in i.searched if any(c.startswith(each) for c in unseen)]:
+        return _find(events, i, "read", *prefixes), "misses", theirs
+    if i.read_time != j.read_time and (cells := [c for c in i.read_set & named if missed(i, j, c)]):
+        return _find(events, i, "read", *cells), "misses", theirs
     if cells := [c for c in i.read_set & j.read_set & named if i.read_values[c] != j.read_values[c]]:
         return _find(events, i, "read", *cells), "differs from", _find(events, j, "read", *cells)
     if i.write_set & j.write_set & named and i.write_time > j.write_time:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from latticework.drawing.events import Event, of_frames, of_history
-from latticework.drawing.lanes import lanes
+from latticework.drawing.lanes import REFUSED, lanes
 from latticework.drawing.marks import Marks, marks_of, names, operations
 from latticework.drawing.markup import Markup
 from latticework.drawing.steps import MOST_STEPS, steps
@@ -22,7 +22,7 @@ def timeline(witness: Witness) -> str:
     """A self-contained SVG: a lane per agent, or the steps of a machine that has no operations."""
     notes = []
     if refusal := witness.refusal:
-        notes.append(f"{refusal.machine} refuses step {refusal.frame}. It requires: {refusal.reason}")
+        notes.append(f"{refusal.machine} {refusal.verb} step {refusal.frame}. It requires: {refusal.reason}")
     return document(figure(witness), witness.anomaly or "", witness.sentence, *notes)
 
 
@@ -36,12 +36,12 @@ def figure(witness: Witness) -> Figure:
     return steps(witness.frames, witness.loop) if witness.frames else Figure(0, 14, Markup())
 
 
-def refused(frames: Sequence[Frame]) -> Figure:
-    """A run whose last step is refused."""
-    last = len(frames) - 1
-    return (
-        _of_run(frames, of_frames(frames), Marks(), last) if _has_lanes(frames) else steps(frames, None, last)
-    )
+def refused(frames: Sequence[Frame], verb: str = "refuses") -> Figure:
+    """A run whose last step is refused, or else flags an operation."""
+    last, stamp = len(frames) - 1, REFUSED if verb == "refuses" else "raises the flag"
+    if not _has_lanes(frames):
+        return steps(frames, None, last)
+    return _of_run(frames, of_frames(frames), Marks(), last, stamp)
 
 
 def _has_lanes(frames: Sequence[Frame]) -> bool:
@@ -54,9 +54,13 @@ def _starts_midway(frames: Sequence[Frame]) -> bool:
     return bool(frames) and isinstance(frames[0].state, State) and bool(frames[0].state.ops)
 
 
-def _of_run(frames: Sequence[Frame], events: list[Event], marks: Marks, stop: int | None = None) -> Figure:
+def _of_run(
+    frames: Sequence[Frame], events: list[Event], marks: Marks, stop: int | None = None, stamp: str = REFUSED
+) -> Figure:
     agents = {op.id: op.agent for op in frames[-1].state.ops.values()}
-    return lanes(events, agents, marks, {event.moment: f"step {event.frame}" for event in events}, stop)
+    return lanes(
+        events, agents, marks, {event.moment: f"step {event.frame}" for event in events}, stop, stamp
+    )
 
 
 def _of_history(witness: Witness) -> Figure:

@@ -9,6 +9,7 @@ from typing import Any
 
 from latticework.drawing.markup import Markup, tag
 from latticework.models.base import BASE
+from latticework.models.ledger import flag
 from latticework.models.levels import level_guards
 from latticework.proofs.plan import Plan
 from latticework.spec.source import syntax, text
@@ -38,7 +39,8 @@ def tla(source: str) -> Markup:
 def guards(plan: Plan, name: str) -> list[Function]:
     """What a row has that the base machine has not. A machine that is no row has none to show."""
     if name in plan.catalogue.levels:
-        return [guard.allows for guard in level_guards(name, plan.catalogue.levels)]
+        ledger = [flag] if "A7" in plan.catalogue.excluded(name) else []
+        return [*(guard.allows for guard in level_guards(name, plan.catalogue.levels)), *ledger]
     if name not in plan.rows:
         return []
     base = {guard for action in BASE.actions for guard in action.guards}

@@ -118,12 +118,12 @@ def _pictures(site: Site, exhibit: Exhibit) -> Content:
     if refusal is None or not witness.frames:
         return picture(drawn, witness.sentence) if drawn.body else None
     lower = exhibit.results[0].obligation.subject
-    stopped = f"refuses step {refusal.frame}"
+    stopped = f"{refusal.verb} step {refusal.frame}"
     return tag(
         "div.pair" if drawn.width <= 800 else "div",
         picture(drawn, witness.sentence, [_machine(site, lower), " allows every step"]),
         picture(
-            refused(witness.frames[: refusal.frame + 1]),
+            refused(witness.frames[: refusal.frame + 1], refusal.verb),
             f"{refusal.machine} {stopped}",
             [_machine(site, refusal.machine), f", given the same schedule, {stopped}"],
         ),
@@ -156,7 +156,7 @@ def _stepper(witness: Witness) -> Content:
 
 def _aside(witness: Witness, index: int) -> Content:
     if witness.refusal and witness.refusal.frame == index:
-        return tag("span.bad", f" ✕ {witness.refusal.machine} refuses this.")
+        return tag("span.bad", f" ✕ {witness.refusal.machine} {witness.refusal.verb} this step.")
     if witness.loop is not None and index == len(witness.frames) - 1:
         return tag("span.bad", f" ↻ Then back to the state after step {witness.loop}, for ever.")
     return None
@@ -166,9 +166,11 @@ def _reason(site: Site, refusal: Refusal) -> Markup:
     guards = [
         each for each in code.guards(site.report.plan, refusal.machine) if each.__name__ == refusal.guard
     ]
+    name, at = tag("code", refusal.guard), f" at step {refusal.frame}."
+    refuses = refusal.verb == "refuses"
     return section(
-        f"Why {refusal.machine} refuses",
-        tag("p", "Its guard ", tag("code", refusal.guard), f" does not hold at step {refusal.frame}."),
+        f"Why {refusal.machine} {'refuses' if refuses else 'flags it'}",
+        tag("p", "Its guard ", name, " does not hold", at) if refuses else tag("p", name, " marks it", at),
         code.python(*guards) if guards else tag("p", refusal.reason),
     )
 

@@ -47,7 +47,7 @@ class _Strict(Claim):
         assert self.upper.history is not None
         for frame, state in enumerate(self.upper.replay(steps)):
             if any(op.flagged and op.id == found.finding[0].id for op in self.upper.history(state)):
-                return witness.Refusal(self.upper.name, frame, flag.__name__, summary(flag))
+                return witness.Refusal(self.upper.name, frame, flag.__name__, summary(flag), "flags at")
         return None
 
 

@@ -184,10 +184,10 @@ def test_file_names_are_safe_and_distinct():
 
 
 def test_the_lattice_has_16_points_and_an_implication_merges_some():
-    assert (len(points(GENERATORS, ())), len(covers(points(GENERATORS, ())))) == (16, 32)
-    assert len(points((*GENERATORS, "new"), ())) == 32
-    assert len(points((*GENERATORS, "new"), [("new", "A1")])) == 24
-    assert len(points((*GENERATORS, "new"), [("new", "A1"), ("A1", "new")])) == 16
+    assert (len(points(GENERATORS, ())), len(covers(points(GENERATORS, ())))) == (32, 80)
+    assert len(points((*GENERATORS, "new"), ())) == 64
+    assert len(points((*GENERATORS, "new"), [("new", "A1")])) == 48
+    assert len(points((*GENERATORS, "new"), [("new", "A1"), ("A1", "new")])) == 32
     assert ANOMALIES.keys() >= SHIPPED
 
 
