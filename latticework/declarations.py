@@ -17,7 +17,9 @@ from latticework.proofs.lockstep.driver import Driver
 from latticework.proofs.model import Claim, Model
 from latticework.spec.anomaly import Anomaly, Detector
 from latticework.spec.errors import DefinitionError
+from latticework.spec.immutable import Record
 from latticework.spec.levels import Guard, Level
+from latticework.spec.operation import Operation
 
 Made = list[tuple[object, int]]  # each declaration, and the line of the file that was running
 _CONSTRUCTORS = {
@@ -60,6 +62,12 @@ def refuse_lost(file: Path, module: ModuleType, made: Made) -> None:
         _refuse_unused(file, module, {line for each, line in made if isinstance(each, Machine)})
 
 
+def _is_a_state(parameter: ast.arg, module: ModuleType) -> bool:
+    annotation = vars(module).get(ast.unparse(parameter.annotation)) if parameter.annotation else None
+    is_record = isinstance(annotation, type) and issubclass(annotation, Record)
+    return parameter.arg == "s" or (is_record and annotation is not Operation)
+
+
 def _refuse_unused(file: Path, module: ModuleType, machines: set[int]) -> None:
     """An action or an invariant that is written, and then left off its list, is a pass that means nothing."""
     tree = ast.parse(file.read_bytes())
@@ -69,7 +77,7 @@ def _refuse_unused(file: Path, module: ModuleType, machines: set[int]) -> None:
     defined: set[str] = set()
     for node in tree.body:
         match node:
-            case ast.FunctionDef(name, ast.arguments(args=[ast.arg("s"), *_])):
+            case ast.FunctionDef(name, ast.arguments(args=[first, *_])) if _is_a_state(first, module):
                 if name in defined:
                     raise DefinitionError(str(file), node.lineno, f"`{name}` is defined twice", "rename one")
                 defined.add(name)

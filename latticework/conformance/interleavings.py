@@ -112,6 +112,12 @@ def _retractions() -> Iterator[Schedule]:
     for op, reads in product((0, 1), (["c2"], ["c1"], ["c1", "c2"])):
         for each in _merged(_operation(2, reads, ["c3"]), [[("retract", op)]]):
             yield (*root, *_steps(_operation(1, ["c1"], ["c2"])), *each)
+    sends: Blocks = [
+        [("begin", 1, "a2"), ("read", 1, "c1")],
+        [("issue", 1, 0), ("ready", 1, 0)],
+        [("commit", 1, {"c2": "y"})],
+    ]
+    yield from ((*root, *each) for each in _merged(sends, [[("retract", 0)]]))
     for first, second in permutations((0, 1)):
         yield (*root, *_steps(_operation(1, [], ["c1"])), ("retract", first), ("retract", second))
 

@@ -28,10 +28,7 @@ MOST_FAILURES = 3  # more would push the matrix off the page, so the rest are fo
 
 def files(site: Site, graphs: Sequence[Graph]) -> dict[str, str]:
     chain, cube, *more = graphs
-    if all(
-        each.obligation.subject in site.models and site.models[each.obligation.subject].origin
-        for each in site.report.results
-    ):
+    if site.is_about_own_models:
         body = (
             tag("h1", "Your models"),
             tag("p", tag("b", tally(site))),

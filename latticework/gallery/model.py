@@ -50,7 +50,11 @@ def promises(site: Site, model: Model) -> Content:
         ):
             if each.outcome.verdict in _STANDING:
                 claims.setdefault((each.obligation.kind, each.obligation.object), []).append(each)
-    return tag("ul", (_promise(site, model, results) for results in claims.values())) if claims else None
+    return (
+        tag("ul", (_promise(site, model, results) for _, results in sorted(claims.items())))
+        if claims
+        else None
+    )
 
 
 def _promise(site: Site, model: Model, results: list[Result]) -> Content:

@@ -22,7 +22,7 @@ KINDS: dict[Kind, str] = {
     "admits": "A machine can produce the anomaly.",
     "strict": "A level refuses a run that the level below it allows.",
     "includes": "A level allows every run of the level above it.",
-    "inhabited": "The anomaly can happen at all.",
+    "inhabited": "An anomaly can happen at all, or an invariant says something.",
     "progress": "A machine still does work, so it is not safe by doing nothing.",
     "refines": "A runtime or protocol does only what its machine allows.",
     "sound": "A detector reports only what the definition yields.",

@@ -65,6 +65,11 @@ class Site:
         """Those of the chain first."""
         return [self.report.plan.catalogue.anomalies[name] for name in self.anomaly_pages]
 
+    @property
+    def is_about_own_models(self) -> bool:
+        own = {name for name, each in self.models.items() if each.origin}
+        return bool(own) and all(each.obligation.subject in own for each in self.report.results)
+
     def results(self, kind: Kind, subject: str | None = None, object: str | None = None) -> list[Result]:
         return [
             result
@@ -89,14 +94,19 @@ class Site:
             tag("link", rel="stylesheet", href=f"{self.root}gallery.css"),
             tag("script", src=f"{self.root}gallery.js", defer=""),
         ]
+        own, plan = self.is_about_own_models, self.report.plan
         menu = [
             self.link("index.html", tag("b", "Latticework")),
-            self.link("index.html#matrix", "Matrix"),
+            None if own else self.link("index.html#matrix", "Matrix"),
             self.link(WITNESSES, "Witnesses"),
-            self.link("index.html#anomalies", "Anomalies"),
+            None if own else self.link("index.html#anomalies", "Anomalies"),
             self.link("index.html#obligations", "Obligations"),
         ]
-        partial = None if self.report.complete else tag("p.notice", PARTIAL)
+        # All of a user's models is no partial run to its reader. The words stay, as they mark the folder.
+        is_all_theirs = own and set(plan.only) == {f"*/{name}/*" for name in plan.catalogue.models}
+        partial = (
+            None if self.report.complete else tag("p.notice", PARTIAL, hidden="" if is_all_theirs else None)
+        )
         return shell(f"{title} · Latticework", head, [tag("nav", menu), tag("main", partial, body)])
 
 

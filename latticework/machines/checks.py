@@ -88,7 +88,7 @@ def check_model(model: Model, at: Place) -> None:
         )
         assert isinstance(claim, LeadsTo)
         _check_progress(machine, claim, at)
-    for name in ("tla", "code", "mutants"):
+    for name in ("tla", "code", "mutants", "small"):
         hint = "TLA+ is generated, and real code is named by `driver=`"
         at.require(not getattr(model, name), f"`{name}` is only for Latticework's own models", hint)
     if model.driver:

@@ -16,6 +16,9 @@ from latticework.spec.immutable import Map
 from latticework.spec.sentence import summary
 from latticework.spec.sorts import Bounds
 
+# Past the bounds: the rounds that count as for ever, the steps in a row that settle nothing, and the states.
+ROUNDS, MOST_IDLE, MOST_BEYOND = 20, 3, 20_000
+
 
 @dataclass(frozen=True, eq=False)
 class LeadsTo(Claim):
@@ -67,10 +70,43 @@ class LeadsTo(Claim):
                 cycle = _tour(unmet.subgraph(next(each for each in endless if end in each)), end, due)
                 found = of_run(machine, (*runs[start[0]], *way, *cycle), self._shows())
                 return Outcome("refuted", bounds, witness=replace(found, loop=len(runs[start[0]]) + len(way)))
+            ahead = nx.multi_source_dijkstra_path_length(unmet, waiting) if waiting else {}
+            edge = [
+                s
+                for s in runs
+                if s in ahead and not due[s] <= {step for *_, step in graph.edges(s, keys=True)}
+            ]
+            if self._may_run_away(machine, bounds, edge, args):
+                said = f"A fair run leaves the bounds, and goes on for long without `{self.then.__name__}`."
+                return Outcome("unknown", bounds, f"{said} It may never end; if it does, raise the bounds.")
         if not waits:
             said = f"`{self.when.__name__}` never holds without `{self.then.__name__}`: the claim is empty."
             return Outcome("unknown", bounds, said)
         return Outcome("exhausted", bounds, f"It holds over {len(runs):,} states.")
+
+    def _may_run_away(
+        self, machine: Machine, bounds: Bounds, edge: Sequence[Any], args: Map[str, Any]
+    ) -> bool:
+        """A retry that counts its attempts is in no cycle. So fair steps are followed past the bounds.
+
+        A round is over when each step that was due at its start has been taken, or has not been due.
+        """
+        stack = [(state, frozenset(self._due(machine, state, bounds)), 0, 0) for state in edge]
+        seen = set(stack)
+        while stack and len(seen) < len(edge) + MOST_BEYOND:
+            state, owed, rounds, idle = stack.pop()
+            for step in self._due(machine, state, bounds):
+                after = machine.take(state, step)
+                if not call(self.then, {**args, "s": after}):
+                    due = frozenset(self._due(machine, after, bounds))
+                    if rounds == ROUNDS or not due:
+                        return True
+                    left = (owed - {step}) & due
+                    entry = after, left or due, rounds + (not left), idle + 1 if left == owed else 0
+                    if entry not in seen and entry[-1] <= MOST_IDLE:
+                        seen.add(entry)
+                        stack.append(entry)
+        return bool(stack)
 
     def _due(self, machine: Machine, state: Any, bounds: Bounds) -> Iterator[Step]:
         """The fair steps that would change the state, even if they would leave the bounds."""

@@ -26,6 +26,7 @@ from latticework.spec.immutable import Map
 from latticework.spec.sorts import Bounds
 
 ROUNDS, WORK = 150, 150_000_000
+SHORT = 3  # literals, counting the loops
 
 
 @dataclass(frozen=True)
@@ -84,10 +85,7 @@ class Search:
             if self.rounds > ROUNDS or self.samples.work > WORK:
                 raise GaveUp("The search for lemmas used up its budget.")
             broken, (before, step) = found
-            tries = (
-                self.samples.excluding(before, usable) for usable in self._vocabularies(broken, step.action)
-            )
-            if cube := next(filter(None, tries), None):
+            if cube := self._excluding(before, broken, step.action):
                 self.cubes.append(cube)
                 continue
             after = self.machine.take(before, step)
@@ -97,6 +95,16 @@ class Search:
                 )
             self.samples.add(after)
             self.cubes = [each for each in self.cubes if self._lemma(each)(after)]
+
+    def _excluding(self, state: Any, broken: Invariant | None, action: str) -> Cube | None:
+        """A long lemma is likely a coincidence of the samples, so then a wider vocabulary gets its turn."""
+        found = []
+        for usable in self._vocabularies(broken, action):
+            if cube := self.samples.excluding(state, usable):
+                found.append(cube)
+                if len(cube) <= SHORT:
+                    break
+        return min(found, key=len, default=None)
 
     def _vocabularies(self, broken: Invariant | None, name: str) -> Iterator[Callable[[Literal], bool]]:
         """First what the claim and the guards read, then what the step reads on the way to the claim."""

@@ -2,7 +2,7 @@
 
 import inspect
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from fnmatch import fnmatchcase
@@ -38,7 +38,18 @@ STEPS = 10  # how far bounded Z3 unrolls, unless the bounds say
 
 
 def derive(plan: Plan) -> Iterator[Obligation]:
-    return obligations(with_rows([*declared_models(), *plan.catalogue.models.values()], plan), plan)
+    return obligations(
+        with_rows([*declared_models(), *map(_deepened, plan.catalogue.models.values())], plan), plan
+    )
+
+
+def _deepened(model: Model) -> Model:
+    """A deep run of a user's model has one more of everything."""
+    if not isinstance(model.bounds, Mapping):
+        return model
+    return replace(
+        model, bounds=Scope(model.bounds, deep={name: size + 1 for name, size in model.bounds.items()})
+    )
 
 
 def declared_models() -> list[Model]:

@@ -144,6 +144,28 @@ def test_a_fair_cycle_that_starves_is_found(written, verify):
     assert outcomes["progress/flicker/has-won-leads-to-has-won/explore"].verdict == "unknown"
 
 
+@pytest.mark.parametrize(("succeeds", "verdict"), [("s.tries < 0", "unknown"), ("s.tries > 0", "exhausted")])
+def test_a_retry_that_counts_for_ever_is_not_hidden_by_the_bounds(written, verify, succeeds, verdict):
+    text = f"""
+    class State(Record):
+        tries: int = 0
+        done: bool = False
+    def retry(s: State) -> State:
+        return replace(s, tries=s.tries + 1)
+    def succeed(s: State) -> State:
+        return replace(s, done=True)
+    def may_succeed(s: State) -> bool:
+        return {succeeds}
+    def is_done(s: State) -> bool:
+        return s.done
+    def is_trying(s: State) -> bool:
+        return not s.done
+    MACHINE = Machine("retries", State(), [retry, Action(succeed, [may_succeed])])
+    MODEL = Model(MACHINE, claims=[LeadsTo(is_trying, is_done, fair=[retry, succeed])])
+    """
+    assert [each.verdict for each in verify(written(text), "*-leads-*").values()] == [verdict]
+
+
 EVERY_TYPE = """
 Turn = NewType("Turn", int)
 class Colour(StrEnum):
@@ -195,6 +217,10 @@ REFUSED = {
         ("[see, ", "[", "def see(s: State, job: Job) -> State:", "def see(s, job: Job):  #!"),
         "nothing uses",
     ),
+    "misnamed state": (
+        ("MACHINE =", "def other(state: State):  #!\n    return True\nMACHINE ="),
+        "nothing uses",
+    ),
     "shadowed": (("MACHINE =", "def safe(s):  #!\n    return s.count >= 0\nMACHINE ="), "defined twice"),
     "dropped machine": (("MODEL =", "MACHINE.replacing(is_due)  #!\nMODEL ="), "not kept"),
     "lost model": (("[safe])", "[safe])  #!\nMODEL = Model(MACHINE, goals=[safe])"), "not kept"),
@@ -233,7 +259,7 @@ REFUSED = {
         "cannot hold a set",
     ),
     "first state": (("count: int = 0", "count: int = None", "[safe])", "[safe])  #!"), "s.count is None"),
-    "no claim": ((", invariants=[safe])", ")  #!", "def safe(s", "def _safe(t"), "claims nothing"),
+    "no claim": ((", invariants=[safe])", ")  #!", "def safe(s: State", "def other(t"), "claims nothing"),
     "bound": (("[safe])", '[safe], bounds={"Jobs": 3})  #!'), "did you mean `Job`"),
     "engine": (("[safe])", '[safe], engines=["z3"])  #!'), "no engine `z3`"),
     "lambda": (("[safe])", "[safe, lambda s: True])  #!"), "`def`"),
@@ -288,7 +314,7 @@ def test_only_verify_takes_a_file_of_machines(written):
 def test_bounds_can_be_raised_on_the_command_line(written, tmp_path, capsys):
     file = written(changed(SAFE, "return len(s.done) < 3"))
     run = ["verify", "--with", str(file), "--only", "invariant/*/explore", "--out", str(tmp_path / "out")]
-    assert (main(run), main([*run, "--bounds", "Job=3"])) == (0, 1)
+    assert (main(run), main([*run, "--bounds", "Job=3"]), main([*run, "--deep"])) == (0, 1, 1)
 
 
 def test_pasted_lemmas_need_no_search(written, verify):

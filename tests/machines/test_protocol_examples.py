@@ -54,7 +54,7 @@ def test_the_starting_file_verifies_as_it_stands(tmp_path, monkeypatch, capsys):
     assert "def nothing_is_done_twice_lemma_1(s: State)" in capsys.readouterr().out
     page = Path("latticework-out/machines/job-queue.html").read_text()
     order = [
-        page.index(each) for each in ("workers take jobs", "What is promised", "What is assumed", "Do_take")
+        page.index(each) for each in ("Workers take jobs", "What is promised", "What is assumed", "Do_take")
     ]
     assert order == sorted(order)
     assert "Proved at any size." in Path("latticework-out/index.html").read_text()
