@@ -68,20 +68,3 @@ def memory_is_the_latest(s: State) -> bool:
         if not op.aborted
         for cell in op.write_set
     )
-
-
-def reads_are_the_latest(s: State) -> bool:
-    """A read misses a surviving write that it could see only for a later one, of the value that it has."""
-    return all(
-        any(
-            j.write_time <= k.write_time <= i.read_time
-            and cell in k.write_set
-            and k.write_values[cell] == i.read_values[cell]
-            for k in history(s)
-        )
-        for i in s.ops.values()
-        if i.id in s.open | s.log
-        for j in history(s)
-        if not j.aborted and j.write_time <= i.read_time
-        for cell in i.read_set & j.write_set
-    )

@@ -26,10 +26,12 @@ def commits_are_ordered(s: State) -> bool:
     return all(i.id == j.id or i.write_time != j.write_time for i in history(s) for j in history(s))
 
 
+# A witness takes earlier actions first, and reads best if it searches before anything commits.
+(_BEGIN, *_LIFE), (_SEARCH, *_INTENTS) = operations.ACTIONS, intents.ACTIONS
 BASE = Machine(
     "L0",
     State(),
-    (*operations.ACTIONS, *world.ACTIONS, *weak_reads.ACTIONS, *intents.ACTIONS),
+    (_BEGIN, _SEARCH, *_LIFE, *world.ACTIONS, *weak_reads.ACTIONS, *_INTENTS),
     (ids_are_tracked, open_ones_stand, times_are_past, commits_are_ordered),
     history,
 )

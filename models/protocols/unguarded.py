@@ -3,7 +3,7 @@
 from latticework.models.base import BASE
 from latticework.models.base.operations import is_open
 from latticework.models.protocol import Protocol
-from latticework.models.state import State, memory_is_the_latest, reads_are_the_latest
+from latticework.models.state import State
 from latticework.spec.operation import Key
 from latticework.spec.sorts import Bounds, Cell, OpId, Replica, Tool
 
@@ -101,8 +101,6 @@ STORE = BASE.extended(
         reads_are_committed,
         reads_have_writers,
         keys_are_unique,
-        memory_is_the_latest,
-        reads_are_the_latest,
     ],
 )
 

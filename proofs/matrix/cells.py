@@ -70,6 +70,20 @@ class ClaimedCell(Never):
 
 
 @dataclass(frozen=True, eq=False)
+class InheritedCell(Never):
+    """Proved of a machine that the row refines."""
+
+    what: Anomaly
+    source: Machine
+
+    def by_induction(self, model: Model) -> Outcome:
+        found = super().by_induction(Model(self.source))
+        if found.ok and not (step := unbounded.refines(model.machine, self.source)).ok:
+            return step
+        return replace(found, detail=f"{model.name} refines {self.source.name}. {found.detail}")
+
+
+@dataclass(frozen=True, eq=False)
 class OpenCell(Claim):
     plan: Plan
     row: Row

@@ -11,11 +11,12 @@ from latticework.models.base import BASE
 from latticework.models.guards import GUARDS
 from latticework.models.ledger import flagged_history
 from latticework.models.levels import level_guards
+from latticework.models.one_store import ONE_STORE
 from latticework.models.protocols.unguarded import UNGUARDED
 from latticework.proofs.claims.refinement import Refines
 from latticework.proofs.claims.tla import AcceptsRealRuns, Replays, SameCountInCrowds
 from latticework.proofs.matrix import work
-from latticework.proofs.matrix.cells import ClaimedCell, Implies, OpenCell, admits
+from latticework.proofs.matrix.cells import ClaimedCell, Implies, InheritedCell, OpenCell, admits
 from latticework.proofs.matrix.strict import StrictLevel
 from latticework.proofs.matrix.tlc import InhabitedInTla, PreventsInTla
 from latticework.proofs.model import Claim, Model
@@ -61,7 +62,9 @@ def _cells(plan: Plan, row: Row) -> Iterator[Claim]:
             yield admits(anomaly, kind="inhabited", sentence=f"The base machine can exhibit {anomaly.name}.")
         yield from (Implies(plan, one, other) for one, other in permutations(anomalies.values(), 2))
     for anomaly in anomalies.values():
-        if anomaly.name in claimed:
+        if anomaly.name == "stale-read" and anomaly.name in row.incidental:
+            yield InheritedCell(anomaly, ONE_STORE, engines=["z3-induction"], batch=ONE_STORE.name)
+        elif anomaly.name in claimed:
             within = (plan.z3_bounds, THREE_EFFECTS) if anomaly.name == "A6" else ()
             yield ClaimedCell(anomaly, plan, row, within=within)
         elif row.machine is BASE or (anomaly.name in GENERATORS and row.is_built_in):
