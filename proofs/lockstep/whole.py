@@ -60,4 +60,6 @@ def _parts(value: Any) -> Any:
         return value.__qualname__, value.cr_frame.f_lasti, dict(value.cr_frame.f_locals), value.cr_await
     if isinstance(value, partial):
         return value.func, value.args, value.keywords
+    if hasattr(value, "__slots__"):
+        return object.__getstate__(value)
     return getattr(value, "__dict__", None)
