@@ -1,4 +1,4 @@
-"""The model says: back up, migrate, announce. The transcript agrees, and the world sees the reverse."""
+"""The model says: back up, migrate, announce. The transcript agrees, and the world sees another order."""
 
 import asyncio
 
@@ -6,28 +6,28 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode
 from showcase import ScriptedModel, show
 
-from latticework.langgraph import Recorder, ToolGuard
+from latticework.langgraph import ToolGuard
 
 
-def run(recorder: Recorder, fixed: bool) -> str:
+def scenario(fixed: bool) -> str:
     world = []
 
-    async def take(step: str, seconds: float) -> str:
-        await asyncio.sleep(seconds)
+    async def take(step: str) -> str:
+        await asyncio.sleep(1)
         world.append(step)
         return step
 
     async def back_up() -> str:
         """Back the database up."""
-        return await take("back up", 0.4)
+        return await take("back up")
 
     async def migrate() -> str:
         """Migrate the database."""
-        return await take("migrate", 0.2)
+        return await take("migrate")
 
     async def announce() -> str:
         """Tell everyone that it is done."""
-        return await take("announce", 0)
+        return await take("announce")
 
     tools = [back_up, migrate, announce]
     model = ScriptedModel(reply=lambda messages: [(tool.__name__, {}) for tool in tools])
@@ -36,10 +36,10 @@ def run(recorder: Recorder, fixed: bool) -> str:
     graph.add_node("tools", ToolGuard().tool_node(tools) if fixed else ToolNode(tools))  # the fix
     graph.add_edge(START, "plan").add_edge("plan", "tools")
 
-    state = asyncio.run(recorder.watch(graph.compile()).ainvoke({"messages": "Upgrade the database."}))
+    state = asyncio.run(graph.compile().ainvoke({"messages": "Upgrade the database."}))
     transcript = [message.text for message in state["messages"][2:]]
     return f"the transcript shows {transcript}, and the world saw {world}."
 
 
 if __name__ == "__main__":
-    show(__doc__, run, needs_store=False)
+    show(__doc__, scenario)

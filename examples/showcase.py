@@ -12,8 +12,7 @@ from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langsmith import configure
 
-from latticework import assert_clean, cli
-from latticework.langgraph import Recorder
+from latticework import assert_race_free, cli, find_races
 
 configure(enabled=False)  # nothing leaves this machine, whatever the environment says
 
@@ -41,28 +40,35 @@ class ScriptedModel(BaseChatModel):
         return ChatResult(generations=[ChatGeneration(message=AIMessage("", tool_calls=calls))])
 
 
+def together(*works: Callable[[], object]) -> None:
+    with ThreadPoolExecutor(len(works)) as pool:
+        for done in [pool.submit(work) for work in works]:
+            done.result()
+
+
 def meanwhile(work: Callable[[], object]) -> None:
-    """Somebody else does this, start to finish, so that the race has the same outcome on every run."""
+    """Somebody else does this, start to finish."""
     with ThreadPoolExecutor(1) as elsewhere:
         elsewhere.submit(work).result()
 
 
-def show(story: str | None, run: Callable[[Recorder, bool], str], needs_store: bool = True) -> None:
-    """Runs the story broken, has `latticework check` diagnose and draw it, and runs it fixed."""
+def show(story: str | None, scenario: Callable[[bool], str], ignore: Sequence[str] = ()) -> None:
+    """`find_races` breaks the story, `latticework check` draws that, and no schedule breaks the fix."""
     parser = argparse.ArgumentParser(description=story)
     parser.add_argument(
-        "folder", nargs="?", type=Path, help="for traces and diagrams (default: a temporary one)"
+        "folder", nargs="?", type=Path, help="for the trace and its diagrams (default: a temporary one)"
     )
     folder = parser.parse_args().folder or Path(tempfile.mkdtemp(prefix="latticework-"))
     folder.mkdir(parents=True, exist_ok=True)
+    endings: list[str] = []
 
-    broken = Recorder(needs_store=needs_store)
-    print(f"Broken: {run(broken, False)}\n")
-    broken.export(folder / "broken.jsonl")
-    if cli.main(["check", str(folder / "broken.jsonl"), "--out", str(folder / "diagnosis")]) != 1:
-        raise SystemExit("the broken run was not diagnosed")
+    race = find_races(lambda: scenario(False), ignore=ignore)
+    if race.verdict != "refuted":
+        raise SystemExit(f"the bug was not found: {race}")
+    find_races(lambda: endings.append(scenario(False)), ignore=ignore, replay=race.schedule)
+    print(f"Broken: {endings.pop()}\n\n{race}\n")
+    race.export(folder / "broken.jsonl")
+    cli.main(["check", str(folder / "broken.jsonl"), "--out", str(folder / "diagnosis")])
 
-    fixed = Recorder(needs_store=needs_store)
-    print(f"\nFixed: {run(fixed, True)}")
-    fixed.export(folder / "fixed.jsonl")
-    print(f"Its trace is clean, at {assert_clean(folder / 'fixed.jsonl').level}.")
+    proof = assert_race_free(lambda: endings.append(scenario(True)))
+    print("", *(f"Fixed: {ending}" for ending in sorted(set(endings))), proof, sep="\n")

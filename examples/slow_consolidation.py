@@ -6,9 +6,9 @@ from langchain_core.messages import BaseMessage
 from langgraph.graph import START, StateGraph
 from langgraph.store.base import BaseStore
 from langgraph.store.memory import InMemoryStore
-from showcase import ScriptedModel, meanwhile, show
+from showcase import ScriptedModel, show, together
 
-from latticework.langgraph import GuardedStore, Recorder, guarded
+from latticework.langgraph import GuardedStore, guarded
 
 USER = ("user",)
 
@@ -17,17 +17,14 @@ class State(TypedDict, total=False):
     fact: str
 
 
-def run(recorder: Recorder, fixed: bool) -> str:
+def scenario(fixed: bool) -> str:
     store = GuardedStore(InMemoryStore())
-    news = ["allergic to nuts"]
 
     def chat(state: State, store: BaseStore) -> None:
         facts = store.get(USER, "memory").value["facts"]
         store.put(USER, "memory", {"facts": [*facts, state["fact"]]})
 
     def tidy(messages: list[BaseMessage]) -> str:
-        if news:
-            meanwhile(lambda: chatting.invoke({"fact": news.pop()}))
         return "\n".join(sorted(set(messages[-1].text.splitlines())))
 
     def consolidate(state: State, store: BaseStore) -> None:
@@ -37,13 +34,13 @@ def run(recorder: Recorder, fixed: bool) -> str:
 
     def app(node):
         graph = StateGraph(State).add_node(guarded(node) if fixed else node)  # the fix
-        return recorder.watch(graph.add_edge(START, node.__name__).compile(store=store))
+        return graph.add_edge(START, node.__name__).compile(store=store)
 
     chatting, consolidating = app(chat), app(consolidate)
     store.put(USER, "memory", {"facts": ["likes tea", "likes tea"]})
-    consolidating.invoke({})
-    return f"the memory holds {store.get(USER, 'memory').value['facts']}."
+    together(lambda: consolidating.invoke({}), lambda: chatting.invoke({"fact": "allergic to nuts"}))
+    return f"the memory holds {sorted(store.get(USER, 'memory').value['facts'])}."
 
 
 if __name__ == "__main__":
-    show(__doc__, run)
+    show(__doc__, scenario)

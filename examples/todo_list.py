@@ -10,8 +10,6 @@ from typing import Annotated, TypedDict
 from langgraph.graph import START, StateGraph
 from showcase import show
 
-from latticework.langgraph import Recorder
-
 Todos = dict[str, str]
 
 
@@ -23,7 +21,7 @@ def merge(old: Todos, changes: Todos | None) -> Todos:
     return old | (changes or {})
 
 
-def run(recorder: Recorder, fixed: bool) -> str:
+def scenario(fixed: bool) -> str:
     class State(TypedDict):
         todos: Annotated[Todos, merge if fixed else keep_unless_none]  # half of the fix
 
@@ -38,9 +36,9 @@ def run(recorder: Recorder, fixed: bool) -> str:
     graph.add_node("researcher", finishing("research")).add_edge(START, "researcher")
     graph.add_node("writer", finishing("write")).add_edge(START, "writer")
 
-    state = recorder.watch(graph.compile()).invoke({"todos": {"research": "open", "write": "open"}})
+    state = graph.compile().invoke({"todos": {"research": "open", "write": "open"}})
     return f"the list is {state['todos']}."
 
 
 if __name__ == "__main__":
-    show(__doc__, run, needs_store=False)
+    show(__doc__, scenario)

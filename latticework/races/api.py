@@ -1,13 +1,17 @@
 """`find_races` and `assert_race_free`."""
 
+import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal
 
 from latticework import extensions
 from latticework.proofs.schedules.explorer import PATIENCE, Anomalies, Explorer, Scenario
 from latticework.races.words import tell
+from latticework.runtimes.export import write_records
 from latticework.spec.errors import UsageError, suggest
+from latticework.spec.operation import to_json
 from latticework.traces.api import check
 
 # Of several in one schedule, these say most plainly what went wrong.
@@ -25,7 +29,15 @@ class RaceReport:
     anomalies: tuple[str, ...] = ()
     deadlock: bool = False
     error: BaseException | None = None
+    history: Sequence[Any] = field(default=(), repr=False)  # of the failure, for `check`
     text: str = field(default="", repr=False)
+
+    def export(self, path: str | os.PathLike[str]) -> None:
+        """Writes the history of the failure as a trace file, which `latticework check --out` can draw."""
+        if not self.history:
+            raise UsageError("there is no history to export: no schedule failed that left one")
+        records = [each if isinstance(each, dict) else to_json(each) for each in self.history]
+        write_records(records, Path(path))
 
     def __str__(self) -> str:
         return self.text
@@ -53,14 +65,16 @@ def find_races(
     for name, value in {"seconds": seconds, "schedules": schedules, "patience": patience}.items():
         if not (isinstance(value, int | float) and value > 0) and (name, value) != ("schedules", None):
             raise UsageError(f"`{name}` is a number above 0, not {value!r}")
-    explorer = Explorer(scenario, _Judge(ignore), patience=patience)
+    judge = _Judge(ignore)
+    explorer = Explorer(scenario, judge, patience=patience)
     found = explorer.explore(seconds, schedules, reduce) if replay is None else explorer.replay(replay)
     text, failure = tell(found, replayed=replay is not None), found.failure
     if failure is None:
         return RaceReport(found.verdict, found.schedules, text=text)
     run = failure.run
     details = (failure.schedule, run.preemptions, tuple(failure.anomalies), bool(run.deadlock), run.error)
-    return RaceReport(found.verdict, found.schedules, *details, text)
+    history = max(run.histories, key=lambda each: len(judge(each)), default=())
+    return RaceReport(found.verdict, found.schedules, *details, history, text)
 
 
 def assert_race_free(scenario: Scenario, **options: Any) -> RaceReport:

@@ -94,6 +94,7 @@ class Strand:
         self.baton.acquire(False)
         self.ready: Callable[[], bool] | None = always  # None while it runs
         self.inside = 0  # above 0, the hooks let everything through
+        self.sections = 0  # of a runtime's store that it is in
         self.doomed = False  # it is to raise `Abandoned` when it wakes
         self.loop: Any = None  # while its event loop has nothing to do
         self.hint: str | None = None  # of the step of a task that it runs, if nobody chose that

@@ -169,7 +169,7 @@ class Execution:
         if self.ending and intent.possible() and intent.wakes is None:
             self._spend_grace(intent)
             return True
-        if strand.actor is not strand.owner and self._within_task(strand, intent):
+        if (strand.sections and intent.possible()) or self._within_task(strand, intent):
             self.touch(*intent.accesses)
             return True
         actor = strand.actor
@@ -219,7 +219,7 @@ class Execution:
 
     def _within_task(self, strand: Strand, intent: Intent) -> bool:
         """No other task can come between two `await`s of a task, so its choice comes before them."""
-        if not intent.possible() or intent.wakes is not None:
+        if strand.actor is strand.owner or not intent.possible() or intent.wakes is not None:
             return False
         if strand.hint:
             return not self.hinted(strand.hint)
@@ -322,6 +322,7 @@ class Execution:
             if actor.number is None:
                 actor.number = len(self._numbered)
                 self._numbered.append(actor)
+                self.run.paths.append(actor.path)
             for access in _intent(actor).accesses:
                 self.run.places.setdefault(access.place, len(self.run.places))
         self._close_step()

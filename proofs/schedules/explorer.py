@@ -133,7 +133,7 @@ class Explorer:
             shares, concurrent = shares or bool(sharing(run)), concurrent or overlaps(run)
         assert first is not None
         self._require_repeats(first)
-        if not concurrent and not _has_parallel_updates(first):
+        if not concurrent and not first.merges:
             raise ScenarioError(_NO_CONCURRENCY if shares else _NO_SHARING)
         return Exploration(verdict, count)
 
@@ -229,17 +229,6 @@ _NO_CONCURRENCY = (
     "the scenario has no concurrency: its uses of shared state come one after another. Start two runs at "
     "once, with `batch`, threads or `asyncio.gather`, and make sure that both use state that can be seen"
 )
-
-
-def _has_parallel_updates(run: Run) -> bool:
-    """The nodes of one step of a graph share its state, which only the history shows."""
-    records = [each for found in run.histories for each in found if isinstance(each, dict)]
-    return any(
-        a["agent"] != b["agent"] and a["write_values"] and b["read_time"] < a["write_time"] < b["write_time"]
-        for a in records
-        for b in records
-        if not sharing(run)
-    )
 
 
 @callers.launcher

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from latticework.proofs.schedules.execution import Strategy, located
-from latticework.proofs.schedules.order import pasts, races
+from latticework.proofs.schedules.order import pasts, races, sharing
 from latticework.proofs.schedules.steps import END, Access, Option, Place, Run, ScenarioError, Step, clash
 
 Execute = Callable[[Strategy], Run]
@@ -192,17 +192,27 @@ def _by_priority(chance: random.Random, drops: set[int]) -> Strategy:
 
 
 def untangled(run: Run) -> Strategy:
-    """The same steps in an order that means the same, in which each actor goes on for as long as it can."""
+    """The same steps in an order that means the same, and is easier to follow.
+
+    An actor goes on for as long as it can, and none begins before it is needed.
+    """
     before, left = pasts(run.steps), dict(enumerate(run.steps))
-    taken = 0
+    telling = [index for index, _ in sharing(run)]
 
     def choose(now: Run, step: Step) -> int:
-        nonlocal taken
-        for actor in (step.usual, *step.enabled):
-            index = next((i for i, each in left.items() if each.actor == actor), None)
-            if index is not None and before[index] & ~taken == 0:
-                taken |= 1 << index
-                return left.pop(index).actor
-        return step.usual
+        actors = {now.paths[actor]: actor for actor in step.enabled}
+        able = {
+            index: actors[run.paths[each.actor]]
+            for index, each in left.items()
+            if run.paths[each.actor] in actors and not any(before[index] >> other & 1 for other in left)
+        }
+        goal = next((before[index] | 1 << index for index in telling if index in left), 0)
+        index = min(
+            able, key=lambda each: (step.free or able[each] != step.usual, not goal >> each & 1), default=None
+        )
+        if index is None:
+            return step.usual
+        del left[index]
+        return able[index]
 
     return choose

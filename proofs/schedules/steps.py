@@ -118,6 +118,8 @@ class Run:
     steps: list[Step] = field(default_factory=list)
     unfinished: list[Step] = field(default_factory=list)  # what actors were still waiting to do at the end
     places: dict[Place, int] = field(default_factory=dict)  # numbered as they were first seen
+    paths: list[tuple[int, ...]] = field(default_factory=list)  # of each actor; the same in other orders
+    merges: bool = False  # parallel nodes of a graph have updated one key of its state
     error: BaseException | None = None  # that the scenario or one of its threads raised
     deadlock: list[Note] = field(default_factory=list)  # who waits for what
     hints: set[str] = field(default_factory=set)  # see `Execution.hinted`

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 from uuid import UUID
 
@@ -20,7 +21,7 @@ from latticework.proofs.schedules.hooks import runtimes
 from latticework.proofs.schedules.hooks.history import History
 from latticework.proofs.schedules.hooks.loops import suspend
 from latticework.proofs.schedules.patches import Patches
-from latticework.proofs.schedules.steps import END, Access, read, write
+from latticework.proofs.schedules.steps import END, Access, Run, read, write
 from latticework.runtimes.langgraph.callbacks import WATCHED, _run_id
 from latticework.runtimes.langgraph.foreign import AT_THE_STORE
 from latticework.runtimes.langgraph.internals import current_config
@@ -48,7 +49,14 @@ class Graphs(BaseCallbackHandler):
         self.acting, execution.naming = history.in_framework, self._name
         self._tools: dict[int, tuple[object, str]] = {}  # by the id of the actor of each call
         self.recording, self.links = history.recording, list[Link]()
-        execution.cleanups.append(lambda: [each.recordings.discard(self.recording) for each in self.links])
+        execution.cleanups.append(partial(self._close, execution.run))
+
+    def _close(self, run: Run) -> None:
+        for link in self.links:
+            link.recordings.discard(self.recording)
+        for step in self.recorder._callbacks._steps:
+            keys = [key for _, updates in step.tasks.values() for key in updates]
+            run.merges |= len(set(keys)) < len(keys)
 
     def follow(self, store: WatchedStore) -> None:
         if store.link not in self.links:

@@ -37,7 +37,6 @@ class Runtimes:
     def __init__(self, execution: Execution) -> None:
         self.open: dict[Runtime, None] = {}
         self.closed: list[list[Operation]] = []
-        self.sections: set[Strand] = set()  # the threads that are in one
 
     def histories(self) -> list[list[Operation]]:
         return [*self.closed, *(runtime.history() for runtime in self.open)]
@@ -121,10 +120,14 @@ def entry() -> FrameType | None:
 def enter(strand: Strand, accesses: Sequence[Access]) -> None:
     """A choice, unless this call of the runtime has had its own."""
     execution = strand.execution
-    if strand not in execution.part(Runtimes).sections:
+
+    def is_free() -> bool:
+        return not any(each.sections for each in execution.strands)
+
+    if not strand.sections:
         call = entry()
         if execution.fine or call is not strand.entry:
-            execution.choose(strand, Intent("uses the runtime", accesses if execution.fine else ()))
+            execution.choose(strand, Intent("uses the runtime", accesses if execution.fine else (), is_free))
         strand.entry = call
     execution.touch(*accesses)
 
@@ -146,16 +149,13 @@ def locking(strand: Strand, lock: object, frame: FrameType) -> None:
 
 @contextmanager
 def _section(strand: Strand, real: Any, store: Store, *args: Any, **options: Any) -> Iterator[object]:
-    sections = strand.execution.part(Runtimes).sections
     enter(strand, [read(STORES, HEAD)])
-    outermost = strand not in sections
-    sections.add(strand)
+    strand.sections += 1
     try:
         with real(store, *args, **options) as value:
             yield value
     finally:
-        if outermost:
-            sections.discard(strand)
+        strand.sections -= 1
 
 
 def _use(name: str, strand: Strand, real: Any, store: Store, *args: Any, **options: Any) -> Any:
