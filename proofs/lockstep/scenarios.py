@@ -4,13 +4,19 @@ The lock step drives one step at a time. These cover what lies between: locks, w
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
+from latticework.proofs.schedules.shared import shared
+from latticework.runtimes.adapters.foreign import Answer, Items
+from latticework.runtimes.adapters.guard import Guard, GuardedTransaction
+from latticework.runtimes.adapters.mirror import Mirror
 from latticework.runtimes.engine.transaction import Transaction
 from latticework.runtimes.runtime import Runtime
+from latticework.runtimes.waiting.modes import Awaiting, Blocking, Mode, complete
 
 
 def _pair(tasks: int, plain: Callable[[str], object], awaited: Callable[[str], Awaitable[object]]) -> None:
@@ -73,24 +79,44 @@ def bookings(level: str, tasks: int) -> None:
     assert mails == [runtime.get("seat")], "the seat is confirmed twice, or to one who does not have it"
 
 
+class _Foreign:
+    """A store of another's making. A task is suspended on the way there, and on the way back."""
+
+    def __init__(self) -> None:
+        self.items = shared({"n": 0})
+
+    async def ask(self, mode: Mode, cells: Collection[str], questions: Sequence[Any] = ()) -> Answer:
+        await _travel(mode)
+        found = {cell: SimpleNamespace(value=self.items[cell]) for cell in cells}
+        await _travel(mode)
+        return Answer(found, [])
+
+    async def write(self, mode: Mode, puts: Items) -> Items:
+        await _travel(mode)
+        self.items.update({cell: put.value for cell, put in puts.items()})
+        await _travel(mode)
+        return puts
+
+
+async def _travel(mode: Mode) -> None:
+    if isinstance(mode, Awaiting):
+        await asyncio.sleep(0)
+
+
 def guarded_increments(level: str, tasks: int) -> None:
-    """A guarded function needs no graph, which would only make each run slower."""
-    from langgraph.store.memory import InMemoryStore
+    """The guard that LangGraph's `guarded` runs, over a dict, so that `verify` needs no LangGraph."""
+    foreign, guard = _Foreign(), Guard(level, attempts=5, backoff=0.02)
+    mirror = Mirror(foreign)
 
-    from latticework.runtimes.langgraph.nodes import guarded
-    from latticework.runtimes.langgraph.store import GuardedStore
+    async def add(mode: Mode, agent: str) -> None:
+        async def work(tx: GuardedTransaction) -> None:
+            await tx.get(mode, partial(foreign.ask, mode, ["n"]), ["n"], ())
+            tx.put({"n": SimpleNamespace(value=tx.items["n"].value + 1)})
 
-    store, guard = GuardedStore(InMemoryStore()), partial(guarded, level=level)
-    store.put(("counts",), "n", {"n": 0})
-
-    def count(item: Any) -> int:
-        return int(item.value["n"])
-
-    def add(agent: str) -> None:
-        store.put(("counts",), "n", {"n": count(store.get(("counts",), "n")) + 1})
+        await guard.run(mirror, mode, agent, None, work)
 
     async def add_slowly(agent: str) -> None:
-        await store.aput(("counts",), "n", {"n": count(await store.aget(("counts",), "n")) + 1})
+        await add(Awaiting(mirror), agent)
 
-    _pair(tasks, guard(add), guard(add_slowly))
-    assert count(store.get(("counts",), "n")) == 2, "an increment is lost"
+    _pair(tasks, lambda agent: complete(add(Blocking(mirror), agent)), add_slowly)
+    assert foreign.items["n"] == 2, "an increment is lost"

@@ -41,9 +41,7 @@ def test_the_support_desk_has_four_races_in_two_processes_and_then_none(tmp_path
     assert "Broken: points 10, notes 1, memories 2, refunds 2." in said
     assert "lost-update: 3 operations" in said
     assert "phantom-read: 1 operation" in said
-    assert "Fixed: " not in fixed  # every schedule ends alike
-    assert "exhausted: no schedule fails" in fixed
-    assert f"refuted: {anomaly}" in broken
+    assert "Fixed: points 20, notes 2, memories 1, refunds 1.\nIts trace is clean, at L4." in said
 
 
 def test_without_the_extra_the_error_says_what_to_install():

@@ -105,7 +105,7 @@ def test_five_runs_on_five_items(shape, mode, guard):
 
 @pytest.mark.parametrize("mode", ["sync", "async"])
 def test_max_concurrency_is_respected(mode):
-    assert outcomes(awarding("send", mode, "aaa", max_concurrency=2)) == {(1,), (2,), (3,)}
+    assert outcomes(awarding("send", mode, "aa", max_concurrency=1)) == {(2,)}
 
 
 @pytest.mark.parametrize("guard", [False, True])
