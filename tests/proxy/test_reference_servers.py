@@ -2,10 +2,12 @@ import asyncio
 import json
 import os
 import stat
+import subprocess
+import sys
 
 import pytest
 from postgres import shared_server
-from proxied import connect, guarded, in_a_loop, made, private_url, reference, refused
+from proxied import HERE, connect, guarded, in_a_loop, made, private_url, reference, refused
 
 from latticework import Runtime
 from latticework.cli import main
@@ -36,17 +38,6 @@ async def test_server_memory_loses_no_entity(tmp_path, store):
         await made(a, "read_graph")
         await made(a, "delete_entities", entityNames=["b1"])
     assert main(["check", options[1] if options else private_url(tmp_path)]) == 0
-
-
-@in_a_loop
-async def test_server_filesystem_loses_an_update_without_the_proxy(tmp_path):
-    path = str(tmp_path / "list")
-    async with connect([reference("filesystem"), str(tmp_path)], tmp_path) as client:
-        await made(client, "write_file", path=path, content="milk")
-        seen = await made(client, "read_text_file", path=path)
-        (tmp_path / "list").write_text("milk eggs")
-        await made(client, "write_file", path=path, content=f"{seen} tea")
-    assert (tmp_path / "list").read_text() == "milk tea"
 
 
 @in_a_loop
@@ -108,3 +99,12 @@ async def test_server_filesystem_loses_no_update(tmp_path):
     (cell,) = second.read_values
     assert first.agent != second.agent and second.read_values[cell] == first.write_values[cell]
     assert first.id in second.preds and second.planned_tool.startswith("write_file@")
+
+
+def test_the_example_loses_an_item_only_without_the_proxy():
+    command = [sys.executable, HERE.parents[1] / "examples/mcp_shopping_list.py", reference("filesystem")]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stderr
+    direct, refusal, *_, behind = done.stdout.splitlines()
+    assert direct in ("Directly: milk eggs", "Directly: milk tea") and refusal.startswith("Refused")
+    assert sorted(behind.split()) == ["Guarded:", "eggs", "milk", "tea"]
