@@ -1,7 +1,10 @@
-"""What recording and guarding add to a LangGraph run, in CPU time, with no model and no I/O."""
+"""What recording and guarding add to a LangGraph run with no model: CPU time in memory, real time in SQL."""
 
+import argparse
+import tempfile
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from statistics import median
 from typing import Any
 
@@ -11,6 +14,8 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode
 from langgraph.store.base import BaseStore
 from langgraph.store.memory import InMemoryStore
+from langgraph.store.postgres import PostgresStore
+from langgraph.store.sqlite import SqliteStore
 from langsmith import configure
 
 from latticework.langgraph import GuardedStore, Recorder, ToolGuard, guarded
@@ -33,33 +38,54 @@ def graph(node: Any, **options: Any) -> Any:
     return StateGraph(MessagesState).add_node("node", node).add_edge(START, "node").compile(**options)
 
 
-CASES: dict[str, tuple[Callable[[], Any], Callable[[], Any]]] = {
-    "A node that gets and puts": (
-        lambda: graph(count, store=InMemoryStore()),
-        lambda: graph(guarded(count), store=GuardedStore(InMemoryStore())),
-    ),
-    "A batch of 3 tool calls, checkpointed": (
-        lambda: graph(ToolNode([step]), checkpointer=InMemorySaver()),
-        lambda: graph(ToolGuard().tool_node([step]), checkpointer=InMemorySaver()),
-    ),
-}
+def nodes(new_store: Callable[[], BaseStore]) -> list[Any]:
+    plain, safe = graph(count, store=new_store()), graph(guarded(count), store=GuardedStore(new_store()))
+    return [plain, safe, Recorder().watch(graph(count, store=new_store()))]
 
 
-def milliseconds(app: Any) -> float:
-    start = time.process_time()
+def batches() -> list[Any]:
+    tools = (ToolNode([step]), ToolGuard().tool_node([step]), ToolNode([step]))
+    plain, safe, watched = (graph(each, checkpointer=InMemorySaver()) for each in tools)
+    return [plain, safe, Recorder().watch(watched)]
+
+
+def milliseconds(app: Any, clock: Callable[[], float] = time.process_time) -> float:
+    start = clock()
     for run in range(RUNS):
         app.invoke({"messages": [AIMessage("", tool_calls=CALLS)]}, {"configurable": {"thread_id": str(run)}})
-    return (time.process_time() - start) / RUNS * 1000
+    return (clock() - start) / RUNS * 1000
+
+
+def row(name: str, apps: Callable[[], list[Any]], clock: Callable[[], float], count: int) -> None:
+    rounds = [[milliseconds(app, clock) for app in apps()] for _ in range(count)]
+    plain, *others = map(median, zip(*rounds, strict=True))
+    print(f"| {name} | {plain:.2f} ms | {' | '.join(f'{ms:.2f} ms ({ms / plain:.2f}x)' for ms in others)} |")
+
+
+def sql_row(name: str, kind: Any, place: str) -> None:
+    with ExitStack() as stack:
+
+        def new_store() -> Any:
+            store = stack.enter_context(kind.from_conn_string(place))
+            store.setup()
+            return store
+
+        apps = nodes(new_store)
+        row(f"The same on {name}, in real time", lambda: apps, time.perf_counter, ROUNDS // 2)
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--postgres", metavar="URL", help="an empty database, which it fills")
+    postgres = parser.parse_args().postgres
     configure(enabled=False)
-    print("| CPU time of one invocation | Plain | Guarded | Recorded |\n|---|--:|--:|--:|")
-    for name, (plain, safe) in CASES.items():
-        rounds = [
-            [milliseconds(app) for app in (plain(), safe(), Recorder().watch(plain()))] for _ in range(ROUNDS)
-        ]
-        print(f"| {name} | {' | '.join(f'{median(times):.2f} ms' for times in zip(*rounds, strict=True))} |")
+    print("| One invocation | Plain | Guarded | Recorded |\n|---|--:|--:|--:|")
+    row("A batch of 3 tool calls, checkpointed", batches, time.process_time, ROUNDS)
+    row("A node that gets and puts, in memory", lambda: nodes(InMemoryStore), time.process_time, ROUNDS)
+    with tempfile.TemporaryDirectory() as folder:
+        sql_row("SQLite", SqliteStore, f"{folder}/store.db")
+    if postgres:
+        sql_row("PostgreSQL", PostgresStore, postgres)
 
 
 if __name__ == "__main__":

@@ -29,6 +29,8 @@ class Item:
 class Tasks:
     """It is the foreign store too."""
 
+    is_instant = False
+
     def __init__(self, random: Random) -> None:
         self.random, self.values = random, count()
         self.mirror, self.guard = Mirror(self), Guard("L1", attempts=20, backoff=0)

@@ -29,6 +29,8 @@ class Answer(NamedTuple):
 
 
 class ForeignStore(Protocol):
+    is_instant: bool  # it never waits, and runs none of the user's code
+
     async def ask(self, mode: Mode, cells: Collection[str], questions: Sequence[Any] = ()) -> Answer:
         """These items, and a search for each question with the items that it finds."""
 

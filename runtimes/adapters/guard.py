@@ -1,6 +1,5 @@
 """Work whose reads and puts of a foreign store are one operation, run again if it went stale."""
 
-import copy
 from collections.abc import Awaitable, Callable, Coroutine
 from contextvars import ContextVar
 from functools import partial
@@ -41,7 +40,9 @@ class Guard:
 
     def mirror(self) -> Mirror:
         """For one run of the work. Which store it uses shows only when it does so."""
-        return copy.copy(self.stand_in)
+        mirror = object.__new__(Mirror)
+        mirror.stand_for(self.stand_in)
+        return mirror
 
     def run(
         self,

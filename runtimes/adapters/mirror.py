@@ -36,6 +36,7 @@ class Mirror(Engine):
         super().__init__("L0", url, lease=lease)
         self.claims = _Shared(self.store, self.clock, lease) if url else _Own(self.store, self.clock, False)
         self.foreign = foreign
+        self.is_instant = bool(foreign and foreign.is_instant and not url)
         self.recordings: WeakSet[Recording] = WeakSet()
         with self.store.atomic():
             self.epoch: str = self.store.get(MIRROR, "epoch")  # counts of changes mean nothing to another
@@ -70,7 +71,7 @@ class Mirror(Engine):
         """The store holds these now. Call it inside an atomic section."""
         head, current = self.store.look(digests)
         promise.write_with(self.store, head, self.mechanisms)
-        self.store.append(Entry(head.clock + 1, "", agent, head.clock, writes=dict(digests)))
+        self.store.append(Entry(head.clock + 1, "", agent, head.clock))
         for cell, text in digests.items():
             self.store.put_cell(cell, cells.assigned(current[cell], text, head.clock + 1, agent, False))
         self.drop_log()

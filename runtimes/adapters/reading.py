@@ -128,8 +128,8 @@ class Reader(Transaction):
         validates = self._mechanisms.guards_reads and not self._irrevocable
         return super()._see(unread) if validates else self._store.look(unread)
 
-    async def _ask(self, mode: Mode, cells: Collection[str], questions: Sequence[Any] = ()) -> Answer:
-        foreign = self.mirror.foreign
+    async def _ask(self, mode: Mode, cells: Collection[str], searches: Sequence[Search] = ()) -> Answer:
+        foreign, questions = self.mirror.foreign, [search.question for search in searches]
         return await foreign.ask(mode, cells, questions) if foreign and (cells or questions) else Answer({})
 
     async def _with_values(self, mode: Mode, stale: StaleRead) -> StaleRead:

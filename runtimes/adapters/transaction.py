@@ -12,14 +12,14 @@ from latticework.runtimes.adapters.reading import Query, Reader
 from latticework.runtimes.adapters.runs import Notes, Standpoint
 from latticework.runtimes.core import overlaps
 from latticework.runtimes.engine.draft import Status
-from latticework.runtimes.engine.leases import Lease
+from latticework.runtimes.engine.leases import CLAIMS, Lease
 from latticework.runtimes.engine.retrying import retry
 from latticework.runtimes.engine.scope import Scope
 from latticework.runtimes.errors import Conflict, Locked, Phantom, StaleRead
 from latticework.runtimes.recording.values import as_json
 from latticework.runtimes.records import Entry, Head, Versions
 from latticework.runtimes.values import decode
-from latticework.runtimes.waiting.modes import Mode
+from latticework.runtimes.waiting.modes import Blocking, Mode, complete
 from latticework.spec.immutable import EMPTY
 
 
@@ -82,12 +82,35 @@ class MirrorTransaction(Reader):
 
     async def finish(self, mode: Mode) -> int:
         """Takes the cells, validates, writes to the store while they are held, and commits."""
+        if self.mirror.is_instant and not self._lease and self._finished_at_once():
+            return 0
         await self._deliver(mode)
         if self.puts or self._lease:
             return await super().finish(mode)
         self._tell_premises()
         self._end("committed")
         return 0
+
+    def _finished_at_once(self) -> bool:
+        """With a store that never waits, and no cell held, the three steps fit in one atomic section."""
+        mirror, mode = self.mirror, Blocking(self.mirror)
+        with self._lock, self._store.atomic():
+            if mirror.recordings or self._store.scan(CLAIMS, limit=1):
+                return False
+            self._recall(self.puts)
+            answer = complete(self._ask(mode, *self._to_ask()))
+            mirror.catch_up(digests_of(answer.items), self._store.head().clock, (), self.token)
+            try:
+                self._require_fresh(answer)
+            except Conflict:  # the long way finds it again, and says why
+                return False
+            self.sealed = True
+            if self.puts:
+                complete(self._write_to_the_store(mode))
+                mirror.take_in(self._writes, self.agent)
+            self._tell_what_it_left()
+        self._end("committed")
+        return True
 
     async def _deliver(self, mode: Mode) -> None:
         written = set(self.puts)
@@ -163,11 +186,18 @@ class MirrorTransaction(Reader):
     def _refuses(self, note: runs.Note) -> bool:
         return self.refuses_stale_runs and (self.is_guarded or note.is_guarded)
 
+    def _to_ask(self) -> tuple[set[str], list[Search]]:
+        cells, searches = {*self._reads, *self._relied}, list(self.searched)
+        for name, note in self._earlier.items():
+            if note.search:
+                searches.append(note.search)
+            else:
+                cells.add(name)
+        return cells, searches
+
     async def _ask_again(self, mode: Mode, written: Collection[str], accept: Any) -> None:
         """Asking the store, rather than trusting the mirror, shows writers that go past it."""
-        earlier, recordings = self._earlier, self.mirror.recordings
-        asked = [*self.searched, *(note.search for note in earlier.values() if note.search)]
-        cells = {*self._reads, *self._relied, *(cell for cell in earlier if not earlier[cell].search)}
+        (cells, asked), recordings = self._to_ask(), self.mirror.recordings
         if recordings:
             cells.update(written)
         began = [(each, each.clock) for each in recordings] if recordings else []
@@ -177,7 +207,7 @@ class MirrorTransaction(Reader):
             answers.append(answer)
             accept(answer)
 
-        query = partial(self._ask, mode, cells, [search.question for search in asked])
+        query = partial(self._ask, mode, cells, asked)
         try:
             await self._look(mode, query, accept_and_keep, tuple(search.prefix for search in asked))
         except StaleRead as stale:

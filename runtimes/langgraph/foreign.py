@@ -19,6 +19,7 @@ AT_THE_STORE: ContextVar[bool] = ContextVar("at the store", default=False)  # th
 class Foreign:
     def __init__(self, inner: BaseStore) -> None:
         self._inner = inner
+        self.is_instant = type(inner) is InMemoryStore and not inner.index_config
 
     async def query(self, mode: Mode, ops: list[Op]) -> Answer:
         reply, items, searches = await self._batch(mode, ops), {}, []

@@ -149,7 +149,11 @@ def _own(answer: Any) -> Any:
     """`InMemoryStore` hands out the objects that it holds, so a change to one would be a hidden write."""
     if isinstance(answer, list):
         return list(map(_own, answer))
-    if isinstance(answer, Item):
-        answer = copy.copy(answer)
-        answer.value = copied(answer.value)
+    if not isinstance(answer, Item):
+        return answer
+    if type(answer) is Item:  # far quicker than `copy`
+        times = {"created_at": answer.created_at, "updated_at": answer.updated_at}
+        return Item(value=copied(answer.value), key=answer.key, namespace=answer.namespace, **times)
+    answer = copy.copy(answer)
+    answer.value = copied(answer.value)
     return answer

@@ -13,11 +13,18 @@ T = TypeVar("T")
 
 LONGEST_VALUE = 10_000  # characters of JSON; a trace holds the digest of anything longer
 
+_ATOMS = frozenset({str, int, float, bool, type(None)})
 _text = json.JSONEncoder(sort_keys=True).encode
+
+
+def _is_flat(value: Any) -> bool:
+    return type(value) is dict and _ATOMS.issuperset(map(type, value.values()))
 
 
 def copied(value: T) -> T:
     """A deep copy. What cannot be copied, such as a lock or a client, is shared."""
+    if _is_flat(value):
+        return dict(value)  # type: ignore[call-overload, no-any-return]
     try:
         return copy.deepcopy(value)
     except TypeError:
@@ -28,6 +35,8 @@ def copied(value: T) -> T:
 
 def as_json(value: Any, within: tuple[int, ...] = ()) -> Any:
     """The value as JSON. A framework's store may take any object, so this refuses none."""
+    if type(value) is int or (type(value) is str and value.isascii()):
+        return value
     if isinstance(value, float):
         return repr(value) if not math.isfinite(value) else int(value) if value.is_integer() else value
     if isinstance(value, str):
@@ -37,7 +46,7 @@ def as_json(value: Any, within: tuple[int, ...] = ()) -> Any:
     if id(value) in within:
         return "..."
     within = (*within, id(value))
-    if isinstance(value, Mapping):
+    if isinstance(value, dict | Mapping):
         return {as_json(k if isinstance(k, str) else repr(k)): as_json(v, within) for k, v in value.items()}
     if isinstance(value, list | tuple):
         return [as_json(item, within) for item in value]

@@ -44,6 +44,7 @@ class MirrorDriver(Driver):
     """It runs the real `finish`, which its store suspends before a write lands, and again after."""
 
     refusals = (WouldWait,)
+    is_instant = False
 
     def __init__(self, url: str | None) -> None:
         self.mirror = Mirror(self)
