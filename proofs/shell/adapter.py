@@ -12,7 +12,7 @@ from typing import Any
 from latticework.runtimes.adapters.foreign import Answer, Items
 from latticework.runtimes.adapters.guard import Guard, GuardedTransaction
 from latticework.runtimes.adapters.mirror import Mirror
-from latticework.runtimes.adapters.premises import Premises, StalePremise
+from latticework.runtimes.adapters.premises import Premises, StalePremise, in_force
 from latticework.runtimes.adapters.transaction import get_now, put_now
 from latticework.runtimes.waiting.modes import Awaiting
 from latticework.runtimes.waiting.virtual import VirtualLoop
@@ -78,11 +78,11 @@ class Tasks:
     async def tool(self, reads: list[str], cell: str) -> None:
         """A put that rests on what the model was shown. It is refused only if that has changed."""
         mode, shown = Awaiting(self.mirror), Premises(self.mirror, is_read_only=True)
-        with shown.in_force():
+        with in_force(shown):
             seen = (await get_now(self.mirror, mode, "model", None, partial(self.ask, mode, reads), ())).items
         await self._a_while()
         try:
-            with Premises(self.mirror, known=shown.reads).in_force():
+            with in_force(Premises(self.mirror, known=shown.reads)):
                 await put_now(self.mirror, mode, "tool", None, {cell: Item(next(self.values), seen)})
         except StalePremise:
             if all(self.items[each] is item for each, item in seen.items()):

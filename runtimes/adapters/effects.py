@@ -1,8 +1,8 @@
 """Work that reaches the world. It holds what it gets, and is never stopped midway or run again."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping
 from concurrent.futures import Future
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from contextvars import ContextVar
 from functools import partial
 from threading import Lock
@@ -17,9 +17,10 @@ from latticework.runtimes.engine.keying import KeyedCall
 from latticework.runtimes.engine.keys import Outcome, once
 from latticework.runtimes.engine.leases import Lease
 from latticework.runtimes.errors import StaleRead
-from latticework.runtimes.waiting import NotYet, wait_until
+from latticework.runtimes.waiting import NotYet, owners, wait_until
 from latticework.runtimes.waiting.modes import Mode, new_signal
-from latticework.spec.immutable import replace
+from latticework.spec.errors import UsageError
+from latticework.spec.immutable import EMPTY, replace
 
 T = TypeVar("T")
 
@@ -30,14 +31,19 @@ class Turn:
     def __init__(self) -> None:
         self._lock = Lock()
         self._over: Future[None] | None = None
+        self._owner: owners.Owner = (0, None)
 
     @asynccontextmanager
     async def taken(self, mode: Mode, patience: float) -> AsyncIterator[None]:
         async def look() -> NotYet | None:
             with self._lock:
+                if self._over and owners.is_held_up(self._owner, mode.waiter):
+                    raise UsageError(
+                        "a sync call of the store would block the event loop; use its async methods"
+                    )
                 if self._over:
                     return NotYet(patience, self._over)
-                self._over = over
+                self._over, self._owner = over, mode.waiter
                 return None
 
         over = new_signal()
@@ -49,7 +55,8 @@ class Turn:
             over.set_result(None)
 
 
-_TURN: ContextVar[Turn | None] = ContextVar("turn", default=None)  # among the parts of the enclosing part
+# By the token of each call: the turn among the parts of the part that this code is in.
+_TURNS: ContextVar[Mapping[str, Turn]] = ContextVar("turns", default=EMPTY)
 
 
 class CallTransaction(GuardedTransaction):
@@ -73,17 +80,18 @@ class CallTransaction(GuardedTransaction):
 
     async def accept(self, mode: Mode, puts: Items) -> bool:
         """A put that would overwrite what the model has not seen is withheld, and the call goes on."""
-        if self.keeps_puts:
-            return self.put(puts)
-        async with self._at_the_store.taken(mode, self.mirror.lease):
-            self.put(puts)
-            await self._flush(mode)
+        async with self._own_turn(mode), self._at_the_store.taken(mode, self.mirror.lease):
+            if not self.put(puts):
+                return False
+            if not self.keeps_puts:
+                await self._flush(mode)
         return True
 
     async def as_one(self, mode: Mode, work: Callable[[], Awaitable[T]], keeps_puts: bool) -> T:
         """A guarded function or another call inside this one. With the same cells, it cannot go stale."""
-        async with (_TURN.get() or self._among_parts).taken(mode, self.mirror.lease):
-            token, before, puts = _TURN.set(Turn()), self.keeps_puts, dict(self.puts)
+        async with self._own_turn(mode):
+            token = _TURNS.set({**_TURNS.get(), self.token: Turn()})
+            before, puts = self.keeps_puts, dict(self.puts)
             premises, self.premises = self.premises, premises_on(self.mirror)
             self.keeps_puts = before or keeps_puts
             try:
@@ -101,7 +109,10 @@ class CallTransaction(GuardedTransaction):
             finally:
                 self._tell_premises()
                 self.keeps_puts, self.premises = before, premises
-                _TURN.reset(token)
+                _TURNS.reset(token)
+
+    def _own_turn(self, mode: Mode) -> AbstractAsyncContextManager[None]:
+        return _TURNS.get().get(self.token, self._among_parts).taken(mode, self.mirror.lease)
 
     async def _flush(self, mode: Mode) -> None:
         stored = False

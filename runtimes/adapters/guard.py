@@ -75,11 +75,11 @@ class GuardedTransaction(MirrorTransaction):
         self.is_guarded = self.refuses_stale_runs = guard.mechanisms.validates_writers
 
     def use(self, mirror: Mirror) -> None:
-        if self._store is not mirror.store:
+        if self._store is not mirror.store or not self.mirror.is_same(mirror):
             with self._lock:
                 if self.mirror.foreign is None:
                     self.mirror.stand_for(mirror)
-                elif self.mirror.store is not mirror.store:
+                elif not self.mirror.is_same(mirror):
                     raise UsageError(
                         "a guarded function can use one GuardedStore only: two cannot commit as one"
                     )

@@ -1,5 +1,6 @@
 """An engine whose cells stand for the items of a foreign store. The value of a cell is its item's digest."""
 
+import copy
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -19,7 +20,6 @@ from latticework.runtimes.stores.base import Store
 from latticework.runtimes.tokens import is_from_this_process, new_token
 from latticework.spec.immutable import replace
 
-MIRROR = "mirror"  # a table, which holds the epoch
 FOR_EVER = 4e6  # seconds: about the longest that a thread can be asked to wait
 
 
@@ -30,6 +30,8 @@ class Mirror(Engine):
     that some work will turn out to use.
     """
 
+    origin: "Mirror | None" = None
+
     def __init__(
         self, foreign: ForeignStore | None = None, url: str | None = None, lease: float = 60.0
     ) -> None:
@@ -39,15 +41,24 @@ class Mirror(Engine):
         self.is_instant = bool(foreign and foreign.is_instant and not url)
         self.recordings: WeakSet[Recording] = WeakSet()
         with self.store.atomic():
-            self.epoch: str = self.store.get(MIRROR, "epoch")  # counts of changes mean nothing to another
+            self.epoch: str = self.store.get(promise.MIRROR, "epoch")  # counts of changes mean nothing to another
             if self.epoch is None:
                 if self.store.head().clock:
                     raise StoreError("a Runtime has its history at this URL, and a guard would drop it")
                 self.epoch = new_token()
-                self.store.put(MIRROR, "epoch", self.epoch)
+                self.store.put(promise.MIRROR, "epoch", self.epoch)
 
     def stand_for(self, other: "Mirror") -> None:
         self.__dict__ = other.__dict__
+
+    def is_same(self, other: "Mirror") -> bool:
+        return self.store is other.store and self.foreign is other.foreign
+
+    def beside(self, foreign: ForeignStore) -> "Mirror":
+        """For another handle on the same store. The two share their connections."""
+        mirror = copy.copy(self)
+        mirror.foreign, mirror.origin = foreign, self
+        return mirror
 
     def catch_up(self, found: Mapping[str, str], since: int, under: tuple[str, ...], by: str) -> set[str]:
         """Takes in digests that were fetched after that time. Call it inside an atomic section.

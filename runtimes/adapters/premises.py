@@ -50,18 +50,19 @@ class Premises:
             f'A search missed the stored item "{cell}", which came after it. Search again and redo the work.'
         )
 
-    @contextmanager
-    def in_force(self) -> Iterator[None]:
-        token = PREMISES.set(self)
-        try:
-            yield
-        finally:
-            PREMISES.reset(token)
-
 
 PREMISES: ContextVar[Premises | None] = ContextVar("premises", default=None)
 
 
 def premises_on(mirror: Mirror) -> Premises | None:
     premises = PREMISES.get()
-    return premises if premises and premises.mirror.store is mirror.store else None
+    return premises if premises and premises.mirror.is_same(mirror) else None
+
+
+@contextmanager
+def in_force(premises: Premises | None) -> Iterator[None]:
+    token = PREMISES.set(premises)
+    try:
+        yield
+    finally:
+        PREMISES.reset(token)

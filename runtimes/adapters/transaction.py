@@ -20,7 +20,7 @@ from latticework.runtimes.recording.values import as_json
 from latticework.runtimes.records import Entry, Head, Versions
 from latticework.runtimes.values import decode
 from latticework.runtimes.waiting.modes import Blocking, Mode, complete
-from latticework.spec.immutable import EMPTY
+from latticework.spec.immutable import EMPTY, replace
 
 
 class StaleRun(StaleRead):
@@ -67,6 +67,8 @@ class MirrorTransaction(Reader):
 
     async def before_an_effect(self, mode: Mode) -> None:
         """The point of no return: takes all that it has touched or relies on, and validates."""
+        if self._mechanisms.validates_writers:  # an effect is as good as a write
+            self._mechanisms = replace(self._mechanisms, validates_readers=True)
         self._announced = ()
         self._recall(())
         if self._to_take():
@@ -75,7 +77,7 @@ class MirrorTransaction(Reader):
         self.holds = True
 
     def called(self, effect: str) -> None:
-        self._called += (effect,)
+        self._called += (effect,) * (effect not in self._called)
 
     def went_out(self) -> tuple[str, ...]:
         return self._called
@@ -127,6 +129,7 @@ class MirrorTransaction(Reader):
     async def _write_to_the_store(self, mode: Mode) -> None:
         assert self.mirror.foreign
         stored = await self.mirror.foreign.write(mode, self.puts)
+        self.called("the store, which has its puts")
         if stored is not self.puts:
             self._writes.update(digests_of(stored))
         if self.mirror.recordings:
@@ -227,6 +230,8 @@ class MirrorTransaction(Reader):
         self.sealed = True
 
     def _require_fresh(self, answer: Answer) -> None:
+        if self._irrevocable:
+            self._require_lease()
         self._validate(*self._store.look(self._reads))
         mechanisms = self._mechanisms
         if mechanisms.validates_writers if self.puts else mechanisms.validates_readers:

@@ -6,6 +6,8 @@ from latticework.runtimes.records import EPOCHS, Head
 from latticework.runtimes.stores.base import Store
 from latticework.spec.immutable import replace
 
+MIRROR = "mirror"  # a table that only an adapter's engine has
+
 
 def open_with(store: Store, mechanisms: Mechanisms) -> None:
     """A stronger runtime is remembered only once it writes, so that looking at a store stops nobody."""
@@ -21,6 +23,11 @@ def write_with(store: Store, head: Head, mechanisms: Mechanisms) -> None:
     if head.runtime != mechanisms.name:
         _require_kept(head.runtime, mechanisms)
         if not keeps_the_promise(RUNTIMES[head.runtime], mechanisms):
+            if store.get(MIRROR, "epoch"):
+                raise StoreError(
+                    "a GuardedStore coordinates at this URL, and keeps no history. Nothing was changed. "
+                    "Give the Runtime another database or schema, or give the GuardedStore another `url`."
+                )
             remember(store, mechanisms)
 
 

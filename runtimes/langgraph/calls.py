@@ -11,7 +11,7 @@ from langgraph.prebuilt.tool_node import ToolCallRequest
 from latticework.runtimes.adapters.effects import CallTransaction
 from latticework.runtimes.adapters.guard import RUNNING, Guard, GuardedTransaction, running
 from latticework.runtimes.adapters.mirror import Mirror
-from latticework.runtimes.adapters.premises import Premises, StalePremise
+from latticework.runtimes.adapters.premises import Premises, StalePremise, in_force
 from latticework.runtimes.adapters.reading import Reader
 from latticework.runtimes.core import pins
 from latticework.runtimes.errors import ToolChanged
@@ -78,7 +78,7 @@ class Call:
             request = _in_a_thread_of_its_own(mode, request)
         try:
             premises = await self._premises(mode, mirror)
-            with premises.in_force():
+            with in_force(premises):
                 result = await self._run(mode, mirror, partial(either, mode, handler, handler, request))
         except StalePremise as stale:
             return self._refusal(str(stale))

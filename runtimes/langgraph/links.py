@@ -5,7 +5,7 @@ import inspect
 import threading
 from collections.abc import Callable
 from typing import Any
-from weakref import WeakSet
+from weakref import WeakSet, WeakValueDictionary
 
 from langgraph.store.base import BaseStore
 from langgraph.store.base.batch import AsyncBatchedBaseStore
@@ -23,6 +23,7 @@ from latticework.spec.errors import UsageError
 LEASE = 60.0  # seconds
 _QUEUED = ("aget", "asearch", "aput", "adelete", "alist_namespaces")  # these leave the caller's context
 _LINKING = threading.RLock()
+_ON_SERVERS: WeakValueDictionary[tuple[str, float], Mirror] = WeakValueDictionary()
 
 
 class Link:
@@ -61,13 +62,22 @@ class Link:
         with _LINKING:
             if self.mirror is None:
                 try:
-                    mirror = Mirror(self.foreign, url, self._lease)
+                    mirror = self._new_mirror(url)
                 except StoreError as error:
                     error.add_note("The guard coordinates there, unless GuardedStore is given a `url`.")
                     raise
                 mirror.recordings = self.recordings
                 self.mirror = mirror
             return self.mirror
+
+    def _new_mirror(self, url: str | None) -> Mirror:
+        """An app may open its store anew for each request, far more often than garbage is collected."""
+        if url is None or url.startswith("sqlite:"):
+            return Mirror(self.foreign, url, self._lease)
+        mirror = _ON_SERVERS[url, self._lease] = _ON_SERVERS.get((url, self._lease)) or Mirror(
+            None, url, self._lease
+        )
+        return mirror.beside(self.foreign)
 
     def _share(self, url: str | None, lease: float) -> None:
         is_in_sql = places.is_sqlite(self.inner) or places.is_postgres(self.inner)
@@ -97,7 +107,7 @@ def link_to(inner: BaseStore, wrapper: BaseStore) -> Link:
         own: Any = type(kind)(kind.__name__, (kind,), body)  # type: ignore[misc]
         for name in ("batch", "abatch", *(_QUEUED if isinstance(inner, AsyncBatchedBaseStore) else ())):
             setattr(own, name, _rerouted(own, name, link))
-        inner.__class__ = own
+        object.__setattr__(inner, "__class__", own)
         return link
 
 

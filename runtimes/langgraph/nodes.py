@@ -1,5 +1,6 @@
 """`guarded`: a function's gets, thinking and puts as one operation, run again if it went stale."""
 
+import dis
 import functools
 import inspect
 from collections.abc import Callable
@@ -12,11 +13,12 @@ from langgraph.store.base import BaseStore
 
 from latticework.runtimes.adapters.effects import CallTransaction
 from latticework.runtimes.adapters.guard import RUNNING, Guard, GuardedTransaction
+from latticework.runtimes.adapters.premises import in_force
 from latticework.runtimes.errors import Conflict
 from latticework.runtimes.langgraph.effects import LISTENING, TOOL_STARTS
 from latticework.runtimes.langgraph.internals import INTERRUPTS, Counter, Task, calling_tool, current_config
 from latticework.runtimes.langgraph.links import linked
-from latticework.runtimes.langgraph.store import NOT_GUARDED, GuardedStore, WatchedStore, agent_of
+from latticework.runtimes.langgraph.store import GUARDED_AT, NOT_GUARDED, GuardedStore, WatchedStore, agent_of
 from latticework.runtimes.langgraph.transcript import is_read_only
 from latticework.runtimes.waiting.modes import Awaiting, Blocking, Mode, complete
 from latticework.spec.errors import UsageError
@@ -74,17 +76,21 @@ async def _run(guard: Guard, kind: type[Mode], tool: BaseTool | None, node: Call
         if tx and tx.is_guarded and tool and not is_read_only(tool):
             await tx.before_an_effect(mode)
             tx.called(tool.name)
-        token = LISTENING.set(TOOL_STARTS)
+        listening, guarded_at = LISTENING.set(TOOL_STARTS), GUARDED_AT.set(task)
         try:
             return await mode.awaited(node(), _ASYNC_WORK)
         except ParentCommand as handover:  # a way of returning, not a failure
             return handover
         finally:
-            LISTENING.reset(token)
+            LISTENING.reset(listening)
+            GUARDED_AT.reset(guarded_at)
 
     try:
         if isinstance(outer, CallTransaction) and outer.takes_in(task is None or task.is_same(outer.place)):
             result = await outer.as_one(kind(outer.mirror), work, keeps_puts=True)
+        elif isinstance(outer, CallTransaction):
+            with in_force(None):
+                result = await guard.run(mirror, mode, agent_of(task), task, work)
         else:
             result = await guard.run(mirror, mode, agent_of(task), task, work)
     except Conflict:
@@ -99,8 +105,11 @@ def _require_guarded(node: Callable[..., Any]) -> None:
     """Calls of a store that has a wrapper go through that. One that has none can be seen only by its name."""
     bare: list[str] = []
     with suppress(TypeError, ValueError):  # it is no plain function
-        names = inspect.getclosurevars(inspect.unwrap(node))
-        stores = {k: v for k, v in {**names.globals, **names.nonlocals}.items() if isinstance(v, BaseStore)}
+        function = inspect.unwrap(node)
+        names = inspect.getclosurevars(function)  # before Python 3.12, attributes pass for globals
+        loaded = {each.argval for each in dis.get_instructions(function) if each.opname == "LOAD_GLOBAL"}
+        used = {k: v for k, v in names.globals.items() if k in loaded} | dict(names.nonlocals)
+        stores = {k: v for k, v in used.items() if isinstance(v, BaseStore)}
         links = {k: v.link if isinstance(v, WatchedStore) else linked(v) for k, v in stores.items()}
         bare = [name for name, link in links.items() if not (link and link.is_guarded)]
     if bare:

@@ -41,7 +41,7 @@ async def _start_of_run(mode: Mode, saver: BaseCheckpointSaver[Any], task: Task,
     try:
         saved = await _saved(mode, saver, task, "", step) or await _saved(mode, saver, task, "")
         while saved and saved.checkpoint["id"] >= oldest:
-            if saved.metadata.get("source") == "input" and saved.checkpoint["id"] != oldest:
+            if saved.metadata.get("source") == "input":
                 return saved.checkpoint["id"]
             if saved.checkpoint["id"] != step and is_finished(saved.checkpoint):
                 return saved.checkpoint["id"]

@@ -2,12 +2,12 @@
 
 import copy
 from collections.abc import Iterable
+from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
 from langgraph.store.base import BaseStore, GetOp, Item, Op, PutOp, Result, TTLConfig
 
-from latticework.runtimes.adapters.effects import CallTransaction
 from latticework.runtimes.adapters.guard import GuardedTransaction, running
 from latticework.runtimes.adapters.mirror import Mirror
 from latticework.runtimes.adapters.transaction import get_now, put_now
@@ -22,6 +22,7 @@ from latticework.runtimes.waiting.modes import Awaiting, Blocking, Mode, complet
 from latticework.spec.errors import UsageError
 
 NOT_GUARDED = "a guarded node needs the graph to be compiled with `store=GuardedStore(store)`"
+GUARDED_AT: ContextVar[Task | None] = ContextVar("guarded at", default=None)  # where puts are being kept
 _UNOPENED = Mirror()  # keeps the time until a store's own mirror is there
 
 
@@ -57,20 +58,18 @@ class WatchedStore(BaseStore):
     async def _perform(self, mode: Mode, mirror: Mirror, ops: list[Op]) -> list[Result]:
         """As in LangGraph's own stores, the reads of a batch come before its puts."""
         tx = running()
-        if tx and not tx.keeps_puts and tx.mirror.store is not mirror.store:
+        if tx and not tx.keeps_puts and not tx.mirror.is_same(mirror):
             tx = None  # a tool may use other stores too, as it may anything else in the world
-        if tx and tx.mirror.store is not mirror.store:
+        if tx and not (tx.standpoint and tx.mirror.is_same(mirror)):
             if not self.link.is_guarded:
                 raise UsageError(NOT_GUARDED)
-            await join(mode, tx, mirror)
-        elif tx and tx.standpoint is None and tx.place:
             await join(mode, tx, mirror)
         reads: list[Op] = [op for op in ops if not isinstance(op, PutOp)]
         answers = iter(await self._read(mode, mirror, reads, tx) if reads else ())
         if len(reads) < len(ops):
             puts = {cell_of(op.namespace, op.key): _own_put(op) for op in ops if isinstance(op, PutOp)}
-            if tx and tx.keeps_puts:
-                _require_repeatable(tx)
+            if tx and tx.keeps_puts and (guarded_at := GUARDED_AT.get()):
+                _require_repeatable(guarded_at)
             if not (tx and await tx.accept(mode, puts)):
                 task = Task.of(current_config())
                 await put_now(mirror, mode, agent_of(task), await standpoint_of(mode, mirror, task), puts)
@@ -132,9 +131,9 @@ def agent_of(task: Task | None) -> str:
     return str(task.metadata.get("langgraph_node", OUTSIDE)) if task else OUTSIDE
 
 
-def _require_repeatable(tx: GuardedTransaction) -> None:
+def _require_repeatable(guarded_at: Task) -> None:
     task = Task.of(current_config())
-    if task and task.checkpointer and not task.is_same(tx.place) and not isinstance(tx, CallTransaction):
+    if task and task.checkpointer and not task.is_same(guarded_at):
         raise UsageError(
             "a guarded function has started a checkpointed subgraph or task that writes to the store. "
             "A resume would skip that work, and its puts would be lost; guard the inner node instead"

@@ -154,11 +154,12 @@ def test_nodes_that_refund_at_once_pay_once(place, mode, marked_as):
     assert (keys, found(recorder)) == (["refund/17"] * (marked_as == "effect"), set())
 
 
-def test_a_stale_attempt_ends_before_its_effect_and_shows_in_the_recording(mode, store):
+@pytest.mark.parametrize("level", ["snapshot", "L1"])
+def test_a_stale_attempt_ends_before_its_effect_and_shows_in_the_recording(mode, store, level):
     paid, recorder = [], Recorder()
     pay = effect(key="pay/{amount}")(lambda amount: paid.append(amount))
 
-    @guarded
+    @guarded(level=level)
     def node(state):
         item = store.get(NS, "price")
         meanwhile(lambda: store.put(NS, "price", {"n": 7}))
@@ -238,6 +239,19 @@ def test_two_calls_that_would_wait_for_each_other_do_not_hang(store):
     with ThreadPoolExecutor(2) as pool:
         errors = [each.exception(LONG) for each in [pool.submit(run, keys) for keys in ("ab", "ba")]]
     assert {type(error) for error in errors} == {type(None), Unrepeatable}
+
+
+def test_a_guarded_tool_may_not_keep_the_puts_of_a_checkpointed_subgraph(store):
+    @guarded
+    def refund():
+        """Refund."""
+        parallel({"put": lambda state: store.put(NS, "n", {})}).invoke({})
+
+    app = agent(
+        "ToolNode", scripted(REFUND), [refund], ToolGuard(), store=store, checkpointer=InMemorySaver()
+    )
+    with pytest.raises(UsageError, match="guard the inner node"):
+        invoke("sync", app, (), THREAD)
 
 
 def test_where_no_effect_was_seen_they_are_unchecked(store):

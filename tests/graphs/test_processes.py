@@ -21,7 +21,7 @@ from postgres import shared_server
 
 from latticework import Runtime, assert_clean, check
 from latticework.langgraph import GuardedStore, Recorder, ToolGuard, effect, guarded, read_only
-from latticework.runtimes.errors import KeyInDoubt, StoreError
+from latticework.runtimes.errors import KeyInDoubt, StoreError, Unrepeatable
 from latticework.spec.errors import UsageError
 
 WORKER = [sys.executable, str(Path(__file__).with_name("worker.py"))]
@@ -119,6 +119,23 @@ def test_a_live_process_keeps_its_items_beyond_its_lease(tmp_path):
         assert total(one) == 2
 
 
+def test_a_process_that_stalls_past_its_lease_in_the_write_is_told_and_not_run_again(tmp_path):
+    with opened(str(tmp_path / "store.db")) as inner:
+        store, real, runs = GuardedStore(inner), inner.batch, []
+
+        def batch(ops):
+            mirror = store.mirror
+            if hasattr(ops[0], "value"):
+                with mirror.store.atomic():
+                    mirror.claims.evict(mirror.store.scan("claims")[0][0])
+            return real(ops)
+
+        inner.batch = batch
+        with pytest.raises(Unrepeatable, match="which has its puts"):
+            guarded(lambda: runs.append(store.put(NS, "n", {"n": total(store) + 1})))()
+        assert (total(store), len(runs)) == (1, 1)
+
+
 def test_a_crowd_that_thinks_all_commits(place, mode):
     def count(state, store):
         n = total(store)
@@ -178,7 +195,8 @@ def test_a_value_that_comes_back_changed_is_still_the_agents_own(shared, mode):
 def test_a_pool_and_the_default_schema_need_no_url_either():
     url = shared_server().new_database()
     with opened(url, pool_config={"max_size": 2}) as one, opened(url) as two:
-        assert GuardedStore(one).mirror.epoch == GuardedStore(two).mirror.epoch
+        mirrors = GuardedStore(one).mirror, GuardedStore(two).mirror
+        assert mirrors[0].store is mirrors[1].store
 
 
 def test_a_runtime_in_the_same_database_keeps_its_history():
@@ -188,6 +206,16 @@ def test_a_runtime_in_the_same_database_keeps_its_history():
         with pytest.raises(StoreError, match="a Runtime has its history"):
             GuardedStore(inner).put(NS, "n", {})
         assert len(runtime.history()) == 1
+
+
+def test_a_runtime_may_not_take_over_the_guards_tables():
+    url = shared_server().new_schema()
+    with opened(url) as inner:
+        store = GuardedStore(inner)
+        store.put(NS, "n", {"n": 1})
+        with Runtime("L4", url) as runtime, pytest.raises(StoreError, match="a GuardedStore coordinates"):
+            runtime.run("agent", lambda tx: tx.write("cell", 1))
+        store.put(NS, "n", {"n": 2})
 
 
 class Elsewhere(BaseStore):
