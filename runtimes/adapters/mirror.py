@@ -41,7 +41,9 @@ class Mirror(Engine):
         self.is_instant = bool(foreign and foreign.is_instant and not url)
         self.recordings: WeakSet[Recording] = WeakSet()
         with self.store.atomic():
-            self.epoch: str = self.store.get(promise.MIRROR, "epoch")  # counts of changes mean nothing to another
+            self.epoch: str = self.store.get(
+                promise.MIRROR, "epoch"
+            )  # counts of changes mean nothing to another
             if self.epoch is None:
                 if self.store.head().clock:
                     raise StoreError("a Runtime has its history at this URL, and a guard would drop it")

@@ -16,11 +16,14 @@ OUTSIDE = "outside"  # a writer that is seen, but is none of the agents being wa
 UNSEEN = "an unseen writer"  # one that shows only by what it had left before the first look
 RIVAL = "an unseen rival"  # one that has changed an item since
 NOBODY = "nobody seen at a store"
+UNMARKED = "a tool that may only read"
 DOUBTS = {  # a trace that names one of these can fail, but cannot pass
     RIVAL: "someone unseen changed an item during the recording (record every writer; "
     "`Recorder(url=...)` joins processes)",
     NOBODY: "no access to a store was seen (compile the graph with its store, or if it uses none, "
     "say `Recorder(needs_store=False)`)",
+    UNMARKED: "an MCP server does not say which of its tools only read, so stale reads went unseen "
+    "(name each tool in `latticework mcp --tools`)",
 }
 
 
