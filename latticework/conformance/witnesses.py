@@ -15,6 +15,9 @@ from latticework.models import machine
 from latticework.spec.anomaly import Anomaly
 
 KEPT = Path(__file__).with_suffix(".json")
+# The base machine's runs with these also have A1 or A3, so a store could refuse them and still admit these.
+# That may be so of a user's anomaly too. A run that L4's runtime allows is then the better test.
+_PAST_THE_GUARDS = ("released-cascade", "unseen-own-write")
 
 
 @cache
@@ -27,12 +30,18 @@ def witness_of(anomaly: Anomaly) -> Schedule | None:
 
 
 def search(anomaly: Anomaly) -> Schedule | None:
+    from latticework.models.protocols.pinned import PINNED
+    from latticework.proofs.goals import exhibits
     from latticework.proofs.plan import Z3_BOUNDS
+    from latticework.proofs.solver import bmc
     from latticework.proofs.solver.bounded import shortest
 
-    run = shortest(anomaly, Z3_BOUNDS)
-    schedule = _finished([each for step in run for each in _translated(step, run)]) if run else None
-    return schedule if schedule and is_shown_by(schedule, anomaly) else None
+    runs = [run] if (run := shortest(anomaly, Z3_BOUNDS)) else []
+    if run and (anomaly.name in _PAST_THE_GUARDS or not anomaly.ships):
+        near = Z3_BOUNDS | {"steps": len(run) + 2}
+        runs[:0] = filter(None, [bmc.search(PINNED.machine, near, exhibits(PINNED.machine, anomaly))])
+    schedules = (_finished([each for step in run for each in _translated(step, run)]) for run in runs)
+    return next((each for each in schedules if is_shown_by(each, anomaly)), None)
 
 
 def _translated(step: machine.Step, run: Sequence[machine.Step]) -> Iterator[Step]:

@@ -47,11 +47,7 @@ def _found(search: Search, instances: Sequence[Bounds]) -> Outcome:
         search.strengthen(sizes)
         for cubes in dict.fromkeys(map(tuple, (search.fewest(instances[:tried]), search.cubes))):
             floors = search.floors(cubes)
-            if proof := _checked(search, [*cubes, *floors]):
-                for floor in list(floors):
-                    rest = [each for each in floors if each != floor]
-                    if shorter := _checked(search, [*cubes, *rest]):
-                        proof, floors = shorter, rest
+            if proof := _checked(search, cubes) or (_checked(search, [*cubes, *floors]) if floors else None):
                 return proof
     if proof := _checked(search, [*cubes, *floors], patient=True):
         return proof

@@ -50,6 +50,8 @@ def test_the_row_is_current_and_as_known(target):
         assert {report.row[name] for name in machine.prevents if witness_of(load().anomalies[name])} <= {
             "prevents"
         }
+        prevented = {name for name, cell in report.row.items() if cell == "prevents"}
+        assert prevented <= {*machine.prevents, *machine.incidental}
     if target in ISOLATIONS:
         said = [str(report), json.dumps(pages.to_json(report, pages.paths(report)))]
         assert "hunter2" not in "".join([*said, *pages.as_files(report).values()])
