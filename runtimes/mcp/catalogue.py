@@ -28,6 +28,12 @@ def is_read_only(tool: Json | None) -> bool:
     return table(tool or {}, "annotations").get("readOnlyHint") is True
 
 
+def may_only_read(name: str, tools: Tools) -> bool:
+    """A server that marks some tools as read-only is taken to have marked them all."""
+    is_unmarked = name in tools and "readOnlyHint" not in table(tools[name], "annotations")
+    return is_unmarked and not any(map(is_read_only, tools.values()))
+
+
 async def offered(server: Server, call: Message) -> Tools:
     """The server is asked each time: not all announce a change, and newer ones only to a subscriber."""
     tools: Tools = {}

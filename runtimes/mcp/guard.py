@@ -39,23 +39,13 @@ class Guard:
         # Stale reads that a model may have no way to repeat, as of a resource. Any further read will do.
         self._out_of_reach: list[Read] = []
         self._late: dict[Call, list[Read]] = {}  # for each call, the reads answered since it was issued
+        self._doubted: set[str] = set()
         self._moves = 0  # odd while the server has one of this client's calls
         self._sorting, self._order = asyncio.Lock(), asyncio.Lock()  # both serve in order of arrival
         self._repeats = asyncio.Semaphore(AT_ONCE)
 
     def listed(self, answer: Message) -> None:
-        tools = catalogue.tools_in(answer)
-        if (
-            tools
-            and not self._listed
-            and not self._uses
-            and not any(map(catalogue.is_read_only, tools.values()))
-        ):
-            _log.warning(
-                "the server marks no tool as read-only, so calls take turns but none can be refused as "
-                "stale; name the tools that only read in a tools file (--tools)"
-            )
-        self._listed |= tools
+        self._listed |= catalogue.tools_in(answer)
 
     def issue(self, request: Message, reply: Callable[[Message], None]) -> Call:
         """A call rests on what the client knew as it sent it, and not on a read that it sent with it."""
@@ -145,6 +135,8 @@ class Guard:
             async with history.turn(tool) as tx:
                 tools = await catalogue.offered(self._server, call.request)
                 catalogue.require_unchanged(call.planned, tools)
+                if use is None and catalogue.may_only_read(call.name, tools):
+                    await self._doubt(call.name)
                 checked = await self._require_fresh(call, touches, tools)
                 await self._make(tx, call, touches, checked)
         except _NOT_RECORDED as error:
@@ -154,6 +146,17 @@ class Guard:
             if call.answer is None and self._server.fate:
                 raise ServerGone(self._server.fate) from error
         return call.answer
+
+    async def _doubt(self, name: str) -> None:
+        """Repeating a call on a guess could repeat an effect, so the gap is told instead."""
+        if name not in self._doubted:
+            _log.warning(
+                "the server does not say whether %s only reads, so no call can be refused for resting on its "
+                "result; name it in a tools file (--tools)",
+                name,
+            )
+            await self._history.step(self._history.record_doubt)
+            self._doubted.add(name)
 
     async def _require_fresh(self, call: Call, touches: "_Touches", tools: catalogue.Tools) -> list[Read]:
         """Returns the reads that it has checked."""

@@ -16,6 +16,7 @@ from latticework.runtimes.engine.transaction import Transaction
 from latticework.runtimes.errors import Conflict, Finished, StoreError
 from latticework.runtimes.mcp.messages import Json, Message
 from latticework.runtimes.mcp.reads import Read
+from latticework.runtimes.recording.timeline import UNMARKED
 from latticework.runtimes.recording.values import digest, traced
 from latticework.runtimes.records import Entry
 from latticework.runtimes.runtime import Runtime
@@ -109,6 +110,10 @@ class History:
             co = io if may_have_happened else ()
             self._store.append(Entry(self.now() + 1, "", self.agent, self.clock, io=io, co=co, aborted=True))
             tx.abandon()
+
+    def record_doubt(self) -> None:
+        """So that `check` does not pass a history from which reads may be missing."""
+        self._runtime.begin(UNMARKED).commit()
 
     def _note(self, values: Values) -> None:
         if news := self._differing(values):

@@ -54,9 +54,9 @@ class Proxy:
         threading.Thread(target=listen, daemon=True).start()
         hearing, leaving = asyncio.create_task(self._hear()), asyncio.create_task(hung_up.wait())
         await asyncio.wait([hearing, leaving], return_when=asyncio.FIRST_COMPLETED)
-        has_died = hearing.done()
-        if not has_died:
+        if not hearing.done():
             await asyncio.wait([hearing, self._all_served()], timeout=LEASE, return_when="FIRST_COMPLETED")
+        has_died = hearing.done()
         await self._server.end()
         for id, (call, task) in self._calls.items():
             if not call.is_sent:

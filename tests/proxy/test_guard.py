@@ -3,6 +3,7 @@ import json
 import os
 import signal
 import subprocess
+from contextlib import asynccontextmanager
 
 import pytest
 from mcp import MCPError
@@ -11,7 +12,7 @@ from proxied import NOTES, connect, guarded, in_a_loop, made, private_url, refus
 from latticework import Runtime
 from latticework.cli import main
 from latticework.runtimes.mcp import guard, reads
-from latticework.runtimes.mcp.history import History
+from latticework.runtimes.mcp.history import TURN, History
 from latticework.runtimes.mcp.proxy import relay
 
 TOOLS = """
@@ -108,11 +109,8 @@ async def test_more_reads_than_are_repeated(tmp_path):
         assert "<2>" in await refused(a, "write", key="elsewhere", value="stale")
 
 
-@in_a_loop
-async def test_past_the_last_bound_the_client_is_told(tmp_path, monkeypatch):
-    monkeypatch.setattr(reads, "WINDOW", 1)
-    monkeypatch.setattr(guard, "MOST", 1)
-    monkeypatch.setenv("NOTES", str(tmp_path))
+@asynccontextmanager
+async def in_this_process(runtime):
     (source, requests), (answers, sink) = (
         (os.fdopen(read, "rb"), os.fdopen(write, "wb", 0)) for read, write in (os.pipe(), os.pipe())
     )
@@ -121,18 +119,50 @@ async def test_past_the_last_bound_the_client_is_told(tmp_path, monkeypatch):
         requests.write(json.dumps(line(1, tool, **arguments)).encode() + b"\n")
         return json.loads(await asyncio.to_thread(answers.readline))["result"]["content"][0]["text"]
 
-    runtime = Runtime()
     with source, answers, sink:
-        with requests:
-            proxy = asyncio.create_task(relay(NOTES, History(runtime, False), {}, source, sink))
-            for key in "pqrs":
-                await call("read", key=key)
-            (tmp_path / "p").write_text("theirs")
-            runtime.run("another", lambda tx: tx.issue("write", str).perform())
-            assert "oldest 2 reads are too many" in await call("write", key="z", value="1")
-            assert await call("write", key="z", value="1") == "written"
-            assert 'read with {"key": "p"}' in await call("write", key="p", value="1")
-        await proxy
+        proxy = asyncio.create_task(relay(NOTES, History(runtime, False), {}, source, sink))
+        try:
+            with requests:
+                yield call
+        finally:
+            await proxy
+
+
+def another_writes(runtime):
+    return runtime.arun("another", lambda tx: tx.issue("write", str).aperform(), queue=[TURN])
+
+
+@in_a_loop
+async def test_past_the_last_bound_the_client_is_told(tmp_path, monkeypatch):
+    monkeypatch.setattr(reads, "WINDOW", 1)
+    monkeypatch.setattr(guard, "MOST", 1)
+    monkeypatch.setenv("NOTES", str(tmp_path))
+    async with in_this_process(runtime := Runtime()) as call:
+        for key in "<>[]":
+            await call("read", key=key)
+        (tmp_path / "<").write_text("theirs")
+        await another_writes(runtime)
+        assert "oldest 2 reads are too many" in await call("write", key="z", value="1")
+        assert await call("write", key="z", value="1") == "written"
+        assert 'read with {"key": "<"}' in await call("write", key="<", value="1")
+
+
+@in_a_loop
+async def test_a_long_call_keeps_its_turn_and_a_lost_turn_hides_no_write(tmp_path, monkeypatch):
+    monkeypatch.setenv("NOTES", str(tmp_path))
+    now = [0.0]
+    async with in_this_process(runtime := Runtime(lease=0.1, clock=lambda: now[0])) as call:
+        await call("read", key="x")
+        slow = asyncio.create_task(call("write", key="y", value="1", gate="open"))
+        await until(lambda: "write" in (tmp_path / "calls").read_text())
+        now[0] = 100  # as after a sleep of the machine
+        await until(lambda: not list(runtime.claims.lapsed()))
+        now[0] = 200
+        await another_writes(runtime)
+        (tmp_path / "x").write_text("theirs")
+        (tmp_path / "open").touch()
+        assert await slow == "written"
+        assert 'read with {"key": "x"}' in await call("write", key="x", value="lost")
 
 
 @in_a_loop
@@ -224,7 +254,16 @@ def test_batches_tasks_and_lines_that_are_no_messages(tmp_path):
     assert done.returncode == 0 and answers.keys() == {None, 0, "task", 2}
     assert answers[None]["error"]["code"] == -32700 and answers["task"]["result"]["task"]["taskId"] == "t"
     assert (tmp_path / "x").read_text() == "\u2028"
-    assert "marks no tool as read-only" in done.stderr
+    assert done.stderr.count("does not say whether write only reads") == 1
+    assert main(["check", private_url(tmp_path)]) == 3
+
+
+def test_a_server_that_dies_fails_each_open_request(tmp_path):
+    sent = [{"jsonrpc": "2.0", "id": 0, "method": "ping"}, line(1, "write")]
+    done = run(tmp_path, sent, ["sh", "-c", "read -r _; read -r _; exit 3"])
+    errors = {each["id"]: each["error"]["message"] for each in map(json.loads, done.stdout.splitlines())}
+    assert done.returncode == 2 and errors.keys() == {0, 1}
+    assert all("the server exited with status 3" in text for text in (*errors.values(), done.stderr))
 
 
 @pytest.mark.parametrize(
