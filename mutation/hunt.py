@@ -84,32 +84,24 @@ class Hunt:
                     self.passed[answer.obligation] = sorted(names)
                     if answer.seconds > 1:
                         self.save()
-            if answer.verdict != "holds" and not self._blame(alive, answer):
-                self._each(alive, answer.obligation)
+            if answer.verdict != "holds":
+                self._sift(alive, answer.obligation)
+                if answer.obligation == START and names.isdisjoint(self.killers):
+                    raise Unsound("`verify` cannot start with the survivors together; try another --seed")
             self.save()
 
-    def _blame(self, suspects: Sequence[Mutant], failure: Answer) -> bool:
-        """Halves the suspects. The culprit fails about as soon as all did, or takes far longer than usual."""
-        ids = [] if failure.obligation == START else [failure.obligation]
-        usual, hangs = self._check(failure.obligation), failure.verdict == "hangs"
-        cut = SLICE + (3 * usual if hangs else 1.5 * (failure.seconds or usual))
-        while len(suspects) > 1:
-            half, rest = suspects[: len(suspects) // 2], suspects[len(suspects) // 2 :]
-            *_, answer = self.copy.run(half, ids, cut)
-            is_guilty = answer.verdict in (("cut", "hangs") if hangs else ("fails",))
-            suspects = half if is_guilty else rest
-        return self._judge(suspects[0], self._failure(suspects, ids))
-
-    def _each(self, suspects: Sequence[Mutant], obligation: str) -> None:
-        """Settles a failure that may take several mutants, by running every half that fails."""
-        if obligation == START:
-            raise Unsound("`verify` cannot start with the survivors together; try another --seed")
-        failure = self._failure(suspects, [obligation])
-        if failure and len(suspects) > 1:
-            self._each(suspects[: len(suspects) // 2], obligation)
-            self._each(suspects[len(suspects) // 2 :], obligation)
-        elif not self._judge(suspects[0], failure):
-            self.passed.setdefault(obligation, []).extend(each.id for each in suspects)
+    def _sift(self, suspects: Sequence[Mutant], obligation: str) -> None:
+        """The obligation has not held with these together. Tries each half, and last each mutant alone."""
+        ids, cut = [] if obligation == START else [obligation], SLICE + 3 * self._check(obligation)
+        if len(suspects) == 1:
+            if not self._judge(suspects[0], self._failure(suspects, ids)):
+                self.passed.setdefault(obligation, []).append(suspects[0].id)
+            return
+        for half in (suspects[: len(suspects) // 2], suspects[len(suspects) // 2 :]):
+            if {each.verdict for each in self.copy.run(half, ids, cut)} == {"holds"}:
+                self.passed.setdefault(obligation, []).extend(each.id for each in half)
+            else:
+                self._sift(half, obligation)
 
     def _failure(self, mutants: Sequence[Mutant], ids: Sequence[str], cut: float = 0) -> Answer | None:
         with closing(self.copy.run(mutants, ids, cut)) as answers:
