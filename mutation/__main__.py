@@ -51,9 +51,9 @@ def main(words: Sequence[str] | None = None) -> int:
         try:
             hunt.trace(ids)
             for mutant in wanted:
-                if mutant.id not in equivalent:
-                    hunt.alone(mutant, ids)
-            hunt.together(wanted, ids)
+                hunt.alone(mutant, ids)
+            # One that takes a check away is harmless alone, and could hide another.
+            hunt.together([each for each in wanted if each.id not in equivalent], ids)
         except Unsound as error:
             parser.exit(2, f"{error}\n")
     return report(sample, trusted | hunt.killers, equivalent)
