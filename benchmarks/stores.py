@@ -159,29 +159,29 @@ def reads(runtime: Runtime, chance: random.Random) -> None:
         runtime.run("agent", lambda tx: tx.read("book"))
 
 
-def bytes_in(url: str) -> int:
+def room_taken(url: str) -> str:
     if url.startswith("sqlite"):
-        return sum(file.stat().st_size for file in Path(url.removeprefix("sqlite:///")).parent.iterdir())
+        files = Path(url.removeprefix("sqlite:///")).parent.iterdir()
+        return f"{sum(file.stat().st_size for file in files) / 1e6:.1f} MB"
     import psycopg
 
+    tables = [f"latticework_{name}" for name in ("head", "cells", "log", "records")]
+    sql = "SELECT sum(pg_total_relation_size(name)) / 1e6 FROM unnest(%s::regclass[]) AS name"
     with psycopg.connect(url, autocommit=True) as connection:
-        tables = [f"latticework_{name}" for name in ("head", "cells", "log", "records")]
+        ((with_dead_rows,),) = connection.execute(sql, [tables])
         connection.execute(f"VACUUM FULL {', '.join(tables)}")
-        sizes = [
-            connection.execute("SELECT pg_total_relation_size(%s)", [each]).fetchone() for each in tables
-        ]
-    return sum(size for (size,) in sizes)
+        ((live,),) = connection.execute(sql, [tables])
+    return f"{live:.1f} MB, and {with_dead_rows:.1f} MB before a vacuum"
 
 
 def size(places: dict[str, Place]) -> None:
-    print("| Work | Store | Its size | The values read and written |\n|---|---|---|---|")
+    print("| Work | Store | Its size | Its export |\n|---|---|---|---|")
     for title, work in {"1,000 appends of 200 bytes": appends, "101 reads of 1 MB": reads}.items():
         for name, place in places.items():
             with place() as url, Runtime("L4", url) as runtime, tempfile.TemporaryDirectory() as folder:
                 work(runtime, random.Random(0))
                 runtime.export(export := Path(folder, "run.jsonl"))
-                kept, told = bytes_in(url) / 1e6, export.stat().st_size / 1e6
-                print(f"| {title} | {name} | {kept:.1f} MB | {told:.0f} MB |")
+                print(f"| {title} | {name} | {room_taken(url)} | {export.stat().st_size / 1e6:.0f} MB |")
 
 
 def main() -> None:
