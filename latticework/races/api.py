@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from latticework import extensions
 from latticework.proofs.schedules.explorer import PATIENCE, Anomalies, Explorer, Scenario
+from latticework.proofs.schedules.steps import ANY_ORDER
 from latticework.races.words import tell
 from latticework.runtimes.export import write_records
 from latticework.spec.errors import UsageError, suggest
@@ -66,7 +67,7 @@ def find_races(
         if not (isinstance(value, int | float) and value > 0) and (name, value) != ("schedules", None):
             raise UsageError(f"`{name}` is a number above 0, not {value!r}")
     judge = _Judge(ignore)
-    explorer = Explorer(scenario, judge, patience=patience)
+    explorer = Explorer(scenario, judge, patience=patience, hints=[ANY_ORDER] * ("A6" in judge.ignored))
     found = explorer.explore(seconds, schedules, reduce) if replay is None else explorer.replay(replay)
     text, failure = tell(found, replayed=replay is not None), found.failure
     if failure is None:
@@ -82,7 +83,10 @@ def assert_race_free(scenario: Scenario, **options: Any) -> RaceReport:
     __tracebackhide__ = True
     report = find_races(scenario, **options)
     if report.verdict != "exhausted":
-        raise AssertionError(str(report))
+        # The report has all that there is to say of an assertion, but not the traceback of a crash.
+        raise AssertionError(str(report)) from (
+            None if isinstance(report.error, AssertionError) else report.error
+        )
     return report
 
 
@@ -90,10 +94,10 @@ class _Judge:
     """Many schedules leave the same history, which is checked once."""
 
     def __init__(self, ignore: Iterable[str]) -> None:
-        self._ignored = [ignore] if isinstance(ignore, str) else list(ignore)
+        self.ignored = [ignore] if isinstance(ignore, str) else list(ignore)
         self._seen: dict[str, Anomalies] = {}
         known = extensions.load(()).anomalies
-        for name in self._ignored:
+        for name in self.ignored:
             if name not in known:
                 raise UsageError(f"there is no anomaly `{name}` to ignore; {suggest(name, known)}")
 
@@ -102,7 +106,7 @@ class _Judge:
         if key not in self._seen:
             report = check(history, witnesses=1)
             found = [
-                each for each in report.having("found", report.forbidden) if each.name not in self._ignored
+                each for each in report.having("found", report.forbidden) if each.name not in self.ignored
             ]
             found.sort(key=lambda each: each.name not in PLAINEST)
             self._seen[key] = {each.name: each.witnesses[0].text for each in found}

@@ -8,9 +8,9 @@ from pathlib import Path
 from latticework.drawing.text import columns, count, fit, printable
 from latticework.proofs.schedules import callers
 from latticework.proofs.schedules.explorer import Exploration, Failure
-from latticework.proofs.schedules.steps import Line, Note, Run
+from latticework.proofs.schedules.steps import Line, Run
 
-MOST_ROWS = 40
+MOST_ROWS = 60
 WIDEST = 70  # columns for what happened
 
 
@@ -63,17 +63,14 @@ def _raised(error: BaseException) -> Iterator[str]:
 
 
 def _timeline(run: Run) -> Iterator[str]:
-    notes: list[Note | None] = [note for step in run.steps for note in step.notes]
-    numbered = [(str(number), note) for number, note in enumerate(notes, start=1)]
-    if len(numbered) > MOST_ROWS:
-        numbered[MOST_ROWS // 2 : -MOST_ROWS // 2] = [("…", None)]
     rows = [
-        (number, fit(printable(note.who), 40), fit(printable(note.what), WIDEST), _place(note.line))
-        if note
-        else (number, "", "", "")
-        for number, note in numbered
+        (fit(printable(note.who), 40), fit(printable(note.what), WIDEST), _place(note.line))
+        for step in run.steps
+        for note in step.notes
     ]
-    yield from _aligned(rows)
+    if len(rows) > MOST_ROWS:
+        rows[MOST_ROWS // 2 : -MOST_ROWS // 2] = [("…", f"{len(rows) - MOST_ROWS:,} more", "")]
+    return _aligned(rows)
 
 
 def _aligned(rows: Sequence[tuple[str, ...]]) -> Iterator[str]:

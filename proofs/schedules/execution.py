@@ -5,6 +5,7 @@ the strategy chooses who makes the next access. So no timer ever decides anythin
 """
 
 import _thread
+import asyncio
 import contextvars
 import functools
 import math
@@ -153,7 +154,7 @@ class Execution:
         self.refusal, self.ending = self.refusal or error, True
 
     def fail(self, error: BaseException) -> None:
-        if isinstance(error, ScenarioError):
+        if isinstance(error, ScenarioError | KeyboardInterrupt):
             self.refuse(error)
         elif self.run.error is None and not self.ending:
             self.run.error = error
@@ -166,6 +167,10 @@ class Execution:
 
     def choose(self, strand: Strand, intent: Intent) -> bool:
         """Returns when it is this thread's turn: True, or False if its time ran out."""
+        if strand.actor is strand.owner and (loop := asyncio._get_running_loop()):
+            self.refuse(
+                ScenarioError(f"the tasks of {type(loop)} cannot be scheduled; use asyncio's own loop")
+            )
         if self.ending and intent.possible() and intent.wakes is None:
             self._spend_grace(intent)
             return True

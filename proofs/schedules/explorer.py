@@ -8,7 +8,7 @@ import re
 import sys
 import time
 import traceback
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib import import_module
@@ -66,10 +66,15 @@ class _Hinted(Exception):
 
 class Explorer:
     def __init__(
-        self, scenario: Scenario, judge: Judge, fine: bool = False, patience: float = PATIENCE
+        self,
+        scenario: Scenario,
+        judge: Judge,
+        fine: bool = False,
+        patience: float = PATIENCE,
+        hints: Iterable[str] = (),
     ) -> None:
         self._scenario, self._judge, self._fine, self._patience = scenario, judge, fine, patience
-        self._hints: set[str] = set()
+        self._hints = set(hints)
         self._patches = Patches()
         self._graphs: Any = None  # the hooks, once the scenario is known to use LangGraph
 

@@ -56,6 +56,7 @@ EVERYTHING = "everything"  # each step reads it, so a step that writes it commut
 LOOP = "loop"  # each step of a task reads its own, and one that leaves it held up writes it
 TIMERS = "timers"  # whether a time-out is set before a sleep ends decides which of them comes first
 ENDS = "end"  # a hint, and a place: the scenario can tell in which order its threads and tasks end
+ANY_ORDER = "any"  # a hint: it does not matter in which order parallel tool calls take effect
 
 
 def is_state(access: Access) -> bool:

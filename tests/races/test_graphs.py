@@ -1,11 +1,13 @@
 """LangGraph apps, as they are."""
 
 import asyncio
+import math
+import operator
 import sqlite3
 import subprocess
 import sys
 import time
-from typing import TypedDict
+from typing import Annotated, TypedDict
 
 import pytest
 from races.scenes import HISTORY, outcomes, together
@@ -14,14 +16,17 @@ from latticework import ScenarioError, assert_race_free, find_races, shared
 
 pytest.importorskip("langgraph")
 
+from langchain_core.messages import AIMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.func import entrypoint, task
-from langgraph.graph import START, StateGraph
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import InjectedStore, ToolNode
 from langgraph.store.base import BaseStore
 from langgraph.store.memory import InMemoryStore
 from langgraph.types import Send
 
 from latticework.langgraph import GuardedStore, Recorder, guarded
+from latticework.proofs.schedules.explorer import Explorer
 
 POINTS = ("points",)
 
@@ -190,6 +195,63 @@ def test_one_who_streams_sees_the_nodes_end_in_either_order():
         return tuple(name for chunk in graph.compile().stream({}) for name in chunk)
 
     assert outcomes(scenario) == {("a", "b"), ("b", "a")}
+
+
+@pytest.mark.parametrize("mode", ["sync", "async"])
+def test_two_runs_on_one_thread_race_for_its_checkpoint(mode):
+    graph = StateGraph(Annotated[list, operator.add]).add_node("chat", lambda _: []).add_edge(START, "chat")
+    config = {"configurable": {"thread_id": "1"}}
+
+    def scenario():
+        app = graph.compile(checkpointer=InMemorySaver())
+        app.batch([["a"], ["b"]], config) if mode == "sync" else asyncio.run(
+            app.abatch([["a"], ["b"]], config)
+        )
+        assert sorted(app.get_state(config).values) == ["a", "b"]
+
+    report = find_races(scenario)
+    assert isinstance(report.error, AssertionError)
+    assert "loads a checkpoint of thread 1" in str(report)
+
+
+@pytest.mark.parametrize("mode", ["sync", "async"])
+def test_parallel_tool_calls(mode):
+    def note(key: str, store: Annotated[BaseStore, InjectedStore()]) -> str:
+        """Count one more."""
+        award({"user": key}, store)
+        return "ok"
+
+    def calling(keys):
+        calls = [{"name": "note", "args": {"key": key}, "id": str(n)} for n, key in enumerate(keys)]
+        graph = StateGraph(MessagesState).add_node("tools", ToolNode([note])).add_edge(START, "tools")
+
+        def scenario():
+            app, given = graph.compile(store=InMemoryStore()), {"messages": [AIMessage("", tool_calls=calls)]}
+            app.invoke(given) if mode == "sync" else asyncio.run(app.ainvoke(given))
+
+        return scenario
+
+    assert find_races(calling("ab")).anomalies == ("A6",)
+    assert assert_race_free(calling("abcde"), ignore=["A6"]).schedules <= 5
+    assert "agent's call 2, note" in str(find_races(calling("aa"), ignore=["A6"]))
+
+
+@pytest.mark.parametrize("tasks", [False, True])
+def test_the_guard_with_each_section_as_a_step(tasks):
+    """As `verify` does it over a dict, but through LangGraph's store."""
+
+    def scenario():
+        store = GuardedStore(InMemoryStore())
+        store.put(POINTS, "a", {"n": 0})
+
+        async def gather():
+            await asyncio.gather(*(guarded(async_award)({"user": "a"}, store) for _ in range(2)))
+
+        asyncio.run(gather()) if tasks else together(*[lambda: guarded(award)({"user": "a"}, store)] * 2)
+        assert store.get(POINTS, "a").value == {"n": 2}
+
+    found = Explorer(scenario, lambda history: {}, fine=True).explore(math.inf)
+    assert found.verdict == "exhausted" and found.schedules > 10
 
 
 def test_the_functional_api():

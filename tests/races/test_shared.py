@@ -162,7 +162,7 @@ def test_a_lease_runs_out_in_virtual_time():
 
             runtime.run("agent", increment)
 
-        together(lambda: work(600), lambda: work(0))
+        together(lambda: work(70), lambda: work(0))
         assert runtime.get("n") == 2
 
     assert_race_free(scenario, seconds=20)

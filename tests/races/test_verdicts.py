@@ -37,7 +37,7 @@ def test_a_failure_is_told_in_the_users_terms():
         .startswith("refuted: lost-update, A1. Schedule 2 fails, with 1 pre")
     )
     rows = [line.split() for line in str(failure.value).splitlines() if line.startswith("  ")]
-    assert [" ".join(row[1:-1]) for row in rows] == [
+    assert [" ".join(row[:-1]) for row in rows] == [
         "increment reads n = null",
         "increment#2 reads n = null",
         "increment#2 writes n = 1",
@@ -192,6 +192,14 @@ def test_ctrl_c():
     with pytest.raises(KeyboardInterrupt):
         find_races(scenario)
     assert find_races(increments(2)).verdict == "refuted"
+
+
+def test_ctrl_c_in_the_scenario():
+    def interrupt():
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        find_races(lambda: together(interrupt, threading.Event().wait))
 
 
 def test_a_search_inside_a_search():

@@ -10,18 +10,19 @@ from typing import Any
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
+from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.pregel import Pregel
 from langgraph.store.base import BaseStore, GetOp, Item, Op, PutOp, SearchOp
 from langgraph.store.base.batch import AsyncBatchedBaseStore
 
-from latticework.proofs.schedules import callers
+from latticework.proofs.schedules import actors, callers
 from latticework.proofs.schedules.actors import Intent, Strand
 from latticework.proofs.schedules.execution import LOCAL, Execution, no_outsider
 from latticework.proofs.schedules.hooks import runtimes
 from latticework.proofs.schedules.hooks.history import History
 from latticework.proofs.schedules.hooks.loops import suspend
 from latticework.proofs.schedules.patches import Patches
-from latticework.proofs.schedules.steps import END, Access, Run, read, write
+from latticework.proofs.schedules.steps import ANY_ORDER, END, Access, Run, read, write
 from latticework.runtimes.langgraph.callbacks import WATCHED, _run_id
 from latticework.runtimes.langgraph.foreign import AT_THE_STORE
 from latticework.runtimes.langgraph.internals import current_config
@@ -33,6 +34,7 @@ from latticework.runtimes.recording.recording import Actor, Recording
 from latticework.runtimes.recording.values import copied
 
 ITEMS = "items"  # all stores are one thing, as two objects may stand for one database
+CHECKPOINTS = "che"  # a hint, and a thing: two runs share a LangGraph thread
 LISTED = "lis"  # a hint, and a place: the scenario can tell in which order items were put
 
 
@@ -48,6 +50,8 @@ class Graphs(BaseCallbackHandler):
         history.in_framework, history.recording._acting = history.recording._acting, history.acting
         self.acting, execution.naming = history.in_framework, self._name
         self._tools: dict[int, tuple[object, str]] = {}  # by the id of the actor of each call
+        self.callers: list[actors.Actor] = []  # of each run
+        self.threads: dict[str, actors.Actor] = {}  # the first caller on each LangGraph thread
         self.recording, self.links = history.recording, list[Link]()
         execution.cleanups.append(partial(self._close, execution.run))
 
@@ -57,6 +61,10 @@ class Graphs(BaseCallbackHandler):
         for step in self.recorder._callbacks._steps:
             keys = [key for _, updates in step.tasks.values() for key in updates]
             run.merges |= len(set(keys)) < len(keys)
+
+    def caller_of(self, actor: actors.Actor) -> actors.Actor:
+        """Who has started the run for which LangGraph has this thread or task."""
+        return next((each for each in reversed(self.callers) if actor.descends_from(each)), actor)
 
     def follow(self, store: WatchedStore) -> None:
         if store.link not in self.links:
@@ -90,6 +98,7 @@ class Graphs(BaseCallbackHandler):
         run, strand = self._runs.get(run_id), LOCAL.strand
         if strand and run and run.actor and run.batch:
             effect = run.call not in run.batch.reading and len(run.batch.calls) > 1
+            effect &= ANY_ORDER not in strand.execution.hints
             if effect or _is_open(run.actor):
                 self._end(strand, run_id, [write(strand.execution.thing(run.batch))] * effect)
 
@@ -109,7 +118,12 @@ def install(patches: Patches) -> None:
                 patches.method(kind, name, hook)
                 patches.attribute(kind, name, no_outsider(getattr(kind, name)))
 
+    def patch_saver(kind: type) -> None:
+        for name in {"get_tuple", "aget_tuple", "put", "aput"}.intersection(vars(kind)):
+            patches.method(kind, name, partial(_checkpoint, name))
+
     patches.family(BaseStore, patch)
+    patches.family(BaseCheckpointSaver, patch_saver)
     patches.method(Recording, "add_store", _add_store)
     patches.method(Pregel, "stream astream", _stream)
     # These would hand each call to one task of the store's, in whose name all accesses would then be made.
@@ -118,9 +132,42 @@ def install(patches: Patches) -> None:
         patches.method(AsyncBatchedBaseStore, name, lambda _, __, *a, plain=plain, **k: plain(*a, **k))
 
 
-def _stream(strand: Strand, real: Any, graph: Any, *args: Any, **options: Any) -> Any:
+def _stream(strand: Strand, real: Any, graph: Any, input: Any, config: Any = None, **options: Any) -> Any:
     graphs = strand.execution.part(Graphs)
-    return real(graph if graphs.acting() else graphs.watched(graph), *args, **options)
+    if graphs.acting():  # a subgraph
+        return real(graph, input, config, **options)
+    thread = _thread_of(config) or _thread_of(graph.config)
+    graphs.callers.append(strand.actor)
+    if graph.checkpointer and graphs.threads.setdefault(thread, strand.actor) is not strand.actor:
+        strand.execution.hinted(CHECKPOINTS)
+    return real(graphs.watched(graph), input, config, **options)
+
+
+def _thread_of(config: Any) -> str:
+    return str((config or {}).get("configurable", {}).get("thread_id", ""))
+
+
+def _checkpoint(
+    name: str, strand: Strand, real: Any, saver: Any, config: Any, *args: Any, **options: Any
+) -> Any:
+    execution, thread, saves = strand.execution, _thread_of(config), name.endswith("put")
+    if CHECKPOINTS not in execution.hints:
+        return real(saver, config, *args, **options)
+    what = f"{'saves' if saves else 'loads'} a checkpoint of thread {thread}"
+    intent = Intent("uses a checkpoint", [(write if saves else read)(CHECKPOINTS, thread + END)])
+
+    def use() -> Any:
+        execution.note(strand, what, execution.name(execution.part(Graphs).caller_of(strand.actor)))
+        return real(saver, config, *args, **options)
+
+    async def await_and_use() -> Any:
+        await suspend(strand, intent)
+        return await use()
+
+    if name.startswith("a"):
+        return await_and_use()
+    execution.choose(strand, intent)
+    return use()
 
 
 @dataclass
