@@ -83,7 +83,7 @@ def _cell(search: Search, anomaly: Anomaly) -> tuple[Status, str]:
         return "admits", ""
     witness = witness_of(anomaly)
     if witness is None:
-        return "unchecked", "no schedule is known that shows it"
+        return "unchecked", "no schedule of an adapter's steps is known to show it"
     needed, methods = methods_for(witness), search.executor.methods
     if methods and needed - methods:
         return "unchecked", f"the adapter has no {_listed(needed - methods)}"

@@ -62,9 +62,12 @@ def conclusion(report: Findings) -> str:
 
 
 def _standing(report: Findings, level: str) -> str:
-    for name in report.short_of(required_by(level, report.catalogue)):
-        why = f"it admits {name}" if report.row[name] == "admits" else f"{name} is {report.row[name]}"
-        return f"Not {level}: {why}."
+    """Only what was seen rules a level out."""
+    wanting = report.short_of(required_by(level, report.catalogue))
+    if admitted := [name for name in wanting if report.row[name] == "admits"]:
+        return f"Not {level}: it admits {admitted[0]}."
+    if wanting:
+        return f"Cannot tell whether it is {level}: {wanting[0]} is {report.row[wanting[0]]}."
     return f"Meets {level}."
 
 

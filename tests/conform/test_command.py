@@ -74,6 +74,11 @@ def test_a_store_that_loses_an_agents_own_update_is_not_l1(capsys):
     assert "Level L0. Not L1: it admits lost-update." in capsys.readouterr().out
 
 
+def test_a_level_that_was_not_put_to_the_test_is_not_denied(capsys):
+    assert main(["conform", f"{STORES}:Versioned", "--level", "L2"]) == 3
+    assert "Level L1. Cannot tell whether it is L2: A3 is unchecked." in capsys.readouterr().out
+
+
 @pytest.mark.parametrize(
     ("words", "status"),
     [
