@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable, Iterable
 from typing import Generic, TypeVar
 
+from latticework.runtimes.engine import nesting
 from latticework.spec.errors import UsageError
 
 T = TypeVar("T")
@@ -27,7 +28,8 @@ class Listeners(Generic[T]):
         for each in news:
             for listener in self._listeners:
                 try:
-                    listener(each)
+                    with nesting.apart():
+                        listener(each)
                 except Exception as failure:
                     failures.append(failure)
         return failures

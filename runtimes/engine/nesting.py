@@ -1,8 +1,10 @@
 """Work may start operations of its own, in its own thread or in tasks and threads that get its context.
 
-Their effects must not be repeated when the work is run again, and they must not wait long for it to end.
+Their effects must not be repeated when the work is run again, and they must not take what it holds.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Protocol
 
@@ -31,6 +33,7 @@ class Nest:
 
 
 _AROUND: ContextVar[tuple[Nested, ...]] = ContextVar("around", default=())
+_APART: ContextVar[tuple[Nested, ...]] = ContextVar("apart", default=())
 
 
 def enter(tx: Nested) -> None:
@@ -47,6 +50,34 @@ def _is_replaced(old: Nested, new: Nested) -> bool:
 def around() -> list[Nested]:
     """The attempts of a `run` count after their end, as the tasks that they started may go on."""
     return [tx for tx in _AROUND.get() if tx.status == "open" or (tx.nest and tx.nest.may_repeat)]
+
+
+def enclosing() -> dict[str, Nested]:
+    """Those around that are still open, by token."""
+    return {tx.token: tx for tx in _AROUND.get() if tx.status == "open"}
+
+
+def is_waiting_for_it(deadline: float, now: float, lease: float) -> bool:
+    """Nobody can see whether work awaits a task that it started. It is taken to, once it has been silent for
+    most of its lease. Any sooner would fail a task that need only outwait a model call. Any later, the task
+    would evict the work and commit, and the work would be run again and start another.
+    """
+    return deadline - now < lease / 4
+
+
+@contextmanager
+def apart() -> Iterator[None]:
+    """For code whose results the work around it never sees, such as a listener. It may read unguarded."""
+    outside = _APART.get()
+    _APART.set(_AROUND.get())
+    try:
+        yield
+    finally:
+        _APART.set(outside)
+
+
+def is_apart_from(tx: Nested) -> bool:
+    return tx in _APART.get()
 
 
 def leave(nest: Nest, has_retried: bool) -> None:

@@ -14,7 +14,7 @@ from latticework.runtimes.waiting.modes import Mode
 
 WATCH = 0.25  # seconds between looks for a deadlock, where others can close one meanwhile
 FEW = 8  # with more ahead, that look waits a WATCH for each of them, as it has to follow them all
-GRACE = 5.0  # seconds for an enclosing operation to end. Nobody can see whether it is waiting for this one.
+GRACE = 5.0  # seconds for another thread to end an operation that this one has stepped by hand
 
 _HELD_UP = (
     "Waiting would never end: the holder is in this same thread or task, or started it. "
@@ -37,14 +37,17 @@ async def await_turn(
 
     An operation that has other cells already gives `holding`, which is called whenever its lease is renewed.
     """
-    enclosing = {tx.token for tx in nesting.around() if tx.status == "open"} - {lease.token}
+    enclosing = {token: tx for token, tx in nesting.enclosing().items() if token != lease.token}
     holds_up_others = owners.holds_up_any(mode.waiter, but=lease.token)
     joined, polls, watched_at = False, False, engine.clock()
     graced_until = watched_at + min(GRACE, lease.seconds / 4)
 
     def is_held_up(token: str) -> bool:
         if token in enclosing and (claim := engine.claims.of(token)):
-            if lines.gives_way(claim) or (claim.stage == "irrevocable" and engine.clock() >= graced_until):
+            now = engine.clock()
+            if lines.gives_way(claim) or nesting.is_waiting_for_it(claim.deadline, now, engine.lease):
+                return True
+            if enclosing[token].by_hand and now >= graced_until:
                 return True
         return owners.holds_up(mode.waiter, token)
 
@@ -59,7 +62,7 @@ async def await_turn(
                 return left
         watched_at = engine.clock()
         _require_an_end(engine, lease, is_held_up)
-        return WATCH
+        return min(WATCH, engine.lease / 8)
 
     def look() -> NotYet | None:
         nonlocal joined, polls

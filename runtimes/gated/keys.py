@@ -74,7 +74,7 @@ class Waiter:
     async def answer(self, mode: Mode, key: str) -> Keyed | None:
         """The record, once the effect has happened for good. None if it is worth trying to take the key."""
         engine, record, helped, has_waited = self.engine, None, set(), False
-        enclosing = {tx.token for tx in nesting.around() if tx.status == "open"}
+        enclosing = nesting.enclosing()
 
         async def look() -> NotYet | None:
             nonlocal record, has_waited

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
 
+from latticework.runtimes.engine import nesting
 from latticework.runtimes.gated import core
 from latticework.runtimes.gated.engine import GatedEngine
 from latticework.runtimes.gated.ledger import Ledger
@@ -35,17 +36,21 @@ async def recover(engine: GatedEngine, mode: Mode, force: bool) -> None:
 
 async def wait_in_line(engine: GatedEngine, worker: Worker, mode: Mode, renew: Callable[[], None]) -> None:
     """Returns when no earlier epoch is ahead. One that has died is finished here, which keeps the order."""
+    enclosing = nesting.enclosing()
 
     async def look() -> NotYet | None:
         while ahead := await mode.step(partial(_look, engine, worker, renew)):
             first, signal = ahead
-            if owners.holds_up(mode.waiter, first.token):
+            now, is_parent = engine.clock(), first.token in enclosing
+            is_awaited = is_parent and nesting.is_waiting_for_it(first.deadline, now, engine.lease)
+            if is_awaited or owners.holds_up(mode.waiter, first.token):
                 raise UsageError(
                     f"waiting would never end: {first.agent} has an earlier epoch on the same resource, "
-                    "and its transaction is open in this same thread or task"
+                    "and its transaction is open in this same thread or task, or started it"
                 )
-            if (left := first.deadline - engine.clock()) > 0:
-                return NotYet(min(left, engine.lease / 4), signal if mode.keeps_real_time else None)
+            if (left := first.deadline - now) > 0:
+                at_most = min(left, engine.lease / (8 if is_parent else 4))
+                return NotYet(at_most, signal if mode.keeps_real_time else None)
             if helper := await mode.step(partial(_evict, engine, first.token)):
                 await helper.work(mode)
         return None

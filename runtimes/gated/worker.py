@@ -5,11 +5,12 @@ first one can start nothing.
 """
 
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from latticework.runtimes.engine import nesting
 from latticework.runtimes.engine.keying import Refusals
 from latticework.runtimes.errors import LeaseExpired, StoreError
 from latticework.runtimes.gated import core
@@ -143,10 +144,7 @@ class Worker:
                 await mode.checkpoint()
                 self._unmade = None
                 try:
-                    result = (
-                        await mode.call_tool(call.function, self.token) if call.is_tool else call.function()
-                    )
-                    result = await mode.awaited(result)
+                    result = await self._make(call, mode)
                 except Exception as error:
                     await mode.step(partial(self.failed, call, error))
                     if self.failures < self._engine.tries:
@@ -181,6 +179,13 @@ class Worker:
             return []
         ledger = replace(self.durable, phase="committed" if id else "aborting", id=id)
         return list(core.unfinished(ledger, attended=False))
+
+    async def _make(self, call: Call, mode: Mode) -> Any:
+        """Once the outcome is decided, no agent acts on the answer, whoever's work the call is made in."""
+        is_for_its_agent = self.durable is not None and self.durable.phase == "open"
+        with nullcontext() if is_for_its_agent else nesting.apart():
+            result = await mode.call_tool(call.function, self.token) if call.is_tool else call.function()
+            return await mode.awaited(result)
 
     def _go_on(self, call: Call, result: Any) -> Call | None:
         with self._store.atomic():  # one write to disk for both

@@ -10,7 +10,6 @@ import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -423,27 +422,6 @@ def test_the_effect_of_an_operation_inside_the_work_is_not_repeated_either(inner
 
     asyncio.run(main())
     assert charges == ["card"]
-
-
-@pytest.mark.parametrize("awaited", [False, True])
-def test_a_task_that_the_work_starts_waits_for_its_cell_only_a_little(awaited, monkeypatch):
-    monkeypatch.setattr(queueing, "GRACE", 0 if awaited else 60)
-    runtime, helpers = Runtime(lease=10_000), []
-    shop(runtime)
-
-    async def work(tx):
-        tx.append("log", "parent")
-        await tx.acall("charge")
-        helpers.append(asyncio.create_task(runtime.arun("helper", lambda tx: tx.append("log", "helper"))))
-        await (helpers[0] if awaited else asyncio.sleep(0))
-
-    async def main():
-        await runtime.arun("parent", work)
-        await helpers[0]
-
-    with pytest.raises(Unrepeatable, match="would never end") if awaited else nullcontext():
-        asyncio.run(main())
-    assert runtime.get("log") == (None if awaited else ["parent", "helper"])
 
 
 def test_a_run_does_not_wait_out_the_lease_of_a_call_made_by_hand_in_its_thread(monkeypatch):
