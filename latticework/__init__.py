@@ -21,7 +21,15 @@ if TYPE_CHECKING:
     from latticework.runtimes.agreement.terms import Decision, TooManyFaults
     from latticework.runtimes.engine.flags import Flag
     from latticework.runtimes.engine.transaction import Transaction
-    from latticework.runtimes.errors import Conflict, MergeConflict, OutcomeUnknown, StoreError, Unrepeatable
+    from latticework.runtimes.errors import (
+        Conflict,
+        KeyInDoubt,
+        MergeConflict,
+        OutcomeUnknown,
+        ResultNotKept,
+        StoreError,
+        Unrepeatable,
+    )
     from latticework.runtimes.runtime import Runtime
     from latticework.spec.anomaly import anomaly, detector
     from latticework.spec.immutable import Map, Record, replace
@@ -47,7 +55,15 @@ _LAZY = {
     "runtimes.agreement.coordinator": ("Coordinator",),
     "runtimes.agreement.peer": ("Peer",),
     "runtimes.agreement.terms": ("Decision", "TooManyFaults"),
-    "runtimes.errors": ("Conflict", "MergeConflict", "OutcomeUnknown", "StoreError", "Unrepeatable"),
+    "runtimes.errors": (
+        "Conflict",
+        "KeyInDoubt",
+        "MergeConflict",
+        "OutcomeUnknown",
+        "ResultNotKept",
+        "StoreError",
+        "Unrepeatable",
+    ),
     "runtimes.runtime": ("Runtime",),
     "runtimes.engine.flags": ("Flag",),
     "runtimes.engine.transaction": ("Transaction",),
@@ -68,6 +84,7 @@ __all__ = [
     "Driver",
     "Flag",
     "History",
+    "KeyInDoubt",
     "LeadsTo",
     "Machine",
     "Map",
@@ -78,6 +95,7 @@ __all__ = [
     "Peer",
     "RaceReport",
     "Record",
+    "ResultNotKept",
     "Runtime",
     "ScenarioError",
     "StoreError",

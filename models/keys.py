@@ -15,7 +15,7 @@ class Keys(Record, frozen=True):
     holders: frozenset[OpId] = frozenset()  # a key's record names them
     leased: frozenset[OpId] = frozenset()  # holders that are still waited for
     answered: frozenset[OpId] = frozenset()  # holders whose records say that the effect has happened
-    logged: frozenset[OpId] = frozenset()  # the history has their keys
+    logged: frozenset[OpId] = frozenset()  # the history has their keys, or will once their operations end
     # The callers and the world
     calling: frozenset[OpId] = frozenset()  # alive, and waiting for the receiver
     flying: frozenset[OpId] = frozenset()  # their requests can still arrive
@@ -72,7 +72,8 @@ def expire(s: Keys, op: OpId) -> Keys:
 
 def resolve(s: Keys, op: OpId) -> Keys:
     """A person finds out whether the effect of operation {op} has happened."""
-    return replace(s, answered=s.answered | {op}) if op in s.standing else freed(s, op)
+    happened = replace(s, answered=s.answered | {op}, logged=s.logged | {op})
+    return happened if op in s.standing else freed(s, op)
 
 
 def undo(s: Keys, op: OpId) -> Keys:

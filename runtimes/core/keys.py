@@ -1,11 +1,20 @@
 """Effect keys: an effect happens once for each. A key with no record is free."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from latticework.runtimes.unfinished import Finding
 from latticework.spec.immutable import Record, replace
 
 Standing = Literal["free", "taken", "in doubt", "happened"]
+
+
+class Origin(Record, frozen=True, array_like=True):
+    """Where a call belongs in the history."""
+
+    token: str  # of its operation
+    label: str
+    read_time: int  # its operation is logged after this
 
 
 class Keyed(Record, frozen=True, omit_defaults=True):
@@ -21,6 +30,7 @@ class Keyed(Record, frozen=True, omit_defaults=True):
     result: str | None = None  # JSON; None if there is none to give
     ledger: str = ""  # under `gated`, the token of the ledger that this record follows
     operation: int | None = None  # the one whose retraction would undo the effect
+    origin: Origin | None = None  # until it is answered
 
 
 def standing(record: Keyed | None, now: float) -> Standing:
@@ -69,3 +79,15 @@ def after_finding(record: Keyed, finding: Finding, result: str) -> Keyed | None:
     if finding != "happened":
         return None
     return replace(with_result(record, result), operation=record.operation)
+
+
+def with_landed(co: Sequence[str], label: str) -> tuple[str, ...]:
+    """An effect that is found to have landed did so at its call, before those that were issued after it."""
+    if label in co:
+        return tuple(co)
+    place = next((n for n, other in enumerate(co) if _position(other) > _position(label)), len(co))
+    return (*co[:place], label, *co[place:])
+
+
+def _position(label: str) -> int:
+    return int(label.partition(":")[0])

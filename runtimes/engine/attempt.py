@@ -108,6 +108,8 @@ class Attempt(Access):
                 promise.write_with(store, head, self._mechanisms)
                 if self._may_be_stale(head):
                     self._validate(head, current)
+                if self._effects:
+                    self._hear_of_findings(self._effects)
                 entry, writes = self._entry(head, current)
                 store.append(entry)
                 for cell, value in writes.items():
@@ -115,7 +117,7 @@ class Attempt(Access):
                 if lease:
                     lease.release()
                 if self._mechanisms.flags:
-                    self._raised = self._engine.flags.on_commit(entry, self._reads, writes, self._replayed)
+                    self._raised = self._engine.flags.on_commit(entry, self._reads, writes, self._relied_on())
                 self._on_commit(entry)
                 written = True
         except OutcomeUnknown as error:
@@ -130,6 +132,18 @@ class Attempt(Access):
         self.id = entry.id
         self._end("committed")
         return entry.id
+
+    def _hear_of_findings(self, effects: Effects) -> None:
+        """A doubt about one of its calls may have ended while it ran. That is written on its claim."""
+        if effects.unanswered and (claim := self._engine.claims.of(self.token)):
+            effects.hear_of(claim.effect_keys)
+
+    def _relied_on(self) -> Mapping[str, str]:
+        """The calls, with their keys, that need watching although it has not seen them land."""
+        doubts = self._effects.unanswered if self._effects else {}
+        return (
+            {**self._replayed, **{label: key for key, label in doubts.items()}} if doubts else self._replayed
+        )
 
     def _look_to_write(self, wanted: Collection[str], lease: Lease | None, waiter: Owner | None) -> Seen:
         """A writer needs the lock too. One look shows that nobody is in any line, as is usual."""
@@ -202,6 +216,8 @@ class Attempt(Access):
             lease, effects, id = self._lease, self._effects, None
             if lease or (effects and effects.co):
                 with self._store.atomic():
+                    if effects:
+                        self._hear_of_findings(effects)
                     # Whoever evicts an irrevocable operation logs it.
                     if effects and effects.co and not (self._irrevocable and lease and lease.find() is None):
                         id = self._store.head().clock + 1

@@ -1,7 +1,7 @@
 """An operation's external effects: the order in which they are issued, and the order in which they land."""
 
 import threading
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from concurrent.futures import Future
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ from types import CoroutineType
 from typing import Any
 
 from latticework.runtimes.core import turns
+from latticework.runtimes.core.keys import with_landed
 from latticework.runtimes.engine.engine import Engine
 from latticework.runtimes.engine.keying import KeyedCall
 from latticework.runtimes.engine.keys import NotMade
@@ -37,6 +38,7 @@ class Effects:
         self.co: list[str] = []
         self.called: list[str] = []  # whether they returned or raised
         self.keys: list[str] = []  # of those that have landed
+        self.unanswered: dict[str, str] = {}  # by key: calls that have gone out, and may have happened
         self.tried = -1  # the last effect to have had its turn
         self.running: list[int] = []
         self.lock = threading.RLock()
@@ -103,17 +105,34 @@ class Effects:
             self.go_out(position)
         except Finished as finished:
             raise NotMade(finished) from None
-        result = await mode.call_tool(function, token)
-        if type(mode) is Blocking and isinstance(result, CoroutineType):
-            result.close()
-            raise NotMade(UsageError(ASYNC_EFFECT))
-        result = await mode.awaited(result, ASYNC_EFFECT)
+        with self.lock:
+            self.unanswered[call.key] = self.io[position]
+        try:
+            result = await mode.call_tool(function, token)
+            if type(mode) is Blocking and isinstance(result, CoroutineType):
+                result.close()
+                raise NotMade(UsageError(ASYNC_EFFECT))
+            result = await mode.awaited(result, ASYNC_EFFECT)
+        except Exception as error:
+            if isinstance(error, (NotMade, call.refusals)):
+                with self.lock:
+                    self.unanswered.pop(call.key, None)
+            raise
         with self.lock:
             self._out.remove(position)
             if not self._closed:
+                self.unanswered.pop(call.key, None)
                 self.co.append(self.io[position])
                 self.keys.append(call.key)
         return result
+
+    def hear_of(self, happened: Iterable[str]) -> None:
+        """Those of its unanswered calls that have these keys have landed after all."""
+        with self.lock:
+            for key in happened:
+                if label := self.unanswered.pop(key, None):
+                    self.co = list(with_landed(self.co, label))
+                    self.keys.append(key)
 
     def void(self, position: int) -> None:
         """Leaves the call out of the history, unless it has gone out."""

@@ -59,13 +59,14 @@ class Flags:
         """Flags what the writes supersede, which is never its own basis.
 
         A call `replayed` from a recorded result counts, as the attempt that made it may have been lost.
+        One that is in doubt is given there too, as it may yet be found to have happened.
         """
         raised = []
         for cell, value in writes.items():
             raised += self._supersede(cell, value, entry.agent)
         if entry.co or replayed:
             keys = tuple(dict.fromkeys((*entry.effect_keys, *replayed.values())))
-            resting = Flag(entry.id, entry.agent, (*entry.co, *replayed), keys)
+            resting = Flag(entry.id, entry.agent, tuple(dict.fromkeys((*entry.co, *replayed))), keys)
             for cell in entry.basis or ():
                 self._watch(resting, cell, reads[cell].value)
         return raised

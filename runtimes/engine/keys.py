@@ -5,14 +5,14 @@ from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from latticework.runtimes.core import keys as core
-from latticework.runtimes.core.keys import Keyed
+from latticework.runtimes.core.keys import Keyed, Origin
 from latticework.runtimes.engine.keying import KeyedCall
-from latticework.runtimes.engine.leases import CLAIMS
+from latticework.runtimes.engine.leases import CLAIMS, LOST, aborted
 from latticework.runtimes.errors import KeyInDoubt, KeyTaken, ResultNotKept, StoreError, note
-from latticework.runtimes.records import Claim
+from latticework.runtimes.records import Claim, Entry
 from latticework.runtimes.stores.base import Store
 from latticework.runtimes.tokens import is_from_this_process, new_token
 from latticework.runtimes.unfinished import Finding, Unfinished, as_json, require_finding, told
@@ -21,6 +21,8 @@ from latticework.runtimes.waiting import NotYet, owners, wait_until
 from latticework.runtimes.waiting.modes import Mode, Timed, new_signal
 from latticework.spec.errors import UsageError
 from latticework.spec.immutable import replace
+
+Told = TypeVar("Told", Claim, Entry)
 
 KEYS = "keys"  # compaction leaves them, or an old effect could happen again
 UNANSWERED = "unanswered keys"  # so that listing them does not read all the others
@@ -55,12 +57,10 @@ class Keys:
                 self.put(key, replace(own, deadline=self._clock() + lease))
             return is_free
 
-    def succeeded(self, key: str, own: Keyed, result: str | None, token: str = "") -> None:
-        """The key also goes on the claim of the operation with this token, which may yet be lost."""
+    def succeeded(self, key: str, own: Keyed, result: str | None) -> None:
         with self._store.atomic():
             self.put(key, core.after_success(self.get(key), own, result))
-            if token and (claim := self._store.get(CLAIMS, token, Claim)):
-                self._store.put(CLAIMS, token, replace(claim, effect_keys=(*claim.effect_keys, key)))
+            self._log(key, own)
 
     def failed(self, key: str, own: Keyed, error: str, refused: bool) -> None:
         with self._store.atomic():
@@ -83,7 +83,25 @@ class Keys:
                 raise UsageError(f"effect {key} cannot be resolved as `{finding}`: {reason}")
             if finding == "undone":
                 self._disown(key, record)
+            elif finding == "happened":
+                self._log(key, record)
             self.put(key, core.after_finding(record, finding, encode(result)))
+
+    def _log(self, key: str, record: Keyed) -> None:
+        """Puts an effect that has happened in the history, whether its operation is open, over or lost."""
+        store, origin = self._store, record.origin
+        if origin is None:
+            return
+        token, label = origin.token, origin.label
+        if claim := store.get(CLAIMS, token, Claim):
+            store.put(CLAIMS, token, _with_effect(claim, label, key))
+        elif logged := [
+            each for each in store.entries(origin.read_time) if each.token in (token, LOST + token)
+        ]:
+            store.amend(_with_effect(logged[0], label, key))
+        elif store.head().horizon <= origin.read_time:  # or its entry may have been compacted
+            claim = Claim(record.agent, 0, (), read_time=origin.read_time, io=(label,))
+            store.append(aborted(token, _with_effect(claim, label, key), store.head().clock + 1))
 
     def _disown(self, key: str, record: Keyed) -> None:
         """The history names only effects that were not undone."""
@@ -121,16 +139,16 @@ async def once(
     *,
     dump: Callable[[Any], Any] = lambda result: result,
     load: Callable[[Any], Any] = lambda kept: kept,
-    token: str = "",
+    origin: Origin | None = None,
     block: bool = True,
 ) -> Outcome:
     """Awaits the action, unless its key has happened. While another has the key, it waits for the answer.
 
     `before` comes when the key is seen to be free, and `waiting` now and then in a wait, to renew a lease.
-    `dump` and `load` take a result to JSON and back. `token` is that of the operation, if there is one.
+    `dump` and `load` take a result to JSON and back. `origin` is for a call that has a history.
     """
     keys, key = Keys(engine.store, engine.clock), call.key
-    own = Keyed(new_token(), call.name, agent, arguments=call.arguments)
+    own = Keyed(new_token(), call.name, agent, arguments=call.arguments, origin=origin)
     while (record := await _answer(engine, mode, key, waiting, block)) is None:
         if before:
             await before()
@@ -140,7 +158,7 @@ async def once(
                 kept = None
                 with suppress(Exception):  # the effect has happened all the same
                     kept = as_json(dump(result))
-                await mode.last_step(partial(keys.succeeded, key, own, kept, token), tuple)
+                await mode.last_step(partial(keys.succeeded, key, own, kept), tuple)
                 return Outcome(result, True)
     return Outcome(load(result_of(key, record.result)), False)
 
@@ -224,6 +242,11 @@ def waits_for_itself(key: str) -> UsageError:
         f"waiting would never end: the key {key!r} is taken in this same thread or task, or by what "
         "started it. In async code, await the call."
     )
+
+
+def _with_effect(told: Told, label: str, key: str) -> Told:
+    keys = (*_without(key, told.effect_keys), key)
+    return replace(told, co=core.with_landed(told.co, label), effect_keys=keys)
 
 
 def _without(key: str, keys: tuple[str, ...]) -> tuple[str, ...]:

@@ -18,6 +18,9 @@ from latticework.runtimes.waiting.modes import new_signal
 from latticework.spec.immutable import replace
 
 CLAIMS = "claims"
+LOST = (
+    "lost "  # before the token of an attempt that another logs, or `resolve` would take that for its commit
+)
 SIGHT = 32  # how many places ahead a waiter looks for one whose leaving will wake it
 
 
@@ -95,13 +98,13 @@ class Claims:
     def evict(self, token: str) -> None:
         """Ends another's claim. Its operation may be dead, so the effects that it has started are logged."""
         if (claim := self.remove(token)) and claim.co:
-            self.store.append(_aborted(claim, self.store.head().clock + 1))
+            self.store.append(aborted(token, claim, self.store.head().clock + 1))
 
     def lapsed(self) -> Iterator[Entry]:
         """What would be logged if all whose leases have run out were evicted, without ids."""
-        for _, claim in self.store.scan(CLAIMS, kind=Claim):
+        for token, claim in self.store.scan(CLAIMS, kind=Claim):
             if claim.co and not lines.is_live(claim, self.clock()):
-                yield _aborted(claim, 0)
+                yield aborted(token, claim, 0)
 
     def remove(self, token: str) -> Claim | None:
         if claim := self.of(token):
@@ -232,7 +235,6 @@ class Lease:
                 self.save(replace(claim, cells=tuple(cell for cell in claim.cells if cell not in left)))
 
 
-def _aborted(claim: Claim, id: int) -> Entry:
-    """It has no token, so that `resolve` does not take it for the commit."""
-    entry = Entry(id, "", claim.agent, claim.read_time, io=claim.io, co=claim.co, aborted=True)
+def aborted(token: str, claim: Claim, id: int) -> Entry:
+    entry = Entry(id, LOST + token, claim.agent, claim.read_time, io=claim.io, co=claim.co, aborted=True)
     return replace(entry, effect_keys=claim.effect_keys)

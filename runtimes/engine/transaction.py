@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from latticework.runtimes.core import overlaps, pins
+from latticework.runtimes.core.keys import Origin
 from latticework.runtimes.engine import nesting
 from latticework.runtimes.engine.attempt import Attempt
 from latticework.runtimes.engine.draft import require_prefix
@@ -123,7 +124,8 @@ class Transaction(Attempt):
 
     def guards(self, engine: object) -> bool:
         """Whether it is work of that runtime, still under way."""
-        return self._engine is engine and self.status == "open" and not self.by_hand
+        is_at_work = self.status == "open" and not self.by_hand
+        return self._engine is engine and is_at_work and not nesting.is_apart_from(self)
 
     def effect_once(self, call: KeyedCall, action: Callable[[], Any]) -> Effect:
         """For adapters: issues an effect that has a key."""
@@ -188,7 +190,7 @@ class Transaction(Attempt):
                 make,
                 before,
                 self.renew,
-                token=token,
+                origin=Origin(token, effects.io[position], self._read_at.clock),
                 block=not self.by_hand,
             )
         finally:

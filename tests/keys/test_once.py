@@ -13,10 +13,10 @@ from contextlib import suppress
 import pytest
 from effects_world import Clock, Refused, give_up
 
-from latticework import Runtime, StoreError, Unrepeatable, assert_clean
+from latticework import KeyInDoubt, ResultNotKept, Runtime, StoreError, Unrepeatable, assert_clean, check
 from latticework.cli import main
 from latticework.runtimes.engine.keys import Keys
-from latticework.runtimes.errors import KeyInDoubt, KeyTaken, ResultNotKept
+from latticework.runtimes.errors import KeyTaken
 from latticework.runtimes.gated import Unsettled
 from latticework.spec.errors import UsageError
 
@@ -127,7 +127,54 @@ def test_any_other_error_leaves_a_doubt(level, finding, result):
         runtime.resolve_effect("pay/17", "undone")
     runtime.resolve_effect("pay/17", finding, result="found")
     assert (pay(runtime), runtime.unfinished_effects()) == (result, [])
-    assert len(keys_in(runtime)) <= 1
+    assert keys_in(runtime) == ["pay/17"]
+
+
+@pytest.mark.parametrize("end", ["commit", "abandon", "evict"])
+@pytest.mark.parametrize("is_found_first", [True, False])
+def test_an_effect_found_to_have_happened_is_in_the_history_of_its_operation(url, end, is_found_first):
+    with shop("L4", Bank(TimeoutError()), url, clock=(clock := Clock())) as runtime:
+        tx = runtime.begin("agent")
+        tx.read("n")
+        with pytest.raises(TimeoutError):
+            tx.call("pay", 17)
+        tx.call("pay", 18)
+
+        def evict():
+            clock.now += 61
+            runtime.run("other", lambda other: other.write("n", 1))
+
+        steps = [getattr(tx, end, evict), lambda: runtime.resolve_effect("pay/17", "happened")]
+        for step in reversed(steps) if is_found_first else steps:
+            step()
+        (own,) = (operation for operation in runtime.history() if operation.agent == "agent")
+        assert (own.co, own.effect_keys) == (("0:pay", "1:pay"), {"pay/17", "pay/18"})
+        assert list(check(runtime.history()).found) == ([] if end == "commit" else ["leaked-effect"])
+
+
+def test_an_answer_that_comes_after_an_eviction_is_in_the_history():
+    def slowly():
+        clock.now += 61
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(runtime.run, "other", lambda other: other.write("n", 1)).result()
+
+    runtime = shop("L4", Bank(slowly), clock=(clock := Clock()))
+    with pytest.raises(Unrepeatable):
+        runtime.run("agent", lambda tx: (tx.read("n"), tx.call("pay", 17)))
+    assert (keys_in(runtime), len(runtime.history())) == (["pay/17"], 2)
+
+
+@pytest.mark.parametrize(("error", "keys"), [(TimeoutError(), [("pay/17",)]), (Refused(), [])])
+def test_l5_watches_a_call_that_is_in_doubt(error, keys):
+    def work(tx):
+        tx.read("price")
+        with suppress(TimeoutError, Refused):
+            tx.call("pay", 17)
+
+    runtime = shop("L5", Bank(error))
+    runtime.run("agent", work)
+    runtime.run("user", lambda tx: tx.write("price", 90))
+    assert [flag.keys for flag in runtime.flagged()] == keys
 
 
 def test_a_result_that_is_not_json_reaches_only_the_first(level):
@@ -294,7 +341,7 @@ def test_a_kill_on_either_side_of_the_call_pays_once(level, durable_url, tmp_pat
             assert main(["effects", durable_url, "--resolve", "pay/17", finding, *result]) == 0
         runtime.run("b", ledger.work)
         assert (ledger.path.read_text(), runtime.get("receipt")) == ("17\n", "paid")
-        assert keys_in(runtime) == ([] if (level, finding) == ("L4", "happened") else ["pay/17"])
+        assert keys_in(runtime) == ["pay/17"]
     assert main(["effects", durable_url]) == 0
 
 
