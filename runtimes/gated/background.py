@@ -24,6 +24,7 @@ from latticework.spec.errors import UsageError
 from latticework.spec.immutable import replace
 
 PERIOD = 2.0  # seconds between looks at the outbox
+GLANCE = 0.1  # seconds between looks at whether a wait for a call can still end
 LONGEST_PAUSE = 3600.0  # seconds between tries at an effect that keeps failing
 
 Job = Callable[[Mode], Awaitable[object]]
@@ -49,21 +50,26 @@ class Background:
         self.is_sync = False  # it has been used outside any
         self.stopped = threading.Event()
         self._working: threading.Thread | None = None
+        self.needs_loop = False  # the call under way runs in that loop
         self._tried: dict[object, tuple[float, float]] = {}  # when to try again, and the pause before that
 
     def start(self) -> None:
         """Also in the child of a fork, which has no threads."""
         if self._process != os.getpid() and (engine := self._engine()):
             self._process, self.stopped, self._working = os.getpid(), threading.Event(), None
+            self.loop, self.needs_loop = None, False  # the parent's loop still seems to be running
             weakref.finalize(engine, self.stop)  # at exit too, so that no call is cut short
             threading.Thread(target=self._watch, name="latticework-outbox", daemon=True).start()
 
     def stop(self) -> None:
-        """A call that is under way gets a lease's time to end."""
+        """A call that is under way gets a lease's time to end, unless that would hold up its own loop."""
         self.stopped.set()
-        working, is_loop = self._working, self.loop is not None and self.loop is _running_loop()
-        if working and working is not threading.current_thread() and not is_loop:
-            working.join(self._lease)
+        working, until = self._working, time.monotonic() + self._lease
+        if working and working is not threading.current_thread():
+            while working.is_alive() and time.monotonic() < until:
+                if self.needs_loop and self.loop is _running_loop():
+                    return
+                working.join(GLANCE)
 
     def note_caller(self, may_be_sync: bool = True) -> None:
         """An async tool may be tied to its program's event loop, and would fail in any other."""
@@ -94,12 +100,14 @@ class Background:
             for ledger in ledgers
             if ledger.token not in own and core.is_abandoned(ledger, now) and self._can_finish(engine, ledger)
         }
-        # A job is named by how far it has got, so that any progress starts its pauses afresh.
-        jobs: dict[object, Job] = {
-            (ledger.token, *(item.status for item in ledger.items)): partial(_finish, engine, ledger)
-            for ledger in ledgers
-            if ledger.token in left and ledger.phase != "retracting"
-        }
+        jobs: dict[object, Job] = {}
+        for ledger in ledgers:
+            if ledger.token in left and ledger.phase != "retracting":
+                # A job is named by how far it has got, so that any progress starts its pauses afresh.
+                name: object = (ledger.token, *(item.status for item in ledger.items))
+                jobs[name] = partial(_finish, engine, ledger)
+                if core.was_just_resolved(ledger):  # the person may have another finding to record
+                    self._tried.setdefault(name, (now + self._lease, self._lease / 2))
         retracting = [ledger for ledger in ledgers if ledger.phase == "retracting"]
         if all(ledger.token in left for ledger in retracting) and (retract := self._retract()):
             for id in retraction.begun(engine.outbox):
@@ -165,9 +173,11 @@ class _Apart(Blocking):
         if loop is None or not loop.is_running() or not inspect.isawaitable(result):
             return await super().awaited(result, refusal)
         running = asyncio.run_coroutine_threadsafe(_awaited(result), loop)
+        self._background.needs_loop = True
         while loop.is_running() and not running.done():
             with suppress(TimeoutError, futures.CancelledError):
-                running.exception(0.1)
+                running.exception(GLANCE)
+        self._background.needs_loop = False
         if running.cancelled() or not running.done():
             raise Stopped
         return running.result()

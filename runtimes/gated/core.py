@@ -119,6 +119,10 @@ def is_abandoned(ledger: Ledger, now: float) -> bool:
     return now >= max(ledger.deadline, ledger.alive_until)
 
 
+def was_just_resolved(ledger: Ledger) -> bool:
+    return ledger.deadline == 0
+
+
 def needs_vouching(ledger: Ledger, now: float, lease: float) -> bool:
     return is_abandoned(ledger, now + lease * 0.7)
 
@@ -171,7 +175,8 @@ def refuse_finding(ledger: Ledger, item: Item, finding: Finding) -> str | None:
     if finding not in fitting:
         return f"it is {state}, so it takes {' or '.join(f'`{name}`' for name in fitting)}"
     first = in_turn(stopped(ledger))
-    if first is not None and first is not item:
+    # An effect that is to be dropped must not first be set free to go.
+    if first is not None and first is not item and finding != "dropped":
         return f"{first.name} ({ledger.key(first)}) comes before it"
     return None
 

@@ -122,7 +122,7 @@ class Outbox:
         if status == "done" and item.key and not item.undoable:  # later callers are given None
             result = result or NULL
         ledger = core.changed(ledger, item, status=status, result=result or item.result, error="")
-        ledger = self.park(replace(ledger, deadline=0, alive_until=0))  # so that the rest follows at once
+        ledger = self.park(replace(ledger, deadline=0, alive_until=0))  # the background pauses by itself
         self.record(ledger)
         return ledger
 

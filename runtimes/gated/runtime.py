@@ -84,8 +84,8 @@ class GatedRuntime(GatedEngine, Runtime):
 
     def _note_caller(self, may_be_sync: bool = True) -> None:
         if self._is_watched:
-            self.background.note_caller(may_be_sync)
             self.background.start()
+            self.background.note_caller(may_be_sync)
 
     def _run(self, *args: Any) -> Coroutine[Any, Any, Any]:
         self._note_caller()

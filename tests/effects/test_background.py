@@ -2,7 +2,9 @@
 
 import asyncio
 import gc
+import multiprocessing
 import threading
+import time
 import weakref
 
 import pytest
@@ -52,7 +54,31 @@ def test_a_doubt_waits_for_a_person_and_the_rest_then_follows(world):
     assert world.unfinished() == [("mail", "in doubt"), ("mail", "not sent")]
     world.runtime.resolve_effect(world.keys[0], "happened")
     sweep(world.runtime)
+    assert world.log == ["mail ada"], "the person may have another finding to record"
+    world.outlast_leases()
+    sweep(world.runtime)
     assert world.log == ["mail ada", "mail bob"]
+
+
+def test_what_is_behind_a_doubt_can_be_dropped_before_it_is_free_to_go(world):
+    world.faults = {"mail": ["lose"]}
+    with pytest.raises(Unsettled) as raised:
+        world.run("mail ada", "mail bob", "mail eve")
+    doubt, behind, _ = raised.value.effects
+    world.runtime.resolve_effect(behind.key, "dropped")
+    world.runtime.resolve_effect(doubt.key, "happened")
+    assert (world.runtime.recover(), world.log) == ([], ["mail ada", "mail eve"])
+
+
+@pytest.mark.parametrize("left", ["mail room", "book room"])
+def test_a_tool_that_is_run_for_a_dead_worker_is_outside_the_helpers_work(world, left):
+    tx = world.begin(left)
+    if left == "mail room":
+        tx._commit()
+    world.outlast_leases()
+    world.faults = {name: [lambda: world.runtime.get("address")] * 3 for name in ("mail", "cancel")}
+    world.run("save room")
+    assert (world.log[-2:], world.unfinished()) == ([left.replace("book", "cancel"), "save room"], [])
 
 
 def test_an_effect_that_keeps_being_refused_is_tried_ever_less_often(world):
@@ -112,12 +138,17 @@ def test_an_async_tool_waits_for_its_programs_loop_and_runs_there(tmp_path):
         assert [asyncio.run(program())] == loops
 
 
-def test_closing_lets_the_call_under_way_end_and_leaves_no_doubt(world):
+@pytest.mark.parametrize("in_a_loop", [False, True])
+def test_closing_lets_the_call_under_way_end_and_leaves_no_doubt(world, in_a_loop):
+    async def program():
+        runtime.transaction("agent")  # from now on this is its loop
+        runtime.close()
+
     die_after_the_commit(world, "mail ada", "mail bob")
     runtime, called = world.declare_on(Runtime("gated", world.url, lease=4)), threading.Event()
-    world.faults = {"mail": [lambda: (called.set(), runtime.background.stopped.wait(30))]}
+    world.faults = {"mail": [lambda: (called.set(), runtime.background.stopped.wait(30), time.sleep(0.05))]}
     assert called.wait(30)
-    runtime.close()
+    asyncio.run(program()) if in_a_loop else runtime.close()
     assert (world.log, world.unfinished()) == (["mail ada"], [("mail", "not sent")])
 
 
@@ -127,3 +158,29 @@ def test_the_thread_does_not_keep_its_runtime(world):
     del runtime
     gc.collect()
     assert kept() is None and stopped.is_set()
+
+
+def test_the_child_of_a_fork_does_not_wait_for_its_parents_loop(tmp_path):
+    async def mail():
+        pass
+
+    def child():
+        runtime.run("agent", lambda tx: None)
+        dead = Runtime("gated", url, clock=lambda: 0)
+        for each in (dead, runtime):
+            each.declare("mail", mail, "irreversible")
+        tx = dead.begin("agent")
+        tx.call("mail")
+        tx._commit()
+        until(lambda: not runtime.outbox.ledgers())
+
+    async def program():
+        await runtime.arun("agent", lambda tx: None)
+        process = multiprocessing.get_context("fork").Process(target=child)
+        process.start()
+        process.join(60)
+        return process.exitcode
+
+    url = f"sqlite:///{tmp_path}/agents.db"
+    with Runtime("gated", url, lease=0.4) as runtime:
+        assert asyncio.run(program()) == 0

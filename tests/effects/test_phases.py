@@ -163,7 +163,7 @@ def test_a_finding_must_fit(world):
     for key, finding, message in [
         (doubt, "dropped", "in doubt, so it takes `happened` or `did-not-happen`"),
         (doubt, "hapened", "did you mean"),
-        (behind, "dropped", "mail .* comes before it"),
+        (behind, "happened", "not sent, so it takes `dropped`"),
         (world.keys[0], "undone", "nothing is left to do"),
         ("nonsense", "happened", "no unfinished effect"),
     ]:
