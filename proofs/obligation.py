@@ -42,6 +42,8 @@ class Obligation:
     # A cell of the matrix that nobody has made a claim about. It is `admits` if the outcome is
     # `witnessed`, and `prevents` otherwise.
     undecided: bool = False
+    bug: str = ""  # of a mutant: what was put in
+    catcher: "Obligation | None" = None  # and the everyday obligation that it must break
 
     @property
     def id(self) -> str:
@@ -83,4 +85,5 @@ def caught(name: str, bug: str, ordinary: Obligation) -> Obligation:
 
     claim = f"{ordinary.id} catches this bug: {bug}."
     target = f"{ordinary.kind}-{ordinary.subject}-{ordinary.object}"
-    return Obligation("mutant", name, target, ordinary.engine, claim, discharge, cost=ordinary.cost)
+    planted = Obligation("mutant", name, target, ordinary.engine, claim, discharge, cost=ordinary.cost)
+    return replace(planted, bug=bug, catcher=ordinary)

@@ -39,6 +39,7 @@ class Witness:
     frames: tuple[Frame, ...] = ()  # empty where a history was found without a machine
     refusal: Refusal | None = None
     loop: int | None = None  # in a run that never ends, the frame that the last one goes back to
+    onset: int | None = None  # the frame from which the history has the finding; by default the last
 
     @property
     def steps(self) -> tuple[Step, ...]:
@@ -65,8 +66,16 @@ def of_run(machine: Machine, steps: Sequence[Step], shows: Anomaly | str) -> Wit
         Frame(None, "Nothing has happened yet.", states[0]),
         *(Frame(step, tell(machine, step), state) for step, state in zip(steps, states[1:], strict=True)),
     )
-    told = Witness(shows, tuple(history)) if isinstance(shows, str) else of_history(history, shows)
-    return replace(told, frames=frames)
+    if isinstance(shows, str):
+        return Witness(shows, tuple(history), frames=frames)
+    told, onset = of_history(history, shows), len(steps)
+    while onset and machine.history and _tells(shows, machine.history(states[onset - 1]), told.sentence):
+        onset -= 1
+    return replace(told, frames=frames, onset=onset)
+
+
+def _tells(anomaly: Anomaly, history: History, sentence: str) -> bool:
+    return any(explain(anomaly, finding) == sentence for finding in anomaly(history))
 
 
 def refusal(machine: Machine, steps: Sequence[Step]) -> Refusal | None:

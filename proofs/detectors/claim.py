@@ -4,6 +4,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from icontract import ViolationError
+
 from latticework.proofs.detectors.histories import Ops, minimised
 from latticework.proofs.obligation import Outcome
 from latticework.proofs.witness import Witness
@@ -47,7 +49,12 @@ class Claim:
         try:
             reported = list(self.detector(ops))
         except Exception as error:
-            return Witness(f"The detector raises {type(error).__name__} on this history.", ops)
+            failed = f"The detector {_failure(error)}."
+            if not expected:
+                return Witness(f"{failed} It should find nothing here.", ops)
+            finding = min(expected, key=_told)
+            sentence = f"{failed} It should find this: {explain(self.anomaly, finding)}"
+            return Witness(sentence, ops, self.anomaly.name, finding)
         finding = min(self._wrong(expected, reported), key=_told)
         if finding in expected:
             sentence = f"The detector misses this: {explain(self.anomaly, finding)}"
@@ -60,6 +67,12 @@ class Claim:
         sentence = f"The detector reports {_told(finding)}, where the definition yields {instead}."
         drawable = all(item in ops for item in finding if isinstance(item, Operation))
         return Witness(sentence, ops, finding=finding if drawable else ())
+
+
+def _failure(error: Exception) -> str:
+    if isinstance(error, ViolationError):  # icontract gives the place, and then "description: condition"
+        return f"breaks its contract that {str(error).splitlines()[1].partition(': ')[0]}"
+    return f"raises {type(error).__name__} on this history"
 
 
 @dataclass(frozen=True)
