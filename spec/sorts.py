@@ -42,6 +42,12 @@ def _numbered(prefix: str, bound: str) -> Callable[[Bounds], list[str]]:
     return lambda bounds: [f"{prefix}{n + 1}" for n in range(bounds[bound])]
 
 
+def agent_name(number: int) -> str:
+    """A first name, as `a1` would look like the anomaly A1. They come in alphabetical order."""
+    named = ("ann", "bob", "cy", "dee", "eve", "fay", "gus", "hal", "ivy", "jo")
+    return named[number] if number < len(named) else f"jo{number + 1}"
+
+
 def _values(bounds: Bounds) -> list[str]:
     return ["xyz"[n] if n < 3 else f"z{n - 2}" for n in range(bounds["values"])]
 
@@ -52,7 +58,7 @@ def _tools(bounds: Bounds) -> list[str]:
 
 
 OP = Sort("Op", lambda bounds: range(bounds["ops"]))
-AGENT = Sort("Agent", _numbered("a", "agents"))
+AGENT = Sort("Agent", lambda bounds: [agent_name(n) for n in range(bounds["agents"])])
 CELL = Sort("Cell", _numbered("c", "cells"))
 VALUE = Sort("Value", _values)
 TOOL = Sort("Tool", _tools)

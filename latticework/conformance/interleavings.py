@@ -5,6 +5,7 @@ from functools import cache
 from itertools import permutations, product
 
 from latticework.conformance.schedule import Schedule, Step, methods_for, programs, writes_in
+from latticework.spec.sorts import agent_name
 
 Blocks = Sequence[Sequence[Step]]  # the steps of one agent; others may run between two blocks
 Cells = Sequence[str]
@@ -18,9 +19,9 @@ SEED: Schedule = (
 
 # One operation after another. A store that refuses any of this does no work.
 ALONE: Schedule = (
-    *(("begin", 0, "a1"), ("read", 0, "c1"), ("commit", 0, {"c1": "x"})),
-    *(("begin", 1, "a2"), ("read", 1, "c1"), ("commit", 1, {"c1": "y"})),
-    *(("begin", 2, "a1"), ("read", 2, "c1"), ("commit", 2, {})),
+    *(("begin", 0, "ann"), ("read", 0, "c1"), ("commit", 0, {"c1": "x"})),
+    *(("begin", 1, "bob"), ("read", 1, "c1"), ("commit", 1, {"c1": "y"})),
+    *(("begin", 2, "ann"), ("read", 2, "c1"), ("commit", 2, {})),
 )
 
 
@@ -47,7 +48,7 @@ def _merged(*agents: Blocks) -> Iterator[Schedule]:
 
 def _operation(op: int, reads: Cells, writes: Cells, agent: str = "", value: str = "") -> list[list[Step]]:
     """Its reads, and then its commit. Each writes a value of its own, so a read names its writer."""
-    begin: Step = ("begin", op, agent or f"a{op + 1}")
+    begin: Step = ("begin", op, agent or agent_name(op))
     commit = ("commit", op, dict.fromkeys(writes, value or "xyzw"[op]))
     return [[begin, *(("read", op, cell) for cell in reads)], [commit]]
 
@@ -74,7 +75,7 @@ def _close_pairs() -> Iterator[Schedule]:
     """The pairs that contend, step by step: on written cells too, and within one agent."""
     one, two, both = ("c1",), ("c2",), ("c1", "c2")
     contending = [(one, one, one, one), (one, (), (), one), (one, two, two, one), ((), one, (), one)]
-    for chosen, before, agent in product(contending, ((), SEED), ("a2", "a1")):
+    for chosen, before, agent in product(contending, ((), SEED), ("bob", "ann")):
         first, second = (
             _stepwise(_operation(0, chosen[0], chosen[1])),
             _operation(1, chosen[2], chosen[3], agent),
@@ -96,10 +97,10 @@ def _drafts() -> Iterator[Schedule]:
     ends: list[Step] = [("commit", 0, {}), ("abort", 0)]
     for end, before in product(ends, ((), SEED)):
         for other in (_operation(1, ["c1"], []), _operation(1, ["c1"], ["c1"]), _operation(1, [], ["c1"])):
-            early: Blocks = [[("begin", 0, "a1"), ("read", 0, "c1")], [("write", 0, "c1", "x")], [end]]
+            early: Blocks = [[("begin", 0, "ann"), ("read", 0, "c1")], [("write", 0, "c1", "x")], [end]]
             yield from ((*before, *each) for each in _merged(early, other))
     yield from _merged(
-        [[("begin", 0, "a1"), ("read", 0, "c1")], [("abort", 0)]], _operation(1, ["c1"], ["c1"])
+        [[("begin", 0, "ann"), ("read", 0, "c1")], [("abort", 0)]], _operation(1, ["c1"], ["c1"])
     )
 
 
@@ -113,7 +114,7 @@ def _retractions() -> Iterator[Schedule]:
         for each in _merged(_operation(2, reads, ["c3"]), [[("retract", op)]]):
             yield (*root, *_steps(_operation(1, ["c1"], ["c2"])), *each)
     sends: Blocks = [
-        [("begin", 1, "a2"), ("read", 1, "c1")],
+        [("begin", 1, "bob"), ("read", 1, "c1")],
         [("issue", 1, 0), ("ready", 1, 0)],
         [("commit", 1, {"c2": "y"})],
     ]
@@ -126,7 +127,7 @@ def _tools() -> Iterator[Schedule]:
     """The planned tool is removed, changed, joined by another, or removed and put back."""
     changes: list[list[list[str]]] = [[[]], [["t1@v2"]], [["t1@v1", "t2@v1"]], [[], ["t1@v1"]]]
     for offers, writes in product(changes, ({}, {"c1": "x"})):
-        planner: Blocks = [[("begin", 0, "a1"), ("plan", 0, "t1@v1")], [("commit", 0, writes)]]
+        planner: Blocks = [[("begin", 0, "ann"), ("plan", 0, "t1@v1")], [("commit", 0, writes)]]
         for each in _merged(planner, [[("offer", tools)] for tools in offers]):
             yield (("offer", ["t1@v1"]), *each)
 
@@ -146,7 +147,7 @@ def _effects() -> Iterator[Schedule]:
     for (issued, order), ending in product(
         [*orders, (1, ()), (2, (0,)), (1, (0, 0)), (2, (0, 1, 0))], endings
     ):
-        start = (("begin", 0, "a1"), ("read", 0, "c1"), *(("issue", 0, n) for n in range(issued)))
+        start = (("begin", 0, "ann"), ("read", 0, "c1"), *(("issue", 0, n) for n in range(issued)))
         ready = [("ready", 0, n) for n in order]
         yield (*start, *ready, *ending)
         if issued < 3:
@@ -156,8 +157,8 @@ def _effects() -> Iterator[Schedule]:
 def _replicas() -> Iterator[Schedule]:
     """A write, two readers on two replicas, and one replica that catches up at any moment."""
     readers: Blocks = [
-        [("begin_on", 1, "a2", "r1"), ("read", 1, "c1")],
-        [("begin_on", 2, "a3", "r2"), ("read", 2, "c1")],
+        [("begin_on", 1, "bob", "r1"), ("read", 1, "c1")],
+        [("begin_on", 2, "cy", "r2"), ("read", 2, "c1")],
         [("commit", 1, {}), ("commit", 2, {})],
     ]
     for before in ((), (*SEED, ("sync", "r1"), ("sync", "r2"))):

@@ -9,12 +9,13 @@ from hypothesis import strategies as st
 
 from latticework.conformance.schedule import Schedule, Step
 from latticework.proofs.sampling import quietly, repeatably
+from latticework.spec.sorts import AGENT
 
 T = TypeVar("T")
 
 BOUNDS = {"agents": 4, "cells": 3, "ops": 5, "schedules": 100}
 
-_AGENTS = [f"a{n + 1}" for n in range(BOUNDS["agents"])]
+_AGENTS = AGENT.elements(BOUNDS)
 _CELLS = [(), ("c1",), ("c1",), ("c2",), ("c3",), ("c1", "c2"), ("c2", "c1"), ("c2", "c3")]
 _REPLICAS = ["r1", "r2"]
 _OFFERS = [["t1@v1"], ["t1@v2"], ["t1@v1", "t2@v1"], []]

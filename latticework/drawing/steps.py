@@ -16,7 +16,7 @@ MOST_STEPS, MOST_CHANGES = 60, 30
 
 
 def leaves(value: Any, name: str = "") -> dict[str, str]:
-    """A state as flat text: `votes[a1]` to `x`. An empty map has no leaves."""
+    """A state as flat text: `votes[ann]` to `x`. An empty map has no leaves."""
     if isinstance(value, Record) and not isinstance(value, Json):
         parts = {f"{name}.{field}".lstrip("."): getattr(value, field) for field in value.__struct_fields__}
     elif isinstance(value, Mapping):

@@ -14,7 +14,7 @@ class Named(IntEnum):
 
 
 class Name(Named):
-    A1, A2, A3, A4, A5, A6, A7, A8, A9, A10 = range(1, 11)
+    ANN, BOB, CY, DEE, EVE, FAY, GUS, HAL, IVY, JO = range(1, 11)
 
 
 MEMBER = Sort("Member", lambda bounds: [Name(k + 1) for k in range(bounds["members"])], numeric=True)

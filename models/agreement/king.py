@@ -1,8 +1,17 @@
-"""Phase king, after Berman, Garay and Perry, in the form with three rounds to a phase that n > 3f needs.
+"""A group agrees on a value with no trusted party, although some members may lie.
 
-A round is synchronous: what an agent hears was fixed before the round began. So the honest agents can
-take their steps in turn, and each step's `lies` are what the faulty agents tell that agent alone. A faulty
-agent that is left out of them is silent.
+This is phase king, after Berman, Garay and Perry. Of n agents, up to f are faulty, and may tell each of the
+others something else, or nothing. The rest are honest. There are f + 1 phases, each with another agent as its
+leader, the king, so at least one king is honest.
+
+A phase has three rounds. First all send their values as votes, and an agent that hears one value n - f times
+becomes its backer. Then the backers say what they back. An agent adopts a value with more than f backers, and
+is firm if it has n - f. Last, the king sends its value, and whoever is not firm adopts it.
+
+Assumed: There are more than 3f agents. Three with one faulty are too few, and a witness shows why.
+
+Assumed: Rounds are synchronous. An honest message arrives within its round, and what an agent hears was fixed
+before the round began, so the honest agents can take their steps in turn.
 """
 
 from typing import Annotated
@@ -17,16 +26,17 @@ class Round(Named):
     START, VOTE, BACK, KING, DECIDED = range(5)
 
 
+# A step's `lies` are what the faulty tell that agent alone. One that is left out of them is silent.
 Messages = Map[Member, Value]
 
 
 class Court(Record, frozen=True):
     round: Annotated[int, Sort("Round", lambda _: tuple(Round), numeric=True)] = Round.START
     king: Member = 1  # agent k is the king of phase k
-    turn: Member = Name.A1
-    value: Messages = EMPTY  # of each honest agent
-    backs: Messages = EMPTY
-    firm: frozenset[Member] = frozenset()
+    turn: Member = Name.ANN  # the honest agent that listens next
+    value: Messages = EMPTY  # what each honest agent holds, and in the end decides
+    backs: Messages = EMPTY  # the value that an agent heard n - f votes for, in this phase
+    firm: frozenset[Member] = frozenset()  # they heard n - f backers of their value, and ignore the king
     unanimous: Value | None = None  # what every honest agent started with, if they were alike
 
 
@@ -65,20 +75,23 @@ def rank(s: Court) -> tuple[int, ...]:
 
 
 def is_its_turn(s: Court, agent: Member) -> bool:
+    """It is the agent's turn."""
     return agent == s.turn
 
 
 def are_from_the_faulty(s: Court, lies: Messages) -> bool:
-    """Nobody can speak in the name of an honest agent."""
+    """Assumed: nobody can speak in the name of an honest agent."""
     return s.value.keys() & lies.keys() == frozenset()
 
 
 def is_from_the_king(s: Court, lies: Messages) -> bool:
+    """Only the king is listened to."""
     return all(agent == s.king for agent in lies)
 
 
 def _during(round: Round) -> Condition:
     def is_that_round(s: Court) -> bool:
+        """The round for this step has come."""
         return s.round == round
 
     return is_that_round
@@ -125,6 +138,7 @@ def phase_king(
         return replace(s, turn=min(s.value), round=_after(s.round))
 
     def few_are_faulty(values: Messages) -> bool:
+        """At most f agents are faulty."""
         return len(values) >= n - f
 
     hearing = (is_its_turn, are_from_the_faulty)

@@ -97,7 +97,7 @@ def put(ops: Ops, place: int, slot: Slot, option: Any) -> Ops:
 
 def blank(size: int) -> Ops:
     # Ids are not places, as they are not in a real trace.
-    return tuple(Operation((place + 1) % size, "a1", 0, 0) for place in range(size))
+    return tuple(Operation((place + 1) % size, "ann", 0, 0) for place in range(size))
 
 
 def in_commit_order(ops: Iterable[Operation]) -> Ops:

@@ -12,10 +12,11 @@ from latticework.proofs.tlc.harness import Search
 from latticework.proofs.tlc.twins import Twin
 from latticework.proofs.witness import refusal
 from latticework.spec.immutable import Map
+from latticework.spec.sorts import agent_name
 
 
 def _begin(op: int, *cells: str) -> Step:
-    return step("begin", op=op, agent=f"a{op + 1}", cells=frozenset(cells), tool=None, replica=None)
+    return step("begin", op=op, agent=agent_name(op), cells=frozenset(cells), tool=None, replica=None)
 
 
 def _commit(op: int, *cells: str) -> Step:

@@ -39,30 +39,30 @@ def land(effect):
 
 
 RUNS = {
-    "A1": [begin(0, "a1", "c1"), begin(1, "a2"), commit(1, c1="x"), commit(0)],
-    "A2": [offer("t1@v1"), begin(0, "a1", tool="t1@v1"), offer("t1@v2"), commit(0)],
+    "A1": [begin(0, "ann", "c1"), begin(1, "bob"), commit(1, c1="x"), commit(0)],
+    "A2": [offer("t1@v1"), begin(0, "ann", tool="t1@v1"), offer("t1@v2"), commit(0)],
     "A3": [
-        begin(0, "a1"),
+        begin(0, "ann"),
         commit(0, c1="x"),
-        begin(1, "a2", "c1"),
+        begin(1, "bob", "c1"),
         commit(1),
         step("retract", ids=frozenset([0])),
     ],
     "A4": [
-        *(begin(0, "a1"), commit(0, c1="x"), step("sync", replica="r1")),
-        *(begin(1, "a1", "c1", replica="r1"), begin(2, "a2", "c1", replica="r2"), commit(1), commit(2)),
+        *(begin(0, "ann"), commit(0, c1="x"), step("sync", replica="r1")),
+        *(begin(1, "ann", "c1", replica="r1"), begin(2, "bob", "c1", replica="r2"), commit(1), commit(2)),
     ],
-    "A6": [begin(0, "a1"), issue(0), issue(1), land(1), land(0), commit(0)],
-    "blind-overwrite": [begin(0, "a1"), begin(1, "a2"), commit(1, c1="x"), commit(0, c1="y")],
+    "A6": [begin(0, "ann"), issue(0), issue(1), land(1), land(0), commit(0)],
+    "blind-overwrite": [begin(0, "ann"), begin(1, "bob"), commit(1, c1="x"), commit(0, c1="y")],
     "dirty-read": [
-        *(begin(0, "a1"), step("draft", op=0, cell="c1", value="x"), begin(1, "a2")),
+        *(begin(0, "ann"), step("draft", op=0, cell="c1", value="x"), begin(1, "bob")),
         *(step("peek", op=1, source=0, cell="c1"), commit(1), commit(0)),
     ],
-    "duplicate-effect": [begin(0, "a1"), issue(0), land(0), land(0), commit(0)],
-    "leaked-effect": [begin(0, "a1"), issue(0), land(0), step("abandon", op=0)],
-    "lost-update": [begin(0, "a1", "c1"), begin(1, "a1"), commit(1, c1="x"), commit(0, c1="y")],
-    "partial-batch": [begin(0, "a1"), issue(0), commit(0)],
-    "write-skew": [begin(0, "a1", "c1"), begin(1, "a1", "c2"), commit(1, c1="x"), commit(0, c2="x")],
+    "duplicate-effect": [begin(0, "ann"), issue(0), land(0), land(0), commit(0)],
+    "leaked-effect": [begin(0, "ann"), issue(0), land(0), step("abandon", op=0)],
+    "lost-update": [begin(0, "ann", "c1"), begin(1, "ann"), commit(1, c1="x"), commit(0, c1="y")],
+    "partial-batch": [begin(0, "ann"), issue(0), commit(0)],
+    "write-skew": [begin(0, "ann", "c1"), begin(1, "ann", "c2"), commit(1, c1="x"), commit(0, c2="x")],
 }
 
 

@@ -77,7 +77,7 @@ def test_the_offending_edge_is_marked_with_or_without_frames(name):
 
 
 def test_of_two_that_race_for_one_cell_only_the_later_is_said_to_miss():
-    run = [begin(0, "a1", "c1"), begin(1, "a2", "c1"), commit(1, c1="x"), commit(0, c1="y")]
+    run = [begin(0, "ann", "c1"), begin(1, "bob", "c1"), commit(1, c1="x"), commit(0, c1="y")]
     shown = witnesses.of_run(BASE, run, ANOMALIES["lost-update"])
     assert edges(shown, of_frames(shown.frames)) == ["0 reads, misses, 1 commits"]
 
@@ -91,7 +91,7 @@ def unread_write(h):
 
 
 def test_a_new_anomaly_is_marked_by_what_it_names():
-    shown = witnesses.of_run(BASE, [begin(0, "a1", "c1"), commit(0, c1="x", c2="y")], unread_write)
+    shown = witnesses.of_run(BASE, [begin(0, "ann", "c1"), commit(0, c1="x", c2="y")], unread_write)
     marked = [
         each.text
         for each in ElementTree.fromstring(timeline(shown)).iter(f"{SVG}text")
@@ -102,17 +102,17 @@ def test_a_new_anomaly_is_marked_by_what_it_names():
 
 def test_overlapping_operations_of_one_agent_get_a_row_each_under_one_name():
     svg = timeline(witness("lost-update"))
-    assert (len(boxes(svg, "lane")), texts(svg).count("a1")) == (2, 1)
+    assert (len(boxes(svg, "lane")), texts(svg).count("ann")) == (2, 1)
 
 
 def test_an_operation_that_never_ends_keeps_its_row():
-    run = [begin(0, "a1"), begin(1, "a1"), commit(1), begin(2, "a1"), commit(2)]
+    run = [begin(0, "ann"), begin(1, "ann"), commit(1), begin(2, "ann"), commit(2)]
     rows = [y for _, y, _, _ in boxes(timeline(witnesses.of_run(BASE, run, "")), "chip")]
     assert rows.count(rows[0]) == 1 and len(set(rows)) == 2
 
 
 def test_a_step_that_only_a_protocol_has_is_drawn_on_its_operation():
-    run = [begin(0, "a1", "c1"), step("expire", op=0)]
+    run = [begin(0, "ann", "c1"), step("expire", op=0)]
     assert "op 0 expire" in texts(timeline(witnesses.of_run(LOCKING.machine, run, "The lease ends.")))
 
 

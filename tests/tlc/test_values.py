@@ -15,7 +15,7 @@ from latticework.spec.immutable import Map
 from latticework.traces.api import check
 
 RUN = (
-    step("begin", op=0, agent="a1", cells=frozenset({"c1"}), tool=None, replica=None),
+    step("begin", op=0, agent="ann", cells=frozenset({"c1"}), tool=None, replica=None),
     step("commit", op=0, writes=Map(c1="x")),
     step("retract", ids=frozenset({0})),
 )
