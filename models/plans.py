@@ -1,4 +1,11 @@
-"""An operation that plans several tools. The base machine has one for each, as a record has."""
+"""L4 protects every tool that an operation plans to use, and not just one.
+
+The record of an operation names one planned tool, and so do the levels. Here an operation plans several, and
+its commit is refused if one of them is no longer on offer.
+
+Assumed: One operation is enough, since the check looks at no other. A tool whose signature has changed is
+another tool.
+"""
 
 from latticework.models.machine import Action, Machine
 from latticework.spec.immutable import Record, replace

@@ -10,11 +10,11 @@ Writes = Map[Cell, Value | None]  # None deletes the cell
 class State(Record, frozen=True):
     clock: Time = 0  # the number of commits
     ops: Map[OpId, Operation] = EMPTY  # every operation begun; write_time is 0 until it is in the log
-    open: frozenset[OpId] = frozenset()
+    open: frozenset[OpId] = frozenset()  # begun, and neither committed nor given up
     log: frozenset[OpId] = frozenset()  # the operations that are in the history
     memory: Map[Cell, Value | None] = EMPTY  # a deleted cell holds None, and still has a writer
     writer: Map[Cell, OpId] = EMPTY  # whose value each cell holds
-    registry: frozenset[Tool] = frozenset()
+    registry: frozenset[Tool] = frozenset()  # the tools on offer
     applied: Map[Replica, Time] = EMPTY  # how far each replica has caught up; absent is 0
 
 

@@ -132,7 +132,9 @@ class Model:
     small: Scopes = ()
     assumes: str = ""  # a sentence that is added to each claim about the machine
     ending: Callable[[Any], str] | None = None  # adds to a witness's sentence, given its last state
-    about: str = ""  # what it is, for its page; by default, the docstring of its file
+    # What it is, for its page; by default, the docstring of its file. The first paragraph sums it up, and one
+    # that starts with "Assumed:" is listed as an assumption, as is a guard whose docstring starts so.
+    about: str | None = None
     driver: type[Driver] | None = None  # how a user names real code; `code` is made of it
     # The module and the name under which a user declared it. The lemmas of such a model are inferred.
     origin: tuple[str, str] | None = None

@@ -1,6 +1,16 @@
-"""Agreement through a coordinator: entries are written once, a deadline ends the wait, and a rule decides.
+"""A group agrees on a number or a choice through a coordinator, although some members may lie.
 
-Any agent may be late, honest or not, so nothing that is promised here rests on timing.
+Of n agents, up to f are faulty, and may say anything or nothing. The others are honest. Each agent has one
+entry, in which it proposes a value or forfeits. The coordinator waits for all entries or for a deadline.
+Given n - f proposals it decides the median of the numbers, or the choice with the most backers if they are
+more than f. A backer of a value is an agent that proposed it.
+
+Assumed: There are more than 3f agents. Three with one faulty are too few, and a witness shows why.
+
+Assumed: The coordinator and its store are honest, and no agent can propose in the name of another.
+
+Assumed: For the protocol to end, the deadline passes at last. Any agent may be late, honest or not, so
+nothing else rests on timing.
 """
 
 from typing import Annotated
@@ -28,11 +38,11 @@ Kind = Annotated[int, Sort("Rule", lambda _: tuple(Rule), numeric=True)]
 
 
 class Board(Record, frozen=True):
-    faulty: frozenset[Member] = frozenset()
-    rule: Kind = Rule.UNSET
-    proposals: Map[Member, Proposal] = EMPTY
-    forfeited: frozenset[Member] = frozenset()
-    expired: bool = False
+    faulty: frozenset[Member] = frozenset()  # they may propose anything; the coordinator does not know them
+    rule: Kind = Rule.UNSET  # whether a number or a choice is asked for
+    proposals: Map[Member, Proposal] = EMPTY  # what each agent has proposed
+    forfeited: frozenset[Member] = frozenset()  # they gave no usable answer
+    expired: bool = False  # the deadline has passed
     decided: frozenset[Result] = frozenset()  # every decision that was ever committed
 
 
@@ -62,14 +72,17 @@ def expire(s: Board) -> Board:
 
 
 def has_not_begun(s: Board) -> bool:
+    """The coordinator has not asked yet."""
     return s.rule == Rule.UNSET
 
 
 def is_a_rule(rule: Kind) -> bool:
+    """It asks for a number or a choice."""
     return rule != Rule.UNSET
 
 
 def has_begun(s: Board) -> bool:
+    """The coordinator has asked."""
     return s.rule != Rule.UNSET
 
 
@@ -84,6 +97,7 @@ def has_no_entry(s: Board, agent: Member) -> bool:
 
 
 def is_early(s: Board) -> bool:
+    """The deadline has not passed."""
     return not s.expired
 
 
@@ -156,6 +170,7 @@ def coordinator(n: int, f: int, *, quorum: int = 0, backers: int = 0) -> Machine
         return replace(s, decided=s.decided | {result(s)})
 
     def can_be_faulty(s: Board, agent: Member) -> bool:
+        """Fewer than f agents are faulty so far."""
         return agent not in s.faulty and len(s.faulty) < f
 
     def wait_is_over(s: Board) -> bool:

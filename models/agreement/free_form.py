@@ -1,7 +1,11 @@
-"""Agents that are simply told to agree. In each round they vote on stopping, and then revise their values.
+"""Agents that are simply told to agree, with no protocol. This model is here to show how that fails.
 
-An agent revises as it likes, since its model may answer anything. The votes are given the benefit of the
-doubt: an honest agent votes to stop only when it sees everybody agree.
+In each round the agents vote on stopping, and then revise their values. One that hears more than two thirds
+vote for it stops, and its value is its decision. An agent revises as it likes, since its language model may
+answer anything. A faulty agent may also tell each of the others something else.
+
+Assumed: The votes have the benefit of the doubt. An honest agent votes to stop only when it sees everybody
+agree.
 """
 
 from latticework.models.agreement.group import Member
@@ -11,9 +15,9 @@ from latticework.spec.sorts import Value
 
 
 class Talk(Record, frozen=True):
-    value: Map[Member, Value] = EMPTY  # of each honest agent
-    voted: bool = False  # in this round
-    had_agreed: bool = False  # at the last vote
+    value: Map[Member, Value] = EMPTY  # what each honest agent holds
+    voted: bool = False  # this round has had its vote
+    had_agreed: bool = False  # all held one value at the last vote
     stopped: frozenset[Member] = frozenset()  # their values are their decisions
 
 
@@ -53,24 +57,31 @@ def free_form(n: int, f: int) -> Machine:
         return replace(s, value=s.value | values, voted=False)
 
     def has_not_started(s: Talk) -> bool:
+        """Nobody has a value yet."""
         return not s.value
 
     def few_are_faulty(values: Map[Member, Value]) -> bool:
+        """At most f agents are faulty."""
         return len(values) >= n - f
 
     def is_time_to_vote(s: Talk) -> bool:
+        """The round has had no vote yet."""
         return bool(talking(s)) and not s.voted
 
     def see_agreement(s: Talk, stop: frozenset[Member]) -> bool:
+        """An honest agent votes to stop only if all agree."""
         return stop <= talking(s) and (not stop or agree(s, talking(s)))
 
     def one_is_faulty(s: Talk, told: frozenset[Member]) -> bool:
+        """Only a faulty agent tells some and not others."""
         return told <= talking(s) and (not told or len(s.value) < n)
 
     def is_time_to_revise(s: Talk) -> bool:
+        """The round has had its vote."""
         return bool(talking(s)) and s.voted
 
     def are_talking(s: Talk, values: Map[Member, Value]) -> bool:
+        """Those that have stopped keep their values."""
         return frozenset(values) == talking(s)
 
     actions = (

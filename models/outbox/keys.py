@@ -1,6 +1,11 @@
-"""Effect keys under `gated`: a key is taken when its effect is issued, and follows the transaction's fate.
+"""Under `gated`, an effect with a key happens once, however many transactions ask for it.
 
-Each transaction has one effect, and a call is one step. What can go wrong within a call is in `calls`.
+A key, such as `refund/17`, names an effect in the user's terms. It is taken when the effect is issued, and is
+free again if the effect is dropped or undone. An effect is held until the commit, or is reversible and goes
+out at once, or is a pivot, which goes out at once and cannot be undone by the runtime.
+
+Assumed: Each transaction has one effect, and a call is one step. The models `outbox` and `keys` have what can
+go wrong within a call.
 """
 
 from latticework.models.machine import Action, Machine
@@ -10,11 +15,11 @@ from latticework.spec.sorts import OpId
 
 
 class GatedKeys(Record, frozen=True):
-    asked: Map[OpId, Key] = EMPTY  # by every transaction so far
+    asked: Map[OpId, Key] = EMPTY  # the key that each transaction has asked for
     pivots: frozenset[OpId] = frozenset()
     reversible: frozenset[OpId] = frozenset()  # the effects of the others are held until the commit
     open: frozenset[OpId] = frozenset()
-    committed: frozenset[OpId] = frozenset()  # and no retraction has begun
+    committed: frozenset[OpId] = frozenset()  # they have committed, and no retraction has begun
     holders: frozenset[OpId] = frozenset()  # a key's record names them
     answered: frozenset[OpId] = frozenset()  # holders whose results are given to others
     standing: frozenset[OpId] = frozenset()  # they answer for an effect that has happened, and is not undone

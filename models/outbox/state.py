@@ -28,16 +28,16 @@ Finding = Annotated[str, Sort("Finding", lambda _: FINDINGS)]
 class Outboxes(State, frozen=True):
     """Ids are handed out in order, so an operation's id is its epoch."""
 
-    phase: Map[OpId, Phase] = EMPTY
-    kinds: Map[OpId, tuple[Kind, ...]] = EMPTY  # of each effect
+    phase: Map[OpId, Phase] = EMPTY  # how far each transaction has come
+    kinds: Map[OpId, tuple[Kind, ...]] = EMPTY  # the kind of tool behind each effect
     status: Map[OpId, tuple[Status, ...]] = EMPTY  # what is on record of each effect
-    resources: Map[OpId, frozenset[Resource]] = EMPTY
-    lined: frozenset[OpId] = frozenset()  # those that hold back the frontiers of their resources
+    resources: Map[OpId, frozenset[Resource]] = EMPTY  # what each transaction has reserved
+    lined: frozenset[OpId] = frozenset()  # later epochs on their resources wait for these
     frontier: Map[Resource, OpId] = EMPTY  # the last epoch to have committed on each resource
     race: Map[OpId, OpId] = EMPTY  # the first branch of each operation's race; itself, if it has no rival
     winners: frozenset[OpId] = frozenset()  # those that have been sealed
-    worker: Map[OpId, Activity] = EMPTY  # absent while the operation is parked, and once it has settled
-    flying: frozenset[OpId] = frozenset()  # a request that is not deduplicated is on its way
+    worker: Map[OpId, Activity] = EMPTY  # what its worker is doing; none while it is set aside, or settled
+    flying: frozenset[OpId] = frozenset()  # a request is on its way to a receiver that allows repeats
 
 
 def is_undecided(s: Outboxes, op: OpId) -> bool:

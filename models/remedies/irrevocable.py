@@ -1,7 +1,12 @@
-"""The point of no return: before an effect, an operation takes the cells that it has touched and validates.
+"""The point of no return: an operation that has made a call that cannot be undone does not lose a race.
 
-From there on it takes each cell that it touches, and nobody can make it stale while its lease holds.
-Every write here changes its cell.
+Before the call it takes the cells that it has touched for itself, and checks that none that it read has
+changed. An operation for which one has changed is stale, and must start again. From there on it takes each
+cell that it touches. It holds them under a lease, which runs out if it goes silent.
+
+Assumed: The promise lasts as long as the lease. A witness shows an operation going stale after that.
+
+Assumed: Every write changes its cell, which is the worst case, and every writer goes through the runtime.
 """
 
 from latticework.models.machine import Action, Machine

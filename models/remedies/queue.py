@@ -1,4 +1,10 @@
-"""A fair queue: each cell has a line, and an operation runs once nobody is ahead of it in its lines."""
+"""A fair queue, in which operations that want the same cells take turns, and none has to retry.
+
+Each cell has a line. An operation joins the lines of all its cells in one step, and runs once nobody is ahead
+of it in any of them. It keeps its place under a lease, which runs out if it goes silent.
+
+Assumed: Every writer goes through the runtime, and so respects the lines.
+"""
 
 from latticework.models.machine import Action, Machine
 from latticework.spec.immutable import EMPTY, Map, Record, replace

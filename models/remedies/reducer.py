@@ -1,4 +1,10 @@
-"""An additive reducer: each operation appends its own id to a cell, as that cell is at the commit."""
+"""Many operations add to one cell at once, and none is refused or lost.
+
+A reducer is a function that joins a contribution to a cell as that cell is at the commit, so the operation
+need not read it. Here each operation appends its own id.
+
+Assumed: The reducer only adds, and the order of the items does not matter.
+"""
 
 from latticework.models.machine import Action, Machine
 from latticework.spec.immutable import EMPTY, Map, Record, replace

@@ -1,4 +1,10 @@
-"""A sandbox forks the memory, appends to its own copy, and merges back while others commit as they please."""
+"""An agent works on a copy of the memory, and merges it back without losing what others did meanwhile.
+
+A sandbox forks the memory and appends to its own copy. The merge is refused if a cell that it touched has
+changed since, unless that cell has a reducer, a function that joins the two versions.
+
+Assumed: A reducer only adds, and the order of the items does not matter.
+"""
 
 from latticework.models.machine import Action
 from latticework.models.remedies.reducer import (

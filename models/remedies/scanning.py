@@ -1,4 +1,11 @@
-"""The point of no return holds a prefix. A scan reads every cell that it covers, there or not."""
+"""The point of no return keeps its promise to an operation that has listed all the cells under a prefix.
+
+This is the model `irrevocable`, with scans. A scan reads every cell that its prefix covers, there or not. So
+an operation that makes a call that cannot be undone takes the whole prefix, and nobody can add a cell under
+it.
+
+Assumed: The promise lasts as long as the operation's lease, and every writer goes through the runtime.
+"""
 
 from latticework.models.machine import Action
 from latticework.models.protocols.unguarded import could_be_a_prefix

@@ -52,10 +52,24 @@ _channel = partial(
 
 LAST_WRITE_WINS = _channel(
     channels.LAST_WRITE_WINS,
+    about="""
+    A channel that keeps whatever was put last. This model is here to show that it drops contributions.
+
+    A channel is a value that several writers add to. A writer fetches it, thinks, and puts back its copy with
+    an item added.
+    """,
     goals=[Sometimes(drops_a_contribution, kind="lemma"), Sometimes(accepts_an_old_write, kind="lemma")],
 )
 ADDITIVE = _channel(
     channels.ADDITIVE,
+    about="""
+    A channel that adds each write to what it holds, and so drops nothing.
+
+    A channel is a value that several writers add to. A writer fetches it, thinks, and puts back its copy with
+    an item added.
+
+    Assumed: Nobody removes an item.
+    """,
     invariants=[nothing_is_dropped],
     goals=[Sometimes(keeps_racing_writes, kind="lemma")],
     mutants=[
@@ -69,6 +83,14 @@ ADDITIVE = _channel(
 )
 VERSIONED = _channel(
     channels.VERSIONED,
+    about="""
+    A channel that refuses a write based on an old version.
+
+    A channel is a value that several writers add to. A writer fetches it, thinks, and puts back its copy with
+    an item added. With the copy it gets the version, its ETag, and must show that to write.
+
+    Assumed: A version is never used twice.
+    """,
     invariants=[no_old_write_is_accepted, nothing_is_dropped],
     goals=[Sometimes(accepts_current_writes, kind="lemma")],
     mutants=[

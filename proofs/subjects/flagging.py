@@ -10,6 +10,7 @@ from latticework.proofs.model import Code, Edit, Model, Mutant, in_code
 from latticework.proofs.plan import bounds
 from latticework.proofs.scope import Scope
 from latticework.proofs.subjects.protocols import IN_TURN
+from latticework.proofs.subjects.rows import about
 from latticework.proofs.tlc.twins import on_base
 from latticework.runtimes.core import flagging as core
 from latticework.runtimes.engine.flags import Flag, Flags
@@ -67,6 +68,7 @@ def only_tells(flags: Flags, flag: Flag) -> None:
 
 FLAGGING = Model(
     MACHINE,
+    about=about("flagging"),
     tla=on_base("Flagging", "FlaggingInit", "FlaggingNext"),
     code=Code(
         FlaggingDriver,

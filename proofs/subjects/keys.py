@@ -84,6 +84,14 @@ def shares_a_pivot(ledger: Ledger, key: str) -> Ledger:
 
 KEYS = Model(
     keys.KEYS,
+    about="""
+    An effect with a key happens once, however many callers ask for it, and whichever of them crash.
+
+    A key, such as `refund/17`, names an effect in the user's terms. A caller writes down that a call is
+    coming, makes it, and writes down the answer. Whoever asks later is given that answer. A request may
+    arrive late or never, and its caller may die at any point. If no answer was written by the time that the
+    caller's lease runs out, the key is in doubt, until a person looks and records a finding.
+    """,
     bounds=SCOPES,
     invariants=[keys.happens_once, keys.records_are_true, keys.results_are_real],
     goals=[

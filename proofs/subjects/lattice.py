@@ -6,12 +6,22 @@ from latticework.models.levels import guarding
 from latticework.proofs.claims.safety import Never
 from latticework.proofs.matrix.cells import admits
 from latticework.proofs.model import Model
+from latticework.proofs.subjects.rows import ASSUMED
 from latticework.spec import anomalies
 from latticework.spec.anomaly import Anomaly
 from latticework.spec.discovery import declared
 from latticework.spec.levels import GENERATORS
 
 _SHIPPED = {anomaly.name: anomaly for anomaly in declared(anomalies, Anomaly)}
+
+
+def _about(guarded: tuple[str, ...]) -> str:
+    against = ", ".join(f"{_SHIPPED[name].title} ({name})" for name in guarded)
+    has = f"the mechanisms against {against}, and no other" if guarded else "no mechanism at all"
+    return (
+        f"A point of the lattice: L0 with {has}.\n\n"
+        f"The {2 ** len(GENERATORS)} points show that no mechanism does the work of another.\n\n{ASSUMED}"
+    )
 
 
 def _point(guarded: tuple[str, ...]) -> Model:
@@ -21,6 +31,7 @@ def _point(guarded: tuple[str, ...]) -> Model:
         # The batch of L0 has the base machine's witnesses.
         goals=[admits(_SHIPPED[name], batch="L0") for name in GENERATORS if name not in guarded],
         engines=["z3-bmc"],
+        about=_about(guarded),
     )
 
 

@@ -13,6 +13,7 @@ from latticework.proofs.claims.safety import Always
 from latticework.proofs.model import Edit, Model, Mutant, name_of
 from latticework.proofs.plan import THREE_EFFECTS, bounds
 from latticework.proofs.subjects import results
+from latticework.proofs.subjects.rows import about
 from latticework.proofs.tlc.twins import on_base
 from latticework.spec.levels import Guard, guard
 from latticework.spec.operation import History, Operation
@@ -176,7 +177,8 @@ def _forgets(action: str, bug: str) -> Mutant:
 
 def _level(name: str, *mutants: Mutant, **more: Any) -> Model:
     module, init = ("Ledger", "LedgerInit") if name == "L5" else ("Levels", "BaseInit")
-    return Model(level_machine(name), tla=on_base(module, init, f"{name}Next"), mutants=mutants, **more)
+    tla = on_base(module, init, f"{name}Next")
+    return Model(level_machine(name), tla=tla, mutants=mutants, about=about(name), **more)
 
 
 def _slip(right: Guard, wrong: Guard, caught_by: str, within: Bounds = MEMORY) -> Mutant:

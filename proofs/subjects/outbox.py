@@ -186,6 +186,7 @@ OUTBOX = Model(
         name="faults",
     ),
     mutants=_MUTANTS,
+    about=outbox.__doc__,
     engines=["explore"],
     assumes=(
         "This assumes that tools are as declared, that compensations can be repeated, and that a person's "

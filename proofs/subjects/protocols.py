@@ -19,6 +19,7 @@ from latticework.proofs.plan import bounds
 from latticework.proofs.scope import Scope
 from latticework.proofs.subjects import results
 from latticework.proofs.subjects.levels import L4, wrong_guard
+from latticework.proofs.subjects.rows import about
 from latticework.proofs.tlc.twins import on_base
 from latticework.spec.anomalies.leaked_effect import leaked_effect
 from latticework.spec.immutable import Map
@@ -120,6 +121,7 @@ def _runtime(protocol: Protocol, init: str, *mutants: Mutant, claims: Sequence[C
         tla=on_base(module, init, f"{module}Next"),
         code=code,
         mutants=mutants,
+        about=about(protocol.machine.name),
         claims=[*claims, _on_sqlite(code), _with_scans(code)],
     )
 
@@ -232,6 +234,7 @@ PINNED = _runtime(
 )
 GATED = Model(
     gated.GATED.machine,
+    about=about("gated"),
     tla=on_base("Gated", "GatedInit", "GatedNext"),
     code=Code(
         GatedDriver,

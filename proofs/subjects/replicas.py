@@ -54,6 +54,14 @@ def _taking(action: str, source: Machine) -> Machine:
 
 PRIMARY = _replicated(
     replicated.PRIMARY,
+    about="""
+    Replicas pass every read on to one primary, so two of them never give different answers.
+
+    A replica is a copy of the memory that catches up when it will. The primary is the original, and each
+    operation is sent to a replica.
+
+    Assumed: The primary only appends, so nothing is retracted.
+    """,
     invariants=[Never(split_view, sentence="Reading from one append-only primary prevents A4.")],
     goals=[both_replicas_serve],
     mutants=[
@@ -74,5 +82,11 @@ PRIMARY = _replicated(
 )
 SECONDARY = _replicated(
     replicated.SECONDARY,
+    about="""
+    Replicas answer reads themselves. This model is here to show that two of them can then disagree.
+
+    A replica is a copy of the memory that catches up when it will. The primary is the original, and each
+    operation is sent to a replica.
+    """,
     goals=[Sometimes(split_view, sentence="A lagging secondary admits A4, on the real runtime too.")],
 )

@@ -23,6 +23,11 @@ def _proved(name: str, claim: Lemma) -> Always:
 
 ONE_AT_A_TIME = Model(
     results.ONE_AT_A_TIME,
+    about="""
+    L0, where no agent runs two operations at once. It shows the least that any guard against A1 must do.
+
+    An operation's window is the time from its read to its commit.
+    """,
     invariants=[_proved("A1-lower-bound", results.lower_bound)],
     engines=["z3-bmc"],
     assumes=summary(results.is_idle),

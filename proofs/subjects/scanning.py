@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
-from latticework.models.remedies import irrevocable, queue
+from latticework.models.remedies import irrevocable, queue, scanning
 from latticework.models.remedies.scanning import SCAN, SCANNING, can_take_them
 from latticework.proofs.lockstep.drivers.scanning import PrefixQueueDriver, ScanningDriver
 from latticework.proofs.model import Code, Model, Mutant, in_code
@@ -62,6 +62,7 @@ def gives_way_to_latecomers(own: overlaps.Rank | None, firsts: Mapping[str, tupl
 
 POINT_OF_NO_RETURN = Model(
     SCANNING,
+    about=scanning.__doc__,
     bounds=LISTER_AND_WRITER,
     invariants=[irrevocable.never_stale_after_a_call, irrevocable.holders_are_alone],
     goals=[irrevocable.loser_has_called_nothing],
@@ -91,6 +92,12 @@ POINT_OF_NO_RETURN = Model(
 )
 QUEUE = Model(
     queue.QUEUE.extended("prefix-queue", limits=[("enqueue", SCAN.limits[0])]),
+    about="""
+    The fair queue keeps its order when an operation waits for all the cells under a prefix.
+
+    This is the model `queue`, whose promises it inherits, with each request limited to what a prefix can
+    cover. What is checked here is that the real queue, given prefixes, does what that model does.
+    """,
     bounds={"cells": 2, "ops": 2},
     engines=("explore",),
     code=Code(
