@@ -9,6 +9,7 @@ from latticework.proofs.model import Code, Model, Mutant, in_code
 from latticework.proofs.scope import Scope
 from latticework.runtimes.adapters.foreign import Answer
 from latticework.runtimes.adapters.transaction import MirrorTransaction
+from latticework.runtimes.adapters.validating import Validator
 from latticework.runtimes.waiting.modes import Mode
 
 MACHINE = mirror.MIRROR
@@ -45,7 +46,7 @@ async def acts_without_its_cells(tx: MirrorTransaction, mode: Mode) -> None:
     tx.holds = True
 
 
-@in_code(MirrorTransaction, "_require_fresh")
+@in_code(Validator, "_require_fresh")
 def searches_only_once(tx: MirrorTransaction, answer: Answer) -> None:
     """an item that has entered the result of a search is no conflict"""
     tx._validate(*tx._store.look(tx._reads))

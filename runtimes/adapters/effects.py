@@ -117,8 +117,6 @@ class CallTransaction(GuardedTransaction):
     async def _flush(self, mode: Mode) -> None:
         stored = False
         try:
-            if not self._irrevocable:
-                await self._take(mode, set())
             await self._deliver(mode)
             stored = True
         except (StalePremise, StaleRead) as stale:

@@ -4,50 +4,28 @@ from collections.abc import Callable, Collection
 from functools import partial
 from typing import Any
 
-from latticework.runtimes.adapters import runs
-from latticework.runtimes.adapters.foreign import Answer, Items, Search, digests_of, values_of
+from latticework.runtimes.adapters.foreign import Answer, Items, digests_of, values_of
 from latticework.runtimes.adapters.mirror import Mirror
 from latticework.runtimes.adapters.premises import premises_on
-from latticework.runtimes.adapters.reading import Query, Reader
-from latticework.runtimes.adapters.runs import Notes, Standpoint
+from latticework.runtimes.adapters.reading import Query
+from latticework.runtimes.adapters.runs import Standpoint
+from latticework.runtimes.adapters.validating import Validator
 from latticework.runtimes.core import overlaps
 from latticework.runtimes.engine.draft import Status
 from latticework.runtimes.engine.leases import CLAIMS, Lease
 from latticework.runtimes.engine.retrying import retry
 from latticework.runtimes.engine.scope import Scope
-from latticework.runtimes.errors import Conflict, Locked, Phantom, StaleRead
-from latticework.runtimes.recording.values import as_json
-from latticework.runtimes.records import Entry, Head, Versions
-from latticework.runtimes.values import decode
+from latticework.runtimes.errors import Conflict, Locked
+from latticework.runtimes.records import Entry, Head
 from latticework.runtimes.waiting.modes import Blocking, Mode, complete
-from latticework.spec.immutable import EMPTY, replace
+from latticework.spec.immutable import replace
 
 
-class StaleRun(StaleRead):
-    """An earlier part of the run made the read, so running this part again would not help."""
-
-    attempts = 1
-    is_replayed = False
-
-    def __str__(self) -> str:
-        cure = (
-            "A result that was made of the old one is being replayed, so start a new run."
-            if self.is_replayed
-            else "Read it again where it is put, or start a new run."
-        )
-        return f"This run looked for {self.cell!r} earlier, and {self.writer} has changed it since. {cure}"
-
-
-class MirrorTransaction(Reader):
+class MirrorTransaction(Validator):
     """As it is, it validates nothing of its own: it serves one get or put that is not guarded."""
 
-    holds = False  # an effect has begun, so it takes what it reads
-    refuses_stale_runs = True
     _called: tuple[str, ...] = ()
     _announced: tuple[str, ...] = ()  # the cells that it is about to write to the store
-    _relied: Versions = EMPTY  # the premises of the tool call that it is part of
-    _earlier: Notes = EMPTY  # what its run saw, of all that it rests on
-    _behind_replays: Collection[str] = ()  # those of these that it is too late to read again
 
     async def get(
         self, mode: Mode, query: Query, cells: Collection[str] = (), prefixes: tuple[str, ...] = ()
@@ -136,6 +114,14 @@ class MirrorTransaction(Reader):
             for recording in list(self.mirror.recordings):
                 recording.wrote(self.mirror.epoch, values_of(stored))
 
+    def _seal(self, held_for: Collection[str], answer: Answer) -> None:
+        """Validates against what the store has just said."""
+        if self.puts.keys() != held_for:  # work that it did not wait for has made a put meanwhile
+            self._announced = tuple(self.puts)
+            self._pass_the_point_of_no_return()
+        self._require_fresh(answer)
+        self.sealed = True
+
     # Holding
 
     async def _take(self, mode: Mode, names: set[str]) -> None:
@@ -144,11 +130,16 @@ class MirrorTransaction(Reader):
                 self._require_open()
                 self._require_lease().take(names)
 
-        if not self._irrevocable:
-            await self._become_irrevocable(mode, may_queue=True)
+        await self._go_on_record(mode)
         await self._patiently(mode, names, mode.step, take)
 
+    async def _go_on_record(self, mode: Mode) -> None:
+        """Its effect began before it had touched anything. This step takes nothing, so it cannot lose."""
+        if self.holds and not self._irrevocable:
+            await mode.step(self._pass_the_point_of_no_return)
+
     async def _hold(self, mode: Mode) -> None:
+        await self._go_on_record(mode)
         validates = self._mechanisms.validates_writers
         try:
             await self._become_irrevocable(mode, may_queue=validates)
@@ -161,137 +152,20 @@ class MirrorTransaction(Reader):
             await self._become_irrevocable(mode, may_queue=False)
 
     def _to_take(self) -> set[str]:
+        if self.holds and not self._irrevocable:
+            return set()
         names = {*self.touched(), *self._relied, *self._earlier}
         return self._lines_for(names, overlaps.prefixes_in(names))
 
     def _on_record(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """Its effects are its puts, and are named by their cells, so that readers can wait for them."""
-        return self._announced, ()
-
-    # Validating
-
-    def _recall(self, written: Collection[str]) -> None:
-        """Gathers what it rests on besides its own reads: for these puts, or with none, for an effect."""
-        if self.premises and (written or not self.premises.is_read_only):
-            self._relied = self.premises.relied_on(written, self._reads)
-        if standpoint := self.standpoint:
-            read = {*self._reads, *(overlaps.line_of(each.prefix) for each in self.searched)}
-            notes = standpoint.earlier(written, read) if written else {}
-            if self.premises and not (self.premises.is_read_only or self.holds):
-                notes |= standpoint.searched_by_the_model()
-            if standpoint.run.replayed and (written or self.is_guarded):
-                replayed = standpoint.behind_replays()
-                notes, self._behind_replays = notes | replayed, replayed
-            if not self.mirror.recordings:
-                notes = {name: note for name, note in notes.items() if self._refuses(note)}
-            self._earlier = notes
-
-    def _refuses(self, note: runs.Note) -> bool:
-        return self.refuses_stale_runs and (self.is_guarded or note.is_guarded)
-
-    def _to_ask(self) -> tuple[set[str], list[Search]]:
-        cells, searches = {*self._reads, *self._relied}, list(self.searched)
-        for name, note in self._earlier.items():
-            if note.search:
-                searches.append(note.search)
-            else:
-                cells.add(name)
-        return cells, searches
-
-    async def _ask_again(self, mode: Mode, written: Collection[str], accept: Any) -> None:
-        """Asking the store, rather than trusting the mirror, shows writers that go past it."""
-        (cells, asked), recordings = self._to_ask(), self.mirror.recordings
-        if recordings:
-            cells.update(written)
-        began = [(each, each.clock) for each in recordings] if recordings else []
-        answers: list[Answer] = []
-
-        def accept_and_keep(answer: Answer) -> None:
-            answers.append(answer)
-            accept(answer)
-
-        query = partial(self._ask, mode, cells, asked)
-        try:
-            await self._look(mode, query, accept_and_keep, tuple(search.prefix for search in asked))
-        except StaleRead as stale:
-            raise await self._with_values(mode, stale) from None
-        finally:
-            for recording, time in began if answers else ():
-                recording.noticed(self.mirror.epoch, values_of(answers[0].items), time)
-        if began:
-            await self._tell_what_it_rests_on(mode, answers[0])
-
-    def _seal(self, held_for: Collection[str], answer: Answer) -> None:
-        """Validates against what the store has just said."""
-        if self.puts.keys() != held_for:  # work that it did not wait for has made a put meanwhile
-            self._announced = tuple(self.puts)
-            self._pass_the_point_of_no_return()
-        self._require_fresh(answer)
-        self.sealed = True
-
-    def _require_fresh(self, answer: Answer) -> None:
-        if self._irrevocable:
-            self._require_lease()
-        self._validate(*self._store.look(self._reads))
-        mechanisms = self._mechanisms
-        if mechanisms.validates_writers if self.puts else mechanisms.validates_readers:
-            for search, again in zip(self.searched, answer.searches, strict=False):
-                if again.found != search.found:
-                    raise self._phantom(search, again, answer.items)
-        for name, note, cells in self._outdated(answer) if self._earlier else ():
-            if cells and self._refuses(note):
-                raise self._stale_run(cells[0], note, name in self._behind_replays, answer.items)
-
-    def _outdated(self, answer: Answer) -> list[tuple[str, runs.Note, list[str]]]:
-        """Each note of its run, with the cells that have changed or appeared since."""
-        again = iter(answer.searches[len(self.searched) :])
-        current = self._store.look(answer.items)[1]
-        return [
-            (name, note, runs.entered(note, next(again), self._store))
-            if note.search
-            else (name, note, [name] * (current[name].changes != note.changes))
-            for name, note in self._earlier.items()
-        ]
-
-    def _phantom(self, search: Search, again: Search, items: Items) -> StaleRead:
-        cell = min(again.found - search.found or search.found - again.found)
-        writer = self._store.look([cell])[1][cell].agent or "another"
-        value = as_json(values_of(items).get(cell)) if search.of_cells else cell in again.found or None
-        return Phantom(search.prefix, cell, value, writer, False)
-
-    def _stale_run(self, cell: str, note: runs.Note, is_replayed: bool, items: Items) -> Conflict:
-        if self.premises:
-            return self.premises.appeared(cell) if note.search else self.premises.changed(cell)
-        writer = self._store.look([cell])[1][cell].agent
-        stale = StaleRun(cell, None, as_json(values_of(items).get(cell)), writer)
-        stale.is_replayed = is_replayed
-        return stale
-
-    def _validate(self, head: Head, current: Versions) -> None:
-        if self._relied and self.premises:
-            self.premises.require_fresh(self._relied, self._store.look(self._relied)[1])
-        super()._validate(head, current)
+        return () if self.holds and not self._irrevocable else self._announced, ()
 
     def _may_be_stale(self, head: Head) -> bool:
         """Once the store has the puts they stand, even if someone has written past the mirror meanwhile."""
         return not self.sealed
 
-    # Telling
-
-    async def _tell_what_it_rests_on(self, mode: Mode, answer: Answer) -> None:
-        epoch, notes = self.mirror.epoch, self._earlier
-        outdated = await mode.step(partial(self._outdated, answer))
-        seen = {cell: version.value for cell, version in self._reads.items()}
-        seen |= {cell: note.value for cell, note in notes.items() if not note.search}
-        confirmed = zip(self.searched, answer.searches, strict=False)
-        listed = [old.prefix for old, new in confirmed if old.is_listing and old.found == new.found]
-        for recording in list(self.mirror.recordings):
-            recording.recalled(epoch, {cell: decode(seen[cell]) for cell in seen}, self._behind_replays)
-            if listed:
-                recording.saw(epoch, {}, listed)
-            for _, note, cells in outdated:
-                if note.search and cells:
-                    recording.missed(epoch, note.search.prefix, cells)
+    # The end
 
     def _on_commit(self, entry: Entry) -> None:
         self.mirror.drop_log()

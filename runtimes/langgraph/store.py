@@ -68,7 +68,7 @@ class WatchedStore(BaseStore):
         answers = iter(await self._read(mode, mirror, reads, tx) if reads else ())
         if len(reads) < len(ops):
             puts = {cell_of(op.namespace, op.key): _own_put(op) for op in ops if isinstance(op, PutOp)}
-            if tx and tx.keeps_puts and (guarded_at := GUARDED_AT.get()):
+            if tx and tx.keeps_puts and (guarded_at := GUARDED_AT.get()) and guarded_at.checkpointer:
                 _require_repeatable(guarded_at)
             if not (tx and await tx.accept(mode, puts)):
                 task = Task.of(current_config())

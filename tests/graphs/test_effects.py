@@ -254,6 +254,29 @@ def test_a_guarded_tool_may_not_keep_the_puts_of_a_checkpointed_subgraph(store):
         invoke("sync", app, (), THREAD)
 
 
+def test_a_first_put_after_the_effect_waits_for_a_holder_even_inside_a_subagent(store):
+    has_read, is_putting = threading.Event(), threading.Event()
+
+    def hold():
+        """Hold."""
+        store.get(NS, "doc"), has_read.set(), is_putting.wait(LONG), time.sleep(0.05)
+
+    def write():
+        """Write."""
+        has_read.wait(LONG), is_putting.set(), store.put(NS, "doc", {})
+
+    def run(function):
+        model = scripted([(function.__name__, {})])
+        return answers(invoke("sync", agent("create_agent", model, [function], ToolGuard(), store=store)))[0]
+
+    def delegate():
+        """Delegate."""
+        return run(write)
+
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(run, (hold, delegate))) == ["null", "null"]
+
+
 def test_where_no_effect_was_seen_they_are_unchecked(store):
     recorder = Recorder()
     recorder.watch(parallel({"node": lambda state: store.put(NS, "n", {})}, store=store)).invoke({})
