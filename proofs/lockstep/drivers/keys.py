@@ -11,10 +11,12 @@ from latticework.models.outbox.keys import GatedKeys
 from latticework.proofs.lockstep.driver import Driver
 from latticework.runtimes.core.keys import Keyed, standing
 from latticework.runtimes.engine.keys import KEYS
+from latticework.runtimes.engine.leases import CLAIMS
 from latticework.runtimes.engine.transaction import Transaction
 from latticework.runtimes.errors import Conflict, KeyInDoubt
 from latticework.runtimes.gated import GatedRuntime, GatedTransaction, Unsettled, recovery, retraction
 from latticework.runtimes.gated.outbox import RETRACTING, by_id
+from latticework.runtimes.records import Claim
 from latticework.runtimes.runtime import Runtime
 from latticework.runtimes.waiting.modes import Blocking, complete
 from latticework.spec.errors import UsageError
@@ -138,12 +140,13 @@ class KeysDriver(Driver):
 
     def abstract(self) -> Keys:
         records = {int(record.agent): record for _, record in self.runtime.store.scan(KEYS, kind=Keyed)}
+        claims = [claim for _, claim in self.runtime.store.scan(CLAIMS, kind=Claim)]
         listed = {int(effect.agent) for effect in self.runtime.unfinished_effects()}
         assert listed == {op for op in records if not records[op].happened}, "each open call is listed"
         return replace(
             self.world,
             holders=frozenset(records),
-            logged=_logged(self.runtime),
+            logged=_logged(self.runtime) | {int(claim.agent) for claim in claims if claim.effect_keys},
             leased=frozenset(op for op in records if standing(records[op], NOW) == "taken"),
             answered=frozenset(op for op in records if records[op].happened),
         )
