@@ -5,6 +5,7 @@ from latticework.models.outbox.state import UNDOABLE, Outboxes
 from latticework.models.protocols.gated import Gating
 from latticework.models.state import State
 from latticework.spec.immutable import EMPTY, Map
+from latticework.spec.sorts import agent_name
 
 
 def as_gated(s: Outboxes) -> Gating:
@@ -24,7 +25,7 @@ def in_gated(s: Outboxes, taken: Step) -> list[Step]:
     op, effect = taken.args["op"], taken.args["effect"]
     match taken.action:
         case "begin":
-            return [step("begin", op=op, agent=f"a{op + 1}", cells=frozenset(), tool=None, replica=None)]
+            return [step("begin", op=op, agent=agent_name(op), cells=frozenset(), tool=None, replica=None)]
         case "issue":
             actions = ("declare", "issue") if taken.args["kind"] in UNDOABLE else ("issue",)
             return [step(action, op=op, effect=effect) for action in actions]

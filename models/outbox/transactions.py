@@ -20,12 +20,12 @@ from latticework.models.outbox.state import (
     parked,
 )
 from latticework.spec.immutable import EMPTY, replace
-from latticework.spec.sorts import Bounds, OpId, Position
+from latticework.spec.sorts import Bounds, OpId, Position, agent_name
 
 
 def begin(s: Outboxes, op: OpId, resource: Resource, rival: OpId | None) -> Outboxes:
     """Operation {op} takes the next epoch and reserves {resource}[, as a rival of operation {rival}]."""
-    begun: Any = operations.begin(s, op, f"a{op + 1}", frozenset(), None, None)  # type: ignore[operator]
+    begun: Any = operations.begin(s, op, agent_name(op), frozenset(), None, None)  # type: ignore[operator]
     return replace(  # type: ignore[no-any-return]
         begun,
         phase=s.phase | {op: "executing"},

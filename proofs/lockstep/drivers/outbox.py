@@ -19,6 +19,7 @@ from latticework.runtimes.values import encode
 from latticework.spec.errors import UsageError
 from latticework.spec.immutable import Map, replace
 from latticework.spec.operation import Operation
+from latticework.spec.sorts import agent_name
 
 # By action, the guards whose refusals the runtime must make too. The others are about the world, or timing.
 _TRIED = {
@@ -83,7 +84,7 @@ class OutboxDriver(Driver):
     # The agent
 
     def begin(self, op: int, resource: str, rival: int | None) -> None:
-        tx = self.runtime.branch(f"a{op + 1}", 1)[0]
+        tx = self.runtime.branch(agent_name(op), 1)[0]
         if rival is not None and (race := self.txs[rival]._race):
             tx._race = race
             race.branches.append(tx)
