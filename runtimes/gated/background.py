@@ -138,11 +138,11 @@ class Background:
 
     def _start_on(self, jobs: list[Job]) -> None:
         if jobs:
-            working = threading.Thread(
+            # It is known before it starts, or `stop` could miss a call that has begun.
+            self._working = threading.Thread(
                 target=self.work, args=(jobs,), name="latticework-effects", daemon=True
             )
-            working.start()
-            self._working = working
+            self._working.start()
 
     def _can_finish(self, engine: GatedEngine, ledger: Ledger) -> bool:
         """It has the tool that is next, and somewhere to run all that it has."""

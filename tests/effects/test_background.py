@@ -152,6 +152,25 @@ def test_closing_lets_the_call_under_way_end_and_leaves_no_doubt(world, in_a_loo
     assert (world.log, world.unfinished()) == (["mail ada"], [("mail", "not sent")])
 
 
+def test_closing_waits_for_a_call_that_has_only_just_begun(world, monkeypatch):
+    die_after_the_commit(world, "mail ada")
+    start, called, closed = threading.Thread.start, threading.Event(), threading.Event()
+
+    def start_and_stall(thread):
+        start(thread)
+        if thread.name == "latticework-effects":
+            closed.wait(30)
+
+    monkeypatch.setattr(threading.Thread, "start", start_and_stall)
+    world.faults = {"mail": [lambda: (called.set(), runtime.background.stopped.wait(30), time.sleep(0.05))]}
+    runtime = Runtime("gated", world.url, lease=4)
+    world.declare_on(runtime)
+    assert called.wait(30)
+    runtime.close()
+    assert (world.log, world.unfinished()) == (["mail ada"], [])
+    closed.set()
+
+
 def test_the_thread_does_not_keep_its_runtime(world):
     runtime = Runtime("gated", world.url)
     stopped, kept = runtime.background.stopped, weakref.ref(runtime)
