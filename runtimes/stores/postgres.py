@@ -56,6 +56,12 @@ _HIDDEN = r"""
     SELECT quote_ident(nspname) FROM pg_namespace n JOIN pg_class ON relnamespace = n.oid
     WHERE relname = 'latticework_head' AND NOT has_schema_privilege(n.oid, 'USAGE')
     AND quote_ident(nspname) = ANY(regexp_split_to_array(current_setting('search_path'), '\s*,\s*'))"""
+# The default search path begins with "$user", so it shows each role another schema.
+_OF_ANOTHER_ROLE = """
+    SELECT quote_ident(nspname) FROM pg_namespace n JOIN pg_class ON relnamespace = n.oid
+    JOIN pg_roles ON rolname = nspname
+    WHERE relname = 'latticework_head' AND nspname != current_user
+    AND strpos(current_setting('search_path'), '$user') > 0"""
 _IDLE = pq.TransactionStatus.IDLE
 _CREATION_LOCK = int.from_bytes(b"Latt")
 
@@ -176,6 +182,12 @@ class PostgresStore(SqlStore):
             raise StoreError(
                 f"{self._place} has a store in the schema {schema}, which this role may not use. "
                 f"Nothing was changed. GRANT USAGE ON SCHEMA {schema}, or take it off the search path."
+            )
+        for (schema,) in self._query(_OF_ANOTHER_ROLE):
+            raise StoreError(
+                f"{self._place} has a store in the schema {schema}, which only the role of that name finds. "
+                f"Nothing was changed. To share it, end the URL with ?options=-csearch_path%3D{schema}. "
+                "For a separate store, name another schema there."
             )
         if self._query(_NAMED_LIKE_OURS):
             raise StoreError(

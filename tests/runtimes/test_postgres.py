@@ -140,3 +140,16 @@ def test_a_role_that_may_not_use_the_store_makes_no_other(role):
     admin.execute("REVOKE USAGE ON SCHEMA public FROM PUBLIC")
     with pytest.raises(StoreError, match="GRANT USAGE ON SCHEMA public"):
         Runtime("L4", url)
+
+
+def test_a_store_in_a_roles_own_schema_is_not_silently_doubled(postgres_url):
+    with psycopg.connect(postgres_url, autocommit=True) as admin:
+        name = f"first_{admin.info.dbname}"
+        admin.execute(f"CREATE ROLE {name} LOGIN; CREATE SCHEMA AUTHORIZATION {name}")
+    with Runtime("L4", postgres_url.replace("postgres@", f"{name}@")) as first:
+        first.run("a", increment)
+    with pytest.raises(StoreError, match=f"in the schema {name}, which only the role of that name"):
+        Runtime("L4", postgres_url)
+    for schema, n in ((name, 1), ("public", None)):
+        with Runtime("L4", f"{postgres_url}?options=-csearch_path%3D{schema}") as chosen:
+            assert chosen.get("n") == n
