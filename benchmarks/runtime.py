@@ -1,6 +1,6 @@
 """The cost of one operation at L4, a read and a write, beside unguarded baselines.
 
-python benchmarks/runtime.py [--operations 1000000] [--postgres URL]
+python benchmarks/runtime.py [--operations 100000] [--postgres URL]
 """
 
 import argparse
@@ -12,7 +12,9 @@ import tracemalloc
 from collections.abc import Callable
 from pathlib import Path
 
+import psycopg
 from langgraph.store.memory import InMemoryStore
+from places import durable_places
 
 from latticework.runtimes.engine.transaction import Transaction
 from latticework.runtimes.runtime import Runtime
@@ -29,6 +31,16 @@ def increment(tx: Transaction) -> None:
 
 def ours(runtime: Runtime) -> Step:
     return lambda: runtime.run("agent", increment)
+
+
+def by_hand(runtime: Runtime) -> Step:
+    """Without the retry loop and its scope."""
+
+    def step() -> None:
+        increment(tx := runtime.begin("agent"))
+        tx.commit()
+
+    return step
 
 
 def langgraph() -> Step:
@@ -99,28 +111,25 @@ def bytes_kept(count: int) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--operations", type=int, default=1_000_000, help="how far the history grows")
-    parser.add_argument("--postgres", metavar="URL", help="an empty database to measure as well")
+    parser.add_argument("--operations", type=int, default=100_000, help="how far the history grows")
+    parser.add_argument(
+        "--postgres", metavar="URL", help="a database to use, in place of a server of its own"
+    )
     args = parser.parse_args()
-    with tempfile.TemporaryDirectory() as name:
+    with tempfile.TemporaryDirectory() as name, durable_places(args.postgres) as places:
         folder = Path(name)
         print(
             "| Store | An operation | Baseline | Its cost | Our rate over its rate |\n|---|---|---|---|---|"
         )
         against = "get and put on LangGraph's `InMemoryStore`"
         compare("memory", ours(Runtime("L4")), against, langgraph(), 1000, time.process_time)
+        compare("memory, by hand", by_hand(Runtime("L4")), "the same", langgraph(), 1000, time.process_time)
         against, runtime = "one-row `BEGIN IMMEDIATE … COMMIT`", Runtime("L4", f"sqlite:///{folder}/ours.db")
         compare("SQLite", ours(runtime), against, bare_sqlite(folder / "bare.db"), 200, time.perf_counter)
-        if args.postgres:
-            import psycopg
-
-            step, baseline = (
-                ours(Runtime("L4", args.postgres)),
-                psycopg.connect(args.postgres, autocommit=True),
-            )
-            compare(
-                "PostgreSQL", step, "one-row `BEGIN … COMMIT`", bare(baseline, "BEGIN"), 50, time.perf_counter
-            )
+        if "PostgreSQL" in places:
+            with places["PostgreSQL"]() as url, Runtime("L4", url) as runtime:
+                against, baseline = "one-row `BEGIN … COMMIT`", psycopg.connect(url, autocommit=True)
+                compare("PostgreSQL", ours(runtime), against, bare(baseline, "BEGIN"), 50, time.perf_counter)
 
         columns = [f"{size:,}" for size in sizes(args.operations)]
         print(

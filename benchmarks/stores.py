@@ -13,37 +13,27 @@ import statistics
 import tempfile
 import threading
 import time
-import uuid
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import partial
+from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
+from typing import NamedTuple
+
+import psycopg
+from places import Place, durable_places
 
 from latticework import Runtime, Transaction
 
-Place = Callable[[], AbstractContextManager[str | None]]  # gives the URL of an empty store
 Worker = Callable[[str, str], Callable[[], object]]  # from a URL and a cell, one operation
 FORK = multiprocessing.get_context("fork")
 ROUNDS = 5
 
 
-@contextmanager
-def sqlite_file() -> Iterator[str]:
-    with tempfile.TemporaryDirectory() as folder:
-        yield f"sqlite:///{folder}/agents.db"
+class Cost(NamedTuple):
+    """In seconds. CPU time is that of the agents' process, without a server's."""
 
-
-@contextmanager
-def postgres_schema(url: str) -> Iterator[str]:
-    import psycopg
-
-    name = f"benchmark_{uuid.uuid4().hex}"
-    with psycopg.connect(url, autocommit=True) as connection:
-        connection.execute(f"CREATE SCHEMA {name}")
-        try:
-            yield f"{url}{'&' if '?' in url else '?'}options=-csearch_path%3D{name}"
-        finally:
-            connection.execute(f"DROP SCHEMA {name} CASCADE")
+    wall: float
+    cpu: float
+    idle_cpu: float
 
 
 async def increment(tx: Transaction) -> None:
@@ -52,8 +42,8 @@ async def increment(tx: Transaction) -> None:
     tx.write("n", n + 1)
 
 
-def crowd(place: Place, agents: int, idle: float = 0) -> tuple[float, float]:
-    """All queue before the first has its turn. Gives the seconds in all, and the CPU's share while idle."""
+def crowd(place: Place, agents: int, idle: float = 0) -> Cost:
+    """All queue before the first has its turn, and then the queue stands still for `idle` seconds."""
 
     async def main(runtime: Runtime) -> float:
         door = runtime.enqueue("door", ["n"])
@@ -61,28 +51,30 @@ def crowd(place: Place, agents: int, idle: float = 0) -> tuple[float, float]:
         await asyncio.sleep(0)
         await runtime.arun("last", lambda tx: None)  # its steps are served after they have all joined
         before = time.process_time()
-        for _ in range(int(idle)):
-            await asyncio.sleep(1)
-            door.renew()
+        await asyncio.sleep(idle)
         used = time.process_time() - before
         door.release()
         await asyncio.gather(*tasks)
-        return used / (idle or 1)
+        return used
 
     with place() as url, Runtime("L4", url) as runtime:
-        start = time.perf_counter()
-        share = asyncio.run(main(runtime))
+        wall, cpu = time.perf_counter(), time.process_time()
+        idle_cpu = asyncio.run(main(runtime))
         assert runtime.get("n") == agents
-        return time.perf_counter() - start, share
+        return Cost(time.perf_counter() - wall, time.process_time() - cpu, idle_cpu)
 
 
 def queue(places: dict[str, Place], idle: float) -> None:
-    print("| Store | 100 agents | 1,000 agents | Ratio | CPU while 1,000 wait |\n|---|---|---|---|---|")
-    for name, place in places.items():
-        rounds = [(crowd(place, 100)[0], crowd(place, 1000)[0]) for _ in range(3)]
-        few, many = map(statistics.median, zip(*rounds, strict=True))
-        share = crowd(place, 1000, idle)[1]
-        print(f"| {name} | {few:.3f} s | {many:.2f} s | {many / few:.1f} | {share:.1%} |")
+    """The queues that stand still do so side by side, each in a process."""
+    print("| Store | 100 agents | 1,000 agents | Ratio | Ratio of CPU time | CPU while 1,000 wait |")
+    print("|---|---|---|---|---|---|")
+    with FORK.Pool(len(places)) as pool:
+        still = pool.starmap(crowd, [(place, 1000, idle) for place in places.values()])
+    for (name, place), waited in zip(places.items(), still, strict=True):
+        few = Cost(*map(statistics.median, zip(*(crowd(place, 100) for _ in range(5)), strict=True)))
+        many = crowd(place, 1000)
+        ratios = f"{many.wall / few.wall:.1f} | {many.cpu / few.cpu:.1f}"
+        print(f"| {name} | {few.wall:.3f} s | {many.wall:.2f} s | {ratios} | {waited.idle_cpu / idle:.1%} |")
 
 
 def ours(runtime: Runtime, cell: str) -> Callable[[], object]:
@@ -90,8 +82,6 @@ def ours(runtime: Runtime, cell: str) -> Callable[[], object]:
 
 
 def bare(url: str, cell: str) -> Callable[[], object]:
-    import psycopg
-
     connection = psycopg.connect(url, autocommit=True)
     connection.execute("INSERT INTO counters VALUES (%s, 0) ON CONFLICT DO NOTHING", [cell])
 
@@ -103,7 +93,7 @@ def bare(url: str, cell: str) -> Callable[[], object]:
     return step
 
 
-def rate(worker: Worker, url: str, count: int, kind: type, seconds: float = 0.7) -> float:
+def rate(worker: Worker, url: str, count: int, kind: type, seconds: float = 0.4) -> float:
     """Operations a second, by so many processes or threads, each on its own cell."""
     together, counts = FORK.Barrier(count), FORK.SimpleQueue()
 
@@ -129,9 +119,7 @@ def rate(worker: Worker, url: str, count: int, kind: type, seconds: float = 0.7)
 
 def workers(place: Place) -> None:
     """In alternating rounds, so that both meet the same noise."""
-    import psycopg
-
-    print("| Workers | Operations a second | Bare transactions a second | Ratio |\n|---|---|---|---|")
+    print("\n| Workers | Operations a second | Bare transactions a second | Ratio |\n|---|---|---|---|")
     kinds = {"1 process": 1, "2 processes": 2, "4 processes": 4, "4 threads": 4}
     for name, count in kinds.items():
         kind = threading.Thread if "thread" in name else FORK.Process
@@ -163,8 +151,6 @@ def room_taken(url: str) -> str:
     if url.startswith("sqlite"):
         files = Path(url.removeprefix("sqlite:///")).parent.iterdir()
         return f"{sum(file.stat().st_size for file in files) / 1e6:.1f} MB"
-    import psycopg
-
     tables = [f"latticework_{name}" for name in ("head", "cells", "log", "records")]
     sql = "SELECT sum(pg_total_relation_size(name)) / 1e6 FROM unnest(%s::regclass[]) AS name"
     with psycopg.connect(url, autocommit=True) as connection:
@@ -175,7 +161,7 @@ def room_taken(url: str) -> str:
 
 
 def size(places: dict[str, Place]) -> None:
-    print("| Work | Store | Its size | Its export |\n|---|---|---|---|")
+    print("\n| Work | Store | Its size | Its export |\n|---|---|---|---|")
     for title, work in {"1,000 appends of 200 bytes": appends, "101 reads of 1 MB": reads}.items():
         for name, place in places.items():
             with place() as url, Runtime("L4", url) as runtime, tempfile.TemporaryDirectory() as folder:
@@ -187,19 +173,20 @@ def size(places: dict[str, Place]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help="queue, workers or size (default: all)")
-    parser.add_argument("--postgres", metavar="URL", help="a database to measure as well")
-    parser.add_argument("--idle", type=float, default=3, help="seconds for which a queue stands still")
+    parser.add_argument(
+        "--postgres", metavar="URL", help="a database to use, in place of a server of its own"
+    )
+    # Waiters renew their leases every 30 s, which a shorter wait would leave out.
+    parser.add_argument("--idle", type=float, default=33, help="seconds for which a queue stands still")
     args = parser.parse_args()
     parts = args.parts or ["queue", "workers", "size"]
-    durable: dict[str, Place] = {"SQLite": sqlite_file}
-    if args.postgres:
-        durable["PostgreSQL"] = partial(postgres_schema, args.postgres)
-    if "queue" in parts:
-        queue({"memory": nullcontext, **durable}, args.idle)
-    if "workers" in parts and args.postgres:
-        workers(durable["PostgreSQL"])
-    if "size" in parts:
-        size(durable)
+    with durable_places(args.postgres) as durable:
+        if "queue" in parts:
+            queue({"memory": nullcontext, **durable}, args.idle)
+        if "workers" in parts and "PostgreSQL" in durable:
+            workers(durable["PostgreSQL"])
+        if "size" in parts:
+            size(durable)
 
 
 if __name__ == "__main__":

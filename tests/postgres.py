@@ -40,9 +40,13 @@ def free_port():
 
 
 class Server:
-    """Use `shared_server()`, unless the test stops or restarts it."""
+    """Use `shared_server()`, unless the test stops or restarts it.
 
-    def __init__(self):
+    Tests crash processes and never the machine, so only a benchmark asks for `fsync`.
+    """
+
+    def __init__(self, fsync="off"):
+        self._fsync = fsync
         self.binaries = find_binaries()
         if self.binaries is None:
             unavailable("PostgreSQL is not installed: no initdb on PATH or under /usr/lib/postgresql")
@@ -70,7 +74,7 @@ class Server:
 
     def start(self):
         options = f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories=''"
-        options += " -c fsync=off"  # tests crash processes, never the machine
+        options += f" -c fsync={self._fsync}"
         self._run("pg_ctl", "-w", "-l", self.folder / "log", "-o", options, "start")
 
     def stop(self):
