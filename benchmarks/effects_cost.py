@@ -11,8 +11,8 @@ from latticework import Runtime
 ROUNDS, COMMITS = 31, 20
 
 
-def send(to):
-    """Costs nothing, so that the runtime's share shows."""
+async def send(to):
+    """Costs nothing and needs no thread, so that the runtime's share shows."""
 
 
 async def cost(runtime):

@@ -1,6 +1,7 @@
 """The cost of a scan among other cells, and of a commit at L5 among effects that it does not supersede."""
 
 import argparse
+import itertools
 import statistics
 import tempfile
 import time
@@ -47,28 +48,34 @@ def write(tx):
     tx.write("n", (tx.read("n") or 0) + 1)
 
 
+def column(urls, cells, effects):
+    names = [f"booking/{n}" for n in range(LISTED)]
+    few, many = with_cells(next(urls), 0), with_cells(next(urls), cells)
+    by_name, scan = (lambda tx: tx.read_many(names)), (lambda tx: tx.scan("booking/"))
+    reading = medians([(few, by_name), (few, scan), (many, scan)])
+    cases = [("L4", 1), ("L5", 1), ("L5", effects)]
+    return reading + medians([(with_effects(level, next(urls), n), write) for level, n in cases])
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cells", type=int, default=100_000)
     parser.add_argument("--effects", type=int, default=10_000)
     asked = parser.parse_args()
-    names = [f"booking/{n}" for n in range(LISTED)]
+    rows = (
+        f"{LISTED} cells read by name (baseline)",
+        "The same by a scan",
+        f"The same scan among {asked.cells:,} other cells",
+        "A commit of two cells at L4 (baseline)",
+        "The same at L5, with one effect resting on a value that it writes again",
+        f"The same with {asked.effects:,} such effects",
+    )
     with tempfile.TemporaryDirectory() as folder:
-        for store in ("memory", "sqlite"):
-            urls = (None if store == "memory" else f"sqlite:///{folder}/{n}.db" for n in range(5))
-            few, many = with_cells(next(urls), 0), with_cells(next(urls), asked.cells)
-            by_name, scan = (lambda tx: tx.read_many(names)), (lambda tx: tx.scan("booking/"))
-            named, alone, among = medians([(few, by_name), (few, scan), (many, scan)])
-            print(
-                f"{store}: {LISTED} cells by name {named:.0f} µs, by scan {alone:.0f} µs, "
-                f"among {asked.cells:,} others {among:.0f} µs"
-            )
-            cases = [("L4", 1), ("L5", 1), ("L5", asked.effects)]
-            plain, one, all = medians([(with_effects(level, next(urls), n), write) for level, n in cases])
-            print(
-                f"{store}: a commit at L4 {plain:.0f} µs, at L5 with one effect {one:.0f} µs, "
-                f"with {asked.effects:,} {all:.0f} µs"
-            )
+        stores = itertools.repeat(None), (f"sqlite:///{folder}/{n}.db" for n in itertools.count())
+        columns = [column(urls, asked.cells, asked.effects) for urls in stores]
+    print("| Operation | Memory | SQLite |\n|---|--:|--:|")
+    for row, memory, sqlite in zip(rows, *columns, strict=True):
+        print(f"| {row} | {memory:,.0f} µs | {sqlite:,.0f} µs |")
 
 
 if __name__ == "__main__":

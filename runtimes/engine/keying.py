@@ -36,7 +36,11 @@ class KeyedCall:
 
 
 class Keying:
-    """A tool's `key=`: a template over its arguments, or a function of those that it names."""
+    """A tool's `key=`: a template over its arguments, or a function of those that it names.
+
+    A template such as "mail/{user[id]}/{day}" takes strings, numbers, UUIDs, dates, paths and enums of these.
+    17, 17.0 and "17" are one key. Anything else, None and "" included, is refused before the call.
+    """
 
     def __init__(self, name: str, function: Callable[..., Any], key: Key, refusals: Refusals = ()) -> None:
         self.name, self.key, self.refusals = name, key, refusals

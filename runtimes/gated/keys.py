@@ -1,6 +1,10 @@
 """Effect keys under `gated`. A key is taken when its effect is issued, and its record follows the ledger.
 
 So a second caller waits for the first one's whole transaction, which may yet undo or drop the effect.
+It gets the result in the same form, as a `Held` if its call would have been held, and retracting the first
+takes the second along. Of two that wait for each other one is undone and retried, and never one that is past
+a pivot if the other is not. Branches can all hold back an effect with one key, but only one can make a
+reversible call with it.
 """
 
 from collections.abc import Callable, Collection, Mapping

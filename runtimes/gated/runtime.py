@@ -27,6 +27,7 @@ class GatedRuntime(GatedEngine, Runtime):
     """`tries` is how often one call of a tool or a compensation is tried before it is reported.
 
     With `recovers`, it finishes in the background what dead workers left, as far as it has their tools.
+    That takes a durable store and real time: in memory, or with a `clock` of your own, call `recover`.
     """
 
     def __init__(
