@@ -71,7 +71,8 @@ def queue(places: dict[str, Place], idle: float) -> None:
     with FORK.Pool(len(places)) as pool:
         still = pool.starmap(crowd, [(place, 1000, idle) for place in places.values()])
     for (name, place), waited in zip(places.items(), still, strict=True):
-        few = Cost(*map(statistics.median, zip(*(crowd(place, 100) for _ in range(5)), strict=True)))
+        # As many agents in all, so that both meet the garbage collector alike.
+        few = Cost(*map(statistics.mean, zip(*(crowd(place, 100) for _ in range(10)), strict=True)))
         many = crowd(place, 1000)
         ratios = f"{many.wall / few.wall:.1f} | {many.cpu / few.cpu:.1f}"
         print(f"| {name} | {few.wall:.3f} s | {many.wall:.2f} s | {ratios} | {waited.idle_cpu / idle:.1%} |")
@@ -160,14 +161,23 @@ def room_taken(url: str) -> str:
     return f"{live:.1f} MB, and {with_dead_rows:.1f} MB before a vacuum"
 
 
+def exported(url: str) -> str:
+    with Runtime("L4", url) as runtime, tempfile.TemporaryDirectory() as folder:
+        runtime.export(export := Path(folder, "run.jsonl"))
+        return f"{export.stat().st_size / 1e6:.0f} MB"
+
+
 def size(places: dict[str, Place]) -> None:
-    print("\n| Work | Store | Its size | Its export |\n|---|---|---|---|")
+    """An export is the baseline, as it copies every value whole."""
+    print(f"\n| Work | {' | '.join(places)} | Its export |\n|---|---|{'---|' * len(places)}")
     for title, work in {"1,000 appends of 200 bytes": appends, "101 reads of 1 MB": reads}.items():
-        for name, place in places.items():
-            with place() as url, Runtime("L4", url) as runtime, tempfile.TemporaryDirectory() as folder:
+        sizes, baseline = [], ""
+        for place in places.values():
+            with place() as url, Runtime("L4", url) as runtime:
                 work(runtime, random.Random(0))
-                runtime.export(export := Path(folder, "run.jsonl"))
-                print(f"| {title} | {name} | {room_taken(url)} | {export.stat().st_size / 1e6:.0f} MB |")
+                sizes.append(room_taken(url))
+                baseline = baseline or exported(url)
+        print(f"| {title} | {' | '.join(sizes)} | {baseline} |")
 
 
 def main() -> None:
