@@ -372,13 +372,13 @@ def test_a_long_chain_keeps_direct_predecessors_and_retracts_without_recursion()
     assert (len(runtime.retract(2)), runtime.get("n")) == (1499, 1)
 
 
-def test_an_export_is_a_trace_that_lacks_only_replicas_and_bases(make, tmp_path):
+def test_an_export_is_a_trace_that_lacks_only_bases(make, tmp_path):
     runtime = make()
     put(runtime, a={"é": [1]})
     copy(runtime, "a", "b")
     runtime.export(tmp_path / "run.jsonl")
     report = check(tmp_path / "run.jsonl")
     statuses = {name: each.status for name, each in report.anomalies.items() if each.status != "absent"}
-    assert statuses == {"A4": "unchecked", "A7": "unchecked"}
+    assert statuses == {"A7": "unchecked"}
     with pytest.raises(FileNotFoundError, match=r"missing.run\.jsonl"):
         runtime.export(tmp_path / "missing" / "run.jsonl")
