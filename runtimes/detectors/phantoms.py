@@ -8,7 +8,7 @@ from bisect import bisect_left
 
 import numpy as np
 
-from latticework.runtimes.detectors.arrays import NULL, Ints, ints, joined, major, minor, spread, where
+from latticework.runtimes.detectors.arrays import NULL, Bools, Ints, ints, joined, major, minor, spread, where
 from latticework.runtimes.detectors.blame import Blame, on_table
 from latticework.runtimes.detectors.table import Accesses, Table
 
@@ -23,19 +23,21 @@ def phantom_read(table: Table) -> Blame:
     covered = _covered(table, np.unique(searches.code))
     puts, found = _by_prefix(writes, *covered), _by_prefix(table.reads, *covered)
 
-    def has_phantom(some: Ints, start: Ints) -> Ints:
+    def has_phantom(some: Ints, start: Ints) -> Bools:
         """Whether each of those searches has one from that row of `puts` to the end of its window."""
         prefix, i, first = searches.code[some], searches.op[some], puts[start]
         owner, rows = spread(found.before(prefix, i), found.before(prefix, i + 1))
         cell = found.value[rows]
         since = writes.before(cell, first.op[owner] + (cell < first.value[owner]))
         seen = writes.before(cell, table.earlier[i][owner]) - since
-        return end[some] - start > np.bincount(owner, seen, len(some))
+        unexplained: Bools = end[some] - start > np.bincount(owner, seen, len(some))
+        return unexplained
 
     start, end = (puts.before(searches.code, each[searches.op]) for each in (table.visible, table.earlier))
     some = where(start < end)
     some = some[has_phantom(some, start[some])]
-    low, high = start[some], end[some]
+    high = end[some]
+    low = np.where(has_phantom(some, high - 1), high - 1, start[some])  # most often it is the very last
     while len(wide := where(high - low > 1)):  # bisects for the last phantom of each
         middle = (low[wide] + high[wide]) // 2
         later = has_phantom(some[wide], middle)

@@ -137,8 +137,8 @@ class Table:
     @cached_property
     def out(self) -> Bools:
         """Whether an effect of each has reached the world, and has not been undone."""
-        co, out = self.items("co"), np.zeros(len(self), bool)
-        out[co.op[self.items("compensated").count(co) == 0]] = True
+        co, undone, out = self.items("co"), self.items("compensated"), np.zeros(len(self), bool)
+        out[co.op[undone.count(co) == 0] if len(undone.op) else co.op] = True
         return out
 
     @cached_property
