@@ -15,6 +15,14 @@ class Place(NamedTuple):
         return f"{self.path}:{self.line}"
 
 
+class Loose(NamedTuple):
+    """When an operation may have committed."""
+
+    start: int
+    end: int
+    unsure_until: int = -(2**63)  # of the commits up to then, it is not known which its reads came after
+
+
 @dataclass(frozen=True)
 class Assembled:
     name: str
@@ -23,6 +31,5 @@ class Assembled:
     timestamps: bool  # the times are nanoseconds since 1970
     warnings: tuple[str, ...] = ()
     doubts: tuple[str, ...] = ()
-    # By record, from when to when it may have committed, if no tie can say that its order is unknown.
-    loose: Mapping[int, tuple[int, int]] = EMPTY
+    loose: Mapping[int, Loose] = EMPTY  # by record, if no tie can say that its order is unknown
     overlap: bool = False  # commits tie because they overlap, and not because the clock is coarse

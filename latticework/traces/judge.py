@@ -32,6 +32,7 @@ MOST_ALIKE = 4  # effects
 MOST_INVOLVED = 5  # agents, cells, or lines of one tie
 MOST_TIES = 3
 
+OF_CELLS = {"read_values", "write_values"}
 EITHER_WAY = " Commits tie here, and the other order has this anomaly too."
 
 
@@ -44,7 +45,7 @@ def judge(
         slowly = "" if name in catalogue.detectors else ", by its definition (a detector would be faster)"
         progress(f"looking for {name} in {len(table):,} operations{slowly}")
         seen = _sought(anomaly, catalogue.detectors.get(name), table, ties)
-        if trace.assembled and trace.assembled.loose and compares_commits(anomaly):
+        if trace.assembled and trace.assembled.loose and fields_used(anomaly) & OF_CELLS:
             seen = loosened(seen, table, trace.assembled.loose)
         reports[name] = _report(anomaly, seen, trace, shown)
     progress("deciding which level it meets")

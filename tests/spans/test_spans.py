@@ -25,6 +25,10 @@ writes = "note/{key}"
 value = "{value}"
 [tools.edit_note]
 writes = "note/{key}"
+[tools.swap_note]
+reads = "note/{key}"
+writes = "note/{key}"
+value = "{value}"
 [tools.refund]
 effect = "refund/{order}"
 [tools.weather]
@@ -218,13 +222,35 @@ def test_bad_spans():
         checked(RACE[0] | {"attributes": []})
 
 
-def real_run(rng):
-    """Spans around the true moments of a run, and the operations that really happened."""
-    memory, known, spans, ops = {"m": "0", "n": "0"}, {}, [], []
+def test_two_reads_on_either_side_of_overlapping_writes_are_not_stale():
+    writes = write("a", 1, 2, "a"), write("b", 0, 9, "b")
+    report = checked(*writes, read("c", 4, 5, "a"), read("d", 10, 11, "b"))
+    assert report.anomalies["stale-read"].status == "unchecked"
+
+
+def test_a_write_that_overlaps_the_one_that_was_read_may_be_lost():
+    report = checked(
+        write("a", 0, 6, "a"), read("c", 1, 2, "a"), write("b", 5, 7, "b"), write("c", 8, 9, "c")
+    )
+    assert report.anomalies["lost-update"].status == "unchecked"
+
+
+def test_a_read_of_unknown_order_still_misses_a_later_write():
+    unsure = span("a", 0, 3, "edit_note", key="n"), read("c", 1, 2, "?")
+    assert checked(*unsure, write("b", 4, 5, "b"), write("c", 6, 7, "c")).found == ("A1", "lost-update")
+
+
+def test_the_result_of_a_call_that_also_writes_is_not_what_it_read():
+    assert checked(*(span("a", t, t + 1, "swap_note", key="n", value=t % 4) for t in (0, 2, 4))).found == ()
+
+
+def real_run(rng, tool):
+    """Spans around the true moments of a run, and the anomalies that really happened."""
+    memory, known, spans, happened = {"m": "0", "n": "0"}, {}, [], set()
     steps = [agent for agent in "abc" for _ in range(rng.randint(1, 3))]
     rng.shuffle(steps)
     for number, agent in enumerate(steps):
-        now, key, own = 100 * (number + 1), rng.choice("mn"), known.setdefault(agent, {})
+        now, key, own = 100 * (number + 1), rng.choice("mnn"), known.setdefault(agent, {})
         others = [100 * (n + 1) for n, each in enumerate(steps) if each == agent]
         before = max([(t + now) // 2 + 1 for t in others if t < now], default=0)
         after = min([(t + now) // 2 - 1 for t in others if t > now], default=now + 400)
@@ -233,22 +259,23 @@ def real_run(rng):
             own[key] = memory[key]
             spans.append(read(agent, start, end, memory[key], key))
         else:
-            ops.append({cell for cell in own if own[cell] != memory[cell]})
-            ops[-1] = (bool(ops[-1]), key in ops[-1])
+            stale = {cell for cell in own if own[cell] != memory[cell]}
+            happened |= {"A1", "lost-update"} if key in stale else {"A1"} if stale else set()
             memory[key] = f"v{number}"
             own |= {key: memory[key]} if key in own else {}
-            spans.append(write(agent, start, end, memory[key], key))
-    return spans, {"A1": any(stale for stale, _ in ops), "lost-update": any(lost for _, lost in ops)}
+            spans.append(span(agent, start, end, tool, key=key, value=memory[key]))
+    return spans, happened
 
 
-def test_no_verdict_contradicts_what_really_happened():
+@pytest.mark.parametrize("tool", ["write_note", "edit_note"])
+def test_no_verdict_contradicts_what_really_happened(tool):
     rng, statuses = random.Random(0), set()
-    for _ in range(400):
-        spans, happened = real_run(rng)
+    for _ in range(150):
+        spans, happened = real_run(rng, tool)
         report = checked(*spans)
-        assert not report.doubts and "stale-read" not in report.found, spans
-        for name, did in happened.items():
+        assert not report.doubts, spans
+        for name in "A1", "lost-update", "stale-read", "residue":
             status = report.anomalies[name].status
-            assert status != ("absent" if did else "found"), (name, spans)
+            assert status != ("absent" if name in happened else "found"), (name, spans)
             statuses.add((name, status))
-    assert len(statuses) == 6
+    assert len(statuses) == 10

@@ -19,6 +19,7 @@ def test_runs_of_real_agents(folder, cascades):
     survey = check_all(TRACES / "published" / folder)
     statuses = [each.anomalies["A3"].status for each in survey.traces]
     assert (statuses.count("found"), statuses.count("absent")) == (cascades, 200 - cascades)
+    assert {name for each in survey.traces for name in each.found} <= {"A3"}
     assert not any(each.warnings for each in survey.traces)
     assert not any(anomaly.ties for each in survey.traces for anomaly in each.anomalies.values())
 
@@ -29,6 +30,7 @@ def test_runs_of_real_agents(folder, cascades):
 def test_the_older_record_shape(name, stale):
     report = check(TRACES / "published" / "pilot" / f"{name}.jsonl")
     assert [report.anomalies[each].status for each in ("A1", "A2", "A3")] == [stale, "unchecked", "unchecked"]
+    assert set(report.found) <= {"A1"}
     assert not report.warnings
 
 
@@ -46,9 +48,10 @@ def test_histories_that_tlc_labelled():
                 assert anomalies[name].status == ("found" if labelled else "absent"), case["name"]
 
 
-def test_reductions_of_bug_reports():
-    expected = json.loads((TRACES / "field" / "expected.json").read_text())
-    survey = check_all(TRACES / "field")
+@pytest.mark.parametrize("folder", ["field", "field-2"])
+def test_reductions_of_bug_reports(folder):
+    expected = json.loads((TRACES / folder / "expected.json").read_text())
+    survey = check_all(TRACES / folder)
     assert {Path(each.path).stem: set(each.found) for each in survey.traces} == {
         name: set(found) for name, found in expected.items()
     }

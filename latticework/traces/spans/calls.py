@@ -24,7 +24,7 @@ class Call(msgspec.Struct, gc=False, eq=False):
     end: int
     agent: str = ""  # one for each run
     reads: tuple[str, ...] = ()
-    result: Hashable = UNKNOWN  # of the cell, if it read just one
+    result: Hashable = UNKNOWN  # of the cell, if it read just one and did nothing else
     view: Hashable = None  # calls with the same view give the same result for the same value
     writes: tuple[str, ...] = ()
     value: Hashable = None
@@ -44,7 +44,7 @@ def call_of(span: ToolSpan, use: Use) -> Call:
     call = Call(
         span.id, span.place, span.start, span.end, span.agent or "", reads, writes=writes, effects=effects
     )
-    if len(reads) == 1 and span.result is not None:
+    if len(reads) == 1 and span.result is not None and not call.commits:
         call.result, call.view = _short(span.result), hash((span.tool, freeze(arguments)))
     if writes:
         call.value, call.is_stated = _short(use.written(arguments)), use.value is not None

@@ -43,9 +43,7 @@ def assembled(
         [call.place for call, _ in found.made],
         timestamps=True,
         doubts=tuple(doubts),
-        loose={
-            row: (call.start, call.end) for row, (call, _) in enumerate(found.made) if call in found.loose
-        },
+        loose={row: found.loose[call] for row, (call, _) in enumerate(found.made) if call in found.loose},
         overlap=True,
     )
 

@@ -9,6 +9,7 @@ from operator import attrgetter
 
 from latticework.runtimes.recording.timeline import Read, Record, Span, current_together
 from latticework.spec.values import thaw
+from latticework.traces.assembled import Loose
 from latticework.traces.spans.calls import Call
 from latticework.traces.spans.moments import set_moments
 from latticework.traces.spans.premises import Reads, premises
@@ -20,7 +21,7 @@ UNTOLD = "its first contents"  # as a value that no read shows by itself
 @dataclass(frozen=True)
 class Operations:
     made: list[tuple[Call, Record]]  # each with the call that it is named after
-    loose: set[Call]  # whose order with another is unknown, though they do not tie
+    loose: dict[Call, Loose]  # whose order with another is unknown, though they do not tie
     unseen: list[Call]  # writes that show only by a read
 
 
@@ -30,12 +31,12 @@ def operations(calls: Sequence[Call]) -> Operations:
     rests_on = premises(calls, seen, written)
     inferred = [write for write, _ in written if write.agent in (FIRST, UNSEEN) and write.value is not None]
     commits: dict[Call, Reads] = rests_on | {write: {} for write in inferred}
-    loose = set_moments(commits)
-    loose |= {call for call, reads in rests_on.items() if any(each.is_guess for each in reads.values())}
+    loose = {call: Loose(call.start, call.end) for call in set_moments(commits)}
     used = {each.read for reads in rests_on.values() for each in reads.values()}
-    for call in seen.keys() - used:  # it led to nothing, so its window is an instant
-        call.time = max(call.start, *(each.version.write.time for each in seen[call].values()))
     commits |= {call: reads for call, reads in seen.items() if call not in used and not call.commits}
+    for call, reads in commits.items():
+        if unsure := list(_unsure_until(call, reads)):
+            loose[call] = Loose(call.start, call.end, max(unsure))
     spans = dict(chain.from_iterable(map(_spans, versions.values())))
     made = [(call, record) for call, reads in commits.items() for record in _records(call, reads, spans)]
     return Operations(made, loose, [write for write in inferred if write.agent == UNSEEN])
@@ -63,6 +64,14 @@ def _sightings(calls: Sequence[Call]) -> tuple[dict[Call, Reads], dict[str, list
     return seen, versions
 
 
+def _unsure_until(call: Call, reads: Reads) -> Iterator[int]:
+    for each in reads.values():
+        if each.unsure_until is not None:
+            yield each.unsure_until
+        elif call.commits and each.version.write.time > call.time:  # in this order it reads the future
+            yield each.version.write.time
+
+
 def _spans(versions: Sequence[Version]) -> Iterator[tuple[Version, Span]]:
     """Each version of a cell lasts until a later moment changes it."""
     until, later = math.inf, None
@@ -84,11 +93,12 @@ def _records(call: Call, sightings: Reads, spans: dict[Version, Span]) -> Iterat
     blind = [cell for cell in call.writes if cell not in reads]
     for number, (time, cells) in enumerate(current_together(reads) if reads else [(call.start, [])]):
         writes = [*(() if number else blind), *(cell for cell in cells if cell in call.writes)]
+        commit = call.time if call.commits else time  # a read that led to nothing takes an instant
         yield {
             "id": f"{call.id}+{number}" if number else call.id,
             "agent": call.agent,
-            "read_time": min(time, call.time),
-            "write_time": call.time,
+            "read_time": min(time, commit),
+            "write_time": commit,
             "read_values": {cell: thaw(reads[cell].span.value) for cell in cells},
             "write_values": dict.fromkeys(writes, thaw(call.value)),
             "effect_keys": () if number else call.effects,

@@ -32,9 +32,8 @@ def premises(
                 found[call] = run.begin(call) | seen.get(call, {})
             elif call.commits:
                 found[call] = run.changed_before(call) | found[call]
-                rewritten = {
-                    cell: Sighting(call, written[call, cell]) for cell in call.writes if cell in found[call]
-                }
+                made = {cell: written[call, cell] for cell in call.writes if cell in found[call]}
+                rewritten = {cell: Sighting(call, each, each.unsure_until) for cell, each in made.items()}
                 run.learn(seen.get(call, {}) | rewritten)
             else:
                 run.learn(seen.get(call, {}))

@@ -1,11 +1,13 @@
-"""Which write each read of a cell saw. Spans overlap, so where the times do not tell, the results do.
+"""Which write each read of a cell saw. Spans overlap, so where the times do not tell, the results may.
 
 A result need not look like what was written: a tool may number the lines, and by default a write is known
-only by its arguments. So the first read of a write in each view says how that write looks in that view.
+only by its arguments. So a read that can have seen only one write says how that write looks in its view.
+Nothing is learnt from a guess.
 """
 
-from collections.abc import Hashable, Iterator, Sequence
-from itertools import pairwise, takewhile
+from bisect import bisect_right
+from collections.abc import Hashable, Sequence
+from itertools import accumulate, pairwise
 from operator import attrgetter
 
 import msgspec
@@ -18,26 +20,36 @@ UNSEEN = "a writer outside the spans"
 
 class Version(msgspec.Struct, gc=False, eq=False):
     write: Call
-    views: tuple[Hashable, ...] = ()  # in which it has been read
+    looks: tuple[tuple[Hashable, Hashable], ...] = ()  # each view in which it has been read, with the result
     rival: Call | None = None  # the next write to begin that changes the value
+    unsure_until: int | None = None  # if other writes of the cell overlap it, when the last of them ends
+
+    def gives(self, read: Call) -> bool:
+        is_as_stated = self.write.is_stated and self.write.value == read.result
+        return is_as_stated or (read.view, read.result) in self.looks
 
 
 class Sighting(msgspec.Struct, frozen=True, gc=False):
     read: Call
     version: Version
+    unsure_until: int | None = None  # of the writes up to then, it is not known which came before the read
     is_stale: bool = False  # it had been replaced before the read began
-    is_guess: bool = False  # a write was under way, and the result does not tell whether it came first
 
 
 class Cell:
     def __init__(self, name: str, first: Call, writes: Sequence[Call]) -> None:
         """`first` stands for whoever wrote what the cell held before the spans began."""
-        self._name, self._settled = name, Version(first)
-        self._writes = [Version(each) for each in sorted(writes, key=attrgetter("start"))]
-        self.versions = [self._settled, *self._writes]
+        self._name, self._writes = name, [Version(each) for each in sorted(writes, key=attrgetter("start"))]
+        self._starts = [each.write.start for each in self._writes]
         self._begun = 0  # of those writes
-        self._under_way: list[Version] = []
-        self._known: dict[tuple[Hashable, Hashable], Version] = {}  # by view and result; None is every view
+        self._current = [Version(first)]  # begun, and not known to have been replaced
+        self._replaced: dict[tuple[Hashable, Hashable], Version] = {}  # by view and result; None is any view
+        self.versions = [*self._current, *self._writes]
+        ends = list(accumulate((each.write.end for each in self._writes), max))
+        for place, version in enumerate(self._writes):
+            last = bisect_right(self._starts, version.write.end) - 1
+            if last > place or (place and ends[place - 1] >= version.write.start):
+                version.unsure_until = ends[last]
 
     def sightings(self, reads: Sequence[Call]) -> list[Sighting]:
         """It also completes the versions."""
@@ -47,53 +59,48 @@ class Cell:
             version.rival = later.rival if later.write.value == version.write.value else later.write
         return found
 
-    def _begun_by(self, time: int) -> Iterator[Version]:
-        coming = map(self._writes.__getitem__, range(self._begun, len(self._writes)))
-        return takewhile(lambda each: each.write.start <= time, coming)
+    def _possible(self, read: Call) -> list[Version]:
+        """What the cell may have held during the read, going by the times. Reads must come in order."""
+        begun = bisect_right(self._starts, read.start)
+        versions, self._begun = self._current + self._writes[self._begun : begun], begun
+        ended = [each.write.start for each in versions if each.write.end < read.start]
+        self._keep(versions, since=max(ended, default=versions[0].write.start))
+        coming = self._writes[begun : bisect_right(self._starts, read.end)]
+        return [each for each in self._current + coming if each.write is not read]
 
-    def _advance(self, time: int) -> None:
-        begun = list(self._begun_by(time))
-        self._begun += len(begun)
-        begun, self._under_way = self._under_way + begun, []
-        for version in begun:
-            if version.write.end >= time:
-                self._under_way.append(version)
-            else:
-                self._settled = max(self._settled, version, key=attrgetter("write.start"))
+    def _keep(self, versions: Sequence[Version], since: int) -> None:
+        self._current = [each for each in versions if each.write.end >= since]
+        for version in versions:
+            if version.write.end < since:
+                self._replaced |= dict.fromkeys(version.looks, version)
                 if version.write.is_stated:
-                    self._known[None, version.write.value] = version
+                    self._replaced[None, version.write.value] = version
 
     def _sighting(self, read: Call) -> Sighting:
-        self._advance(read.start)
-        settled = self._settled
-        racing = [each for each in (*self._under_way, *self._begun_by(read.end)) if each.write is not read]
-        if read.result is UNKNOWN:
-            return Sighting(read, racing[-1] if racing else settled, is_guess=bool(racing))
-        alike = [each for each in racing if each.write.is_stated and each.write.value == read.result]
-        alike += filter(None, (self._known.get((view, read.result)) for view in (read.view, None)))
-        latest = max(alike, key=attrgetter("write.start"), default=None)
-        if latest and latest.write.end >= settled.write.start:
-            return Sighting(read, self._learn(latest, read), is_guess=_may_be_replaced(latest, racing))
-        unread = [each for each in (settled, *racing) if read.view not in each.views]
-        if latest and (settled.write.is_stated or settled not in unread):
-            return Sighting(read, latest, is_stale=True)
-        if fitting := [each for each in unread if not each.write.is_stated] or unread:
-            is_guess = len(fitting) > 1 or _may_be_replaced(fitting[-1], racing)
-            return Sighting(read, self._learn(fitting[-1], read), is_guess=is_guess)
-        name = f"{self._name} before {read.id}"
-        self._settled = Version(Call(name, read.place, read.start, read.start, UNSEEN, writes=(self._name,)))
-        self.versions.append(self._settled)
-        return Sighting(read, self._learn(self._settled, read))
+        possible = self._possible(read)
+        fitting = possible if read.result is UNKNOWN else [each for each in possible if each.gives(read)]
+        if not fitting:
+            fitting = [each for each in possible if read.view not in dict(each.looks)]
+            old = self._replaced.get((read.view, read.result)) or self._replaced.get((None, read.result))
+            if old and all(each.write.is_stated for each in fitting):
+                return Sighting(read, old, is_stale=True)
+        version = fitting[-1] if fitting else self._unseen(read)
+        if len(fitting) <= 1 and read.result is not UNKNOWN:
+            _learn(version, read)
+        if len(fitting) <= 1 and version.unsure_until is None:
+            return Sighting(read, version)
+        return Sighting(read, version, max(read.end, *(each.write.end for each in possible)))
 
-    def _learn(self, version: Version, read: Call) -> Version:
-        if version.write.agent in (FIRST, UNSEEN) and not version.views:
-            version.write.value = read.result
-        if read.view not in version.views:
-            version.views += (read.view,)
-        self._known[read.view, read.result] = version
+    def _unseen(self, read: Call) -> Version:
+        name = f"{self._name} before {read.id}"
+        version = Version(Call(name, read.place, read.start, read.start, UNSEEN, writes=(self._name,)))
+        self.versions.append(version)
+        self._keep([*self._current, version], since=read.start)
         return version
 
 
-def _may_be_replaced(seen: Version, racing: Sequence[Version]) -> bool:
-    """By a write that ties with it, and so passes for one that came before the read."""
-    return any(each is not seen and each.write.start <= seen.write.end for each in racing)
+def _learn(version: Version, read: Call) -> None:
+    if version.write.agent in (FIRST, UNSEEN) and not version.looks:
+        version.write.value = read.result
+    if read.view not in dict(version.looks):
+        version.looks += ((read.view, read.result),)
