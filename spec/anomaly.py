@@ -51,7 +51,11 @@ class Detector:
 def anomaly(
     name: str, *, title: str = "", advisory: bool = False, prevented_by: str | None = None
 ) -> Callable[[Definition], Anomaly]:
-    """Declare an anomaly. The docstring, filled with the yielded names, explains each finding."""
+    """Declare an anomaly. The docstring, filled with the yielded names, explains each finding.
+
+    That is its first paragraph. The gallery takes a second for what the anomaly is, and any more for a story
+    of it, which may end with a paragraph `Source: https://...`.
+    """
     if not isinstance(name, str):
         raise TypeError('`anomaly` takes a name first, as in @anomaly("my-anomaly")')
     title = title or name.replace("-", " ")

@@ -8,6 +8,11 @@ def stale_generation(h: History) -> Findings:
     """{i} read {cell} as {seen} and committed, though {j} had made it {written} in between.
 
     An agent acts on a fact that another agent changed while it was thinking. Aborted operations count.
+
+    An assistant tidied its memory file in the background. It read the file, waited for a model to rewrite it,
+    and saved the result over any fact that the conversation had added meanwhile.
+
+    Source: https://github.com/mozilla-ai/clawbolt/issues/1429
     """
     for i in h:
         for j in h:

@@ -6,7 +6,12 @@ from latticework.spec.operation import History
 def phantom_tool(h: History) -> Findings:
     """{i} planned to use {tool}, which was removed or changed before it committed.
 
-    A tool is named with its signature, so a tool whose schema changed is a different tool.
+    A tool that an agent means to use is gone by the time it commits. One whose schema changed counts as gone.
+
+    A debugger's MCP server swapped its tools when a session began. The agent kept the list from the start of
+    its turn, and called a tool that no longer existed.
+
+    Source: https://github.com/NousResearch/hermes-agent/pull/65436
     """
     for i in h:
         tool = i.planned_tool

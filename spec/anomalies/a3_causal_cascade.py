@@ -7,6 +7,11 @@ def causal_cascade(h: History) -> Findings:
     """{i} still stands, though it built on {j}, which was retracted.
 
     Work is withdrawn, and work that depends on it is left in place.
+
+    In a run of real agents that Sajjad Khan published, a planner decided on a refund, and an executor
+    recorded it as made. The plan was then retracted, and that record stayed.
+
+    Source: https://arxiv.org/abs/2606.17182
     """
     for i in h:
         for j in h:

@@ -7,6 +7,9 @@ def split_view(h: History) -> Findings:
     """{i} read {cell} as {seen} on {i.replica}, at the very time that {j} read {other} on {j.replica}.
 
     Two copies of the memory give two answers at one moment.
+
+    Suppose that an order is cancelled, and one of two replicas has not heard yet. At the same moment one
+    agent tells the customer that it is cancelled, and another tells the warehouse to ship it.
     """
     for i in h:
         for j in h:

@@ -7,7 +7,11 @@ from latticework.spec.relations import is_out, missed
 def superseded_basis(h: History) -> Findings:
     """{i} acted on {cell} as {seen} and is not flagged, though {j} has since made it {written}.
 
-    The flight is booked, and then the date changes. This window opens at the commit, and never closes.
+    An effect rests on a fact that changes after the commit, and nobody is told. The cells that it rests on
+    are its basis.
+
+    Suppose that an agent books a flight for the 3rd, which is right at the time. Next day the meeting moves
+    to the 10th, and nothing tells anyone that the ticket rests on the old date.
     """
     for i in h:
         if not i.aborted and not i.flagged and is_out(i):

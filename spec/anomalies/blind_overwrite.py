@@ -8,6 +8,11 @@ def blind_overwrite(h: History) -> Findings:
     """{i} set {cell} to {value} without reading it, over the {written} that {j} had just written.
 
     Two overlapping operations pick the same name for their output. Sometimes that is what was meant.
+
+    Two subagents ran side by side with the same default output file. The report of the one that finished last
+    replaced the other's, and the run still counted as complete.
+
+    Source: https://github.com/nicobailon/pi-subagents/issues/420
     """
     for i in h:
         for j in h:

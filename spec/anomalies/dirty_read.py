@@ -7,6 +7,9 @@ def dirty_read(h: History) -> Findings:
     """{i} read a write of {j} before that was committed.
 
     An agent builds on another's draft.
+
+    Suppose that an agent saves a price while it is still working it out. Another quotes that price to a
+    customer, and then the first one settles on a different figure.
     """
     for i in h:
         for j in h:

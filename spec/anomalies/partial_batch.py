@@ -7,6 +7,11 @@ def partial_batch(h: History) -> Findings:
     """{i} committed, but its effect {effect} never reached the world.
 
     The memory says that the work is done, and part of it is not.
+
+    A model asked for several tool calls in one turn. The loop took the conversation to be complete after the
+    first file was written, and never ran the rest.
+
+    Source: https://github.com/Automattic/agents-api/pull/316
     """
     for i in h:
         for effect in i.io:

@@ -6,7 +6,11 @@ from latticework.spec.operation import History
 def released_cascade(h: History) -> Findings:
     """{i} built on {j}, which was retracted, and its effect {effect} was never undone.
 
-    The operation may have been retracted too: marking it so recalls no mail.
+    Work is withdrawn, and an effect that was built on it stays in the world, even if its own operation is
+    retracted too.
+
+    Suppose that one agent approves a discount, and another mails the offer. The approval is withdrawn and
+    both are rolled back, but the customer has the mail.
     """
     for i in h:
         for j in h:

@@ -6,7 +6,12 @@ from latticework.spec.operation import History
 def repeated_effect(h: History) -> Findings:
     """{i} made the effect {key} happen again, after {j} had.
 
-    A retry or a second worker sends the same message. Aborted operations count.
+    Two operations do what was to be done once, as when a second attempt sends the same message. Aborted
+    operations count.
+
+    When an agent's call to send a mail timed out and the agent called again, two mails were delivered.
+
+    Source: https://github.com/agentmail-to/agentmail-toolkit/pull/58
     """
     for i in h:
         for j in h:

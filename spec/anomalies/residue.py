@@ -6,8 +6,11 @@ from latticework.spec.operation import History
 def residue(h: History) -> Findings:
     """{i} read {cell} as {seen}, which no other operation had written by then.
 
-    A stand-in for A3 on traces without `preds`. It also fires on a harmless value that was there from
-    the start.
+    An agent reads a value that nobody in the history wrote. This stands in for A3 on traces without `preds`,
+    and also fires on a harmless value that was there from the start.
+
+    Suppose that a plan is withdrawn, and its record is erased from the log. All that is left of it is an
+    agent that read a plan which nobody seems to have written.
     """
     for i in h:
         for cell in i.read_set:

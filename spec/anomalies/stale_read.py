@@ -10,8 +10,13 @@ from latticework.spec.sorts import Cell
 def stale_read(h: History) -> Findings:
     """{i} read {cell} as {seen}, though {j} had already made it {written}.
 
-    A cache or a replica serves an old copy, so the window that was logged is false. A value from a writer
-    that the trace does not show is not old, and is no stale read.
+    A cache or a replica serves a value that had already been replaced. One from a writer that the trace does
+    not show is not old, and does not count.
+
+    A chat service ran on several servers, each with its own cache of the conversation. A user gave their
+    favourite number to one and asked another, which said that it had never been told.
+
+    Source: https://github.com/awslabs/llm-evaluation-system/pull/79
     """
     for i in h:
         for j in h:

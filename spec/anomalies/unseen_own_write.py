@@ -8,6 +8,11 @@ def unseen_own_write(h: History) -> Findings:
     """{i} read {cell} as {seen}, while {j}, begun earlier, had yet to make it {written}.
 
     An agent starts a write, does not wait for it, and then looks for it. Sometimes the two are independent.
+
+    An agent saved a memory, was told that it was queued, and at once searched for it. For several seconds
+    such a search often found nothing.
+
+    Source: https://github.com/MystenLabs/MemWal/issues/433
     """
     for i in h:
         for j in h:

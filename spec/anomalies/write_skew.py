@@ -7,7 +7,13 @@ from latticework.spec.relations import missed
 def write_skew(h: History) -> Findings:
     """{i} missed the write of {j} to {theirs}, which in turn missed its write to {ours}.
 
-    Each checks a fact that the other is changing. They write different cells, so neither write is lost.
+    Each of two agents checks a fact that the other is changing. They write different cells, so neither write
+    is lost.
+
+    A database library let two transactions each check that the other's record was absent, and then create its
+    own. Both could commit, which no order of the two would have allowed.
+
+    Source: https://github.com/rejot-dev/fragno/issues/401
     """
     for i in h:
         for j in h:
