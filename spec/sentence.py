@@ -18,7 +18,12 @@ FIELDS = (*Operation.__struct_fields__, "read_set", "write_set")
 
 def summary(function: Callable[..., Any]) -> str:
     """The first paragraph of a docstring, on one line."""
-    return " ".join(inspect.cleandoc(function.__doc__ or "").split("\n\n")[0].split())
+    return paragraphs(function.__doc__)[0]
+
+
+def paragraphs(docstring: str | None) -> list[str]:
+    """Each on one line. There is always a first, which may be empty."""
+    return [" ".join(each.split()) for each in inspect.cleandoc(docstring or "").split("\n\n")]
 
 
 def describe(item: Any) -> str:

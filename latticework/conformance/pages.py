@@ -9,7 +9,8 @@ from latticework.conformance.report import Findings
 from latticework.conformance.sampling import BOUNDS
 from latticework.drawing.markup import Markup, join, table, tag, with_code
 from latticework.drawing.page import page
-from latticework.drawing.timeline import timeline
+from latticework.drawing.svg import picture
+from latticework.drawing.timeline import figure, timeline
 from latticework.output.traces import as_trace
 from latticework.proofs.obligation import Engine
 from latticework.proofs.report import JSON_VERSION
@@ -62,10 +63,11 @@ def _body(report: Findings, files: Files) -> Iterator[Markup]:
     for name in words.sighted(report):
         sentence = report.sightings[name].witness.sentence
         yield tag("h2", words.label(report, name), id=name)
+        yield tag("p", with_code(sentence))
         if name in files:
-            yield tag("figure", tag("a", tag("img", src=files[name][1], alt=sentence), href=files[name][1]))
-        else:
-            yield tag("p", with_code(sentence))
+            trace, diagram = files[name]
+            yield picture(figure(report.sightings[name].witness), sentence)
+            yield tag("p", tag("a", "Diagram (SVG)", href=diagram), " · ", tag("a", "Trace", href=trace))
         yield tag("div.scroll", tag("pre", tag("code", f"{words.IMPORT}\n\n\n{words.test_of(report, name)}")))
 
 

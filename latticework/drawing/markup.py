@@ -50,7 +50,7 @@ def _attribute(value: str | float) -> str:
 def table(headings: Iterable[Content], rows: Iterable[Iterable[Content]], style: str = "") -> Markup:
     """It scrolls by itself on a narrow screen."""
     head = tag("thead", tag("tr", (tag("th", heading) for heading in headings)))
-    body = tag("tbody", (tag("tr", (tag("td", cell) for cell in row)) for row in rows))
+    body = tag("tbody", (tag("tr", (tag("td", entry) for entry in row)) for row in rows))
     return tag("div.scroll", tag(f"table.{style}", head, body))
 
 

@@ -6,7 +6,8 @@ from latticework.drawing.svg import styles
 
 def page(title: str, body: str) -> str:
     """A page that needs no other file. `title` is text; `body` is HTML, and brings its own heading."""
-    return shell(title, tag("style", Markup(styles("page.css"))), tag("main", Markup(body)))
+    style = tag("style", Markup(styles("page.css") + styles("diagram.css")))
+    return shell(title, style, tag("main", Markup(body)))
 
 
 def shell(title: str, head: Content, body: Content) -> str:

@@ -35,9 +35,12 @@ def path(style: str, *commands: str | float) -> Markup:
     return tag(f"path.{style}", d=" ".join(c if isinstance(c, str) else f"{c:.0f}" for c in commands))
 
 
-def inline(figure: Figure, label: str) -> Markup:
-    """For a page that has diagram.css, and tells the story itself."""
-    return _svg(figure.width, figure.height, label, figure.body)
+def picture(figure: Figure, label: str, caption: Content = None) -> Markup:
+    """For a page, which tells the story itself. It shrinks a little to fit, and then scrolls."""
+    drawn = _svg(figure.width, figure.height, label, figure.body)
+    sized = tag("div", drawn, style=f"min-width:{figure.width * 0.7:.0f}px")
+    notes = [tag("p.quiet", note) for note in figure.notes]
+    return tag("figure.picture", caption and tag("figcaption", caption), tag("div.scroll", sized), notes)
 
 
 def document(figure: Figure, heading: str, sentence: str, *notes: str) -> str:

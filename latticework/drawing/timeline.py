@@ -1,4 +1,8 @@
-"""A witness as a picture."""
+"""A witness as a picture.
+
+Columns keep the order of events, not their distance. A trace does not say when an effect landed or an
+operation was retracted, so there effects stand just before the commit, and retractions last.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -28,12 +32,17 @@ def timeline(witness: Witness) -> str:
 
 def figure(witness: Witness) -> Figure:
     """The picture alone, without its sentence."""
-    if _has_lanes(witness.frames) and witness.loop is None:
+    if has_lanes(witness):
         events = of_frames(witness.frames)
         return _of_run(witness.frames, events, marks_of(witness.finding, events))
     if witness.history and witness.loop is None and not _starts_midway(witness.frames):
         return _of_history(witness)
     return steps(witness.frames, witness.loop) if witness.frames else Figure(0, 14, Markup())
+
+
+def has_lanes(witness: Witness) -> bool:
+    """Whether its run is drawn step by step, with a lane for each agent."""
+    return _has_lanes(witness.frames) and witness.loop is None
 
 
 def refused(frames: Sequence[Frame], verb: str = "refuses") -> Figure:

@@ -1,4 +1,13 @@
-"""Turns the report of a run into a static site. The same report always gives the same bytes."""
+"""Turns the report of a run into a static site. The same report always gives the same bytes.
+
+index.html            failures first, then the levels, the matrix, the anomalies and the other models
+README.md             the matrix and the pictures, for a code host; left alone once it has been edited
+witnesses/NAME.html   one claim and its witness; `#step-3` opens it at that step
+witnesses/NAME.*      the diagram (.svg), the trace (.jsonl) and the states (.itf.json). Claims with the
+                      same witness share those of the first, and `verify --json` says which
+machines/, anomalies/, obligations/   a page for each machine, anomaly and kind of obligation
+lattice, cube, redrawn, implications  the graphs, as .svg and .dot; `redrawn` comes with a user's anomaly
+"""
 
 from pathlib import Path
 from typing import get_args

@@ -1,31 +1,41 @@
 """A page for each anomaly: an example, its definition in both languages, and where it stands."""
 
-import inspect
+import re
 
-from latticework.drawing.markup import Content, separated, table, tag
+from latticework.drawing.markup import Content, separated, table, tag, with_code
+from latticework.drawing.svg import picture
 from latticework.drawing.timeline import figure
-from latticework.gallery import code
-from latticework.gallery.counterexample import picture
+from latticework.gallery import code, headings
 from latticework.gallery.exhibits import Exhibit
-from latticework.gallery.matrix import LEGEND, cell, shown
+from latticework.gallery.matrix import LEGEND, entry, shown
 from latticework.gallery.results import listing, scope
-from latticework.gallery.site import CELL_KINDS, Site, section, titled
+from latticework.gallery.site import ENTRY_KINDS, Site, section
+from latticework.gallery.surprises import explained
 from latticework.proofs.tlc import source
 from latticework.spec.anomaly import Anomaly
+from latticework.spec.sentence import paragraphs
 
 
 def files(site: Site) -> dict[str, str]:
     return {site.anomaly_pages[anomaly.name]: _page(site, anomaly) for anomaly in site.anomalies}
 
 
-def gloss(anomaly: Anomaly) -> str:
-    """The second paragraph of its docstring. The first is a template."""
-    paragraphs = inspect.cleandoc(anomaly.definition.__doc__ or "").split("\n\n")
-    return " ".join("".join(paragraphs[1:2]).replace("`", "").split())
+def story(anomaly: Anomaly) -> Content:
+    """The paragraphs of its docstring after the second. The last may say where the story is from."""
+    return [_told(each) for each in paragraphs(anomaly.definition.__doc__)[2:]]
+
+
+def _told(paragraph: str) -> Content:
+    if not (found := re.fullmatch(r"Source: (https://(\S+))", paragraph)):
+        return tag("p", with_code(paragraph))
+    label = re.sub(r"^github\.com/(\S+)/(?:issues|pull)/(\d+)$", r"\1#\2", found[2])
+    return tag("p.source", "Source: ", tag("a", label, href=found[1], rel="noreferrer"))
 
 
 def example(site: Site, name: str) -> Exhibit | None:
-    return next((each for each in site.exhibits if each.witness.anomaly == name), None)
+    """If there is one, a witness whose claim is just that the anomaly can happen."""
+    showing = [each for each in site.exhibits if each.witness.anomaly == name]
+    return min(showing, key=lambda each: each.obligation.object != name, default=None)
 
 
 def _page(site: Site, anomaly: Anomaly) -> str:
@@ -34,12 +44,13 @@ def _page(site: Site, anomaly: Anomaly) -> str:
         result
         for result in site.report.results
         if name in (result.obligation.subject, result.obligation.object)
-        and result.obligation.kind not in (*CELL_KINDS, "implies")
+        and result.obligation.kind not in (*ENTRY_KINDS, "implies")
     ]
     return site.page(
-        titled(anomaly),
-        tag("h1", titled(anomaly)),
-        tag("p.story", gloss(anomaly)),
+        site.titled(name),
+        tag("h1", site.titled(name)),
+        tag("p.story", with_code(site.gloss(name))),
+        story(anomaly),
         tag("p.quiet", "Advisory: it is reported, but fails no check.") if anomaly.advisory else None,
         _example(site, name),
         section("In Python", code.python(anomaly.definition)),
@@ -55,8 +66,11 @@ def _example(site: Site, name: str) -> Content:
     if exhibit is None:
         return None
     sentence = exhibit.witness.sentence
-    link = site.link(exhibit.path("html"), "Step through it.")
-    return picture(figure(exhibit.witness), sentence, [sentence, " ", link])
+    return section(
+        "An example",
+        picture(figure(exhibit.witness), sentence, sentence),
+        tag("p", "Step through it: ", headings.link(site, exhibit), "."),
+    )
 
 
 def _tla(anomaly: Anomaly) -> Content:
@@ -67,14 +81,15 @@ def _tla(anomaly: Anomaly) -> Content:
 
 
 def _standing(site: Site, name: str) -> Content:
-    cells = {row: found for row in site.report.plan.rows if (found := cell(site, row, name))}
-    entries = [
-        tag("li", site.link(site.machine_pages[row], row), " ", shown(site, cells[row]))
+    found = {row: got for row in site.report.plan.rows if (got := entry(site, row, name))}
+    items = [
+        tag("li", site.link(site.machine_pages[row], row), " ", shown(site, found[row], ""))
         for style in LEGEND
-        for row in cells
-        if cells[row].style == style
+        for row in found
+        if found[row].style == style
     ]
-    return section("What prevents it", tag("ul.columns.standing", entries)) if entries else None
+    why = explained(site, name, *found)
+    return section("What prevents it", tag("ul.columns", items), why) if items else None
 
 
 def _implications(site: Site, name: str) -> Content:
@@ -102,7 +117,7 @@ def _implications(site: Site, name: str) -> Content:
 def _implies(site: Site, narrower: str, wider: str) -> Content:
     results = site.results("implies", narrower, wider)
     if exhibit := site.exhibit(*results):
-        return ["no: ", site.link(exhibit.path("html"), f"{narrower} without {wider}")]
+        return ["no: ", site.link(exhibit.page, f"{narrower} without {wider}")]
     if (narrower, wider) in site.report.implies:
         return [tag("b", "yes"), f", within {scope(results[0].outcome)}"]
     return "unknown" if results else "not checked"

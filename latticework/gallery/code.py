@@ -4,6 +4,7 @@ import ast
 import keyword
 import re
 from collections.abc import Callable, Iterable
+from functools import cache
 from types import FunctionType
 from typing import Any
 
@@ -12,6 +13,7 @@ from latticework.models.base import BASE
 from latticework.models.ledger import flag
 from latticework.models.levels import level_guards
 from latticework.proofs.plan import Plan
+from latticework.proofs.tlc import launch
 from latticework.spec.source import syntax, text
 
 Function = Callable[..., Any]
@@ -25,6 +27,7 @@ _TLA = re.compile(
     r"|(?P<word>\\[A-Za-z]+|\b(?:LET|IN|IF|THEN|ELSE|DOMAIN|CHOOSE|EXCEPT|UNCHANGED|EXTENDS|MODULE)\b)",
     re.DOTALL,
 )
+_DEFINITION = re.compile(r"^(?:\\\*.*\n)*(?P<name>\w+)(?:\(.*?\))? ==.*\n(?: .*\n)*", re.MULTILINE)
 
 
 def python(*functions: Function) -> Markup:
@@ -33,7 +36,23 @@ def python(*functions: Function) -> Markup:
 
 
 def tla(source: str) -> Markup:
-    return _coloured(_TLA, source)
+    """The text, and after it the definitions of ours that it uses."""
+    known, used = _definitions(), [source]
+    defined = set(re.findall(r"^\s*(?:LET )?(\w+)(?:\(.*?\))? ==", source, re.MULTILINE))
+    for each in used:
+        plain = _TLA.sub(" ", each)
+        for name in re.findall(r"(?<![.\w])\w+", plain):
+            if name in known and name not in defined:
+                defined.add(name)
+                used.append(known[name])
+    return _coloured(_TLA, "\n\n".join(each.strip("\n") for each in used))
+
+
+@cache
+def _definitions() -> dict[str, str]:
+    """By name, each with the comment above it."""
+    modules = "".join(launch.source(name) for name in ("Operations", "Anomalies"))
+    return {found["name"]: found[0] for found in _DEFINITION.finditer(modules)}
 
 
 def guards(plan: Plan, name: str) -> list[Function]:

@@ -1,78 +1,61 @@
-"""The files of each witness: its trace, its diagram, and a page to step through it."""
+"""The files of each witness: its trace, its diagram, its states, and a page for each claim that it serves."""
 
 import json
 from dataclasses import replace
 
-from latticework.drawing.markup import Content, Markup, join, separated, table, tag, with_code
+from latticework.drawing.markup import Content, Markup, separated, table, tag, with_code
 from latticework.drawing.steps import plain
-from latticework.drawing.svg import Figure, inline
-from latticework.drawing.text import count
-from latticework.drawing.timeline import figure, refused, timeline
-from latticework.gallery import code
+from latticework.drawing.svg import picture
+from latticework.drawing.timeline import figure, has_lanes, refused, timeline
+from latticework.gallery import code, headings, model, stepper
 from latticework.gallery.exhibits import Exhibit
-from latticework.gallery.results import KINDS, listing, scope, verdict
-from latticework.gallery.site import CELL_KINDS, WITNESSES, Site, section, titled
-from latticework.gallery.states import states
+from latticework.gallery.results import KINDS, listing
+from latticework.gallery.site import WITNESSES, Site, section
+from latticework.gallery.surprises import explained
 from latticework.output.traces import as_trace
 from latticework.proofs import itf
 from latticework.proofs.obligation import Kind
-from latticework.proofs.witness import Refusal, Witness
+from latticework.proofs.witness import Refusal
 from latticework.spec.operation import History, Operation
 
-ITF = "itf.json"
-MOST_STEPS = 200  # a longer run is drawn in part, and not stepped through
+NOTATION = (
+    "Each agent has a lane, and a bar joins an operation's read to its commit. `c1 = x` is a read of the "
+    "cell c1, and `c1 ← x` a write. Red marks what went wrong."
+)
 
 
 def files(site: Site) -> dict[str, str]:
-    written = {WITNESSES: _index(site)}
-    for exhibit in site.exhibits:
+    written = {WITNESSES: _index(site), **{each.page: _page(site, each) for each in site.exhibits}}
+    for exhibit in _distinct(site):
         witness = exhibit.witness
-        anomaly = site.report.plan.catalogue.anomalies.get(witness.anomaly or "")
-        written[exhibit.diagram] = timeline(replace(witness, anomaly=titled(anomaly)) if anomaly else witness)
-        written[exhibit.path("html")] = _page(site, exhibit)
+        written[exhibit.diagram] = timeline(replace(witness, anomaly=site.titled(witness.anomaly or "")))
         if exhibit.trace:
             written[exhibit.trace] = as_trace(witness.history)
-        if witness.frames:
-            written[exhibit.path(ITF)] = json.dumps(itf.of_witness(witness), separators=(",", ":")) + "\n"
+        if exhibit.itf:
+            written[exhibit.itf] = json.dumps(itf.of_witness(witness), separators=(",", ":")) + "\n"
     return written
 
 
-def title(site: Site, exhibit: Exhibit) -> str:
-    obligation, ok = exhibit.results[0].obligation, exhibit.results[0].outcome.ok
-    subject, target = obligation.subject, obligation.object
-    anomaly = site.report.plan.catalogue.anomalies.get(exhibit.witness.anomaly or "")
-    if not ok:
-        return f"Refuted: {obligation.id}"
-    if obligation.kind == "strict":
-        return f"Why {target} is stronger than {subject}"
-    if obligation.kind in ("inhabited", "admits", "prevents"):
-        return f"{subject} admits {titled(anomaly) if anomaly else target}"
-    if obligation.kind == "implies":
-        return f"{subject} without {target}"
-    if obligation.kind == "mutant":
-        return f"Mutant {subject} is caught"
-    return f"{subject}: {target.replace('-', ' ')}"
-
-
-def picture(drawn: Figure, label: str, caption: Content = None) -> Markup:
-    """It shrinks a little to fit, and then scrolls, so that its labels can still be read."""
-    sized = tag("div", inline(drawn, label), style=f"min-width:{drawn.width * 0.7:.0f}px")
-    notes = [tag("p.quiet", note) for note in drawn.notes]
-    return tag("figure.picture", caption and tag("figcaption", caption), tag("div.scroll", sized), notes)
+def _distinct(site: Site) -> list[Exhibit]:
+    return [each for each in site.exhibits if each.lender == each.name]
 
 
 def _index(site: Site) -> str:
     def card(exhibit: Exhibit) -> Markup:
         image = tag("img", src=site.root + exhibit.diagram, alt=exhibit.witness.sentence, loading="lazy")
-        return tag("article", tag("h3", site.link(exhibit.path("html"), title(site, exhibit))), image)
+        return tag("article", tag("h3", headings.link(site, exhibit)), image)
 
     groups: dict[Kind, list[Exhibit]] = {}
-    for exhibit in site.exhibits:
-        groups.setdefault(exhibit.results[0].obligation.kind, []).append(exhibit)
+    for exhibit in _distinct(site):
+        groups.setdefault(exhibit.obligation.kind, []).append(exhibit)
     return site.page(
         "Witnesses",
         tag("h1", "Witnesses"),
-        tag("p", f"This run found {len(site.exhibits)} that differ."),
+        tag(
+            "p.story",
+            "A witness is an example that an engine found, to show that something can happen. "
+            f"This run found {len(_distinct(site))} that differ, and one may serve many claims.",
+        ),
         (
             section(kind, tag("p", KINDS[kind]), tag("div.cards", map(card, own)))
             for kind, own in groups.items()
@@ -80,48 +63,94 @@ def _index(site: Site) -> str:
     )
 
 
-def _context(site: Site, exhibit: Exhibit) -> Content:
-    """Many cells lead to one page, so it names the row of each."""
-    first = exhibit.results[0].obligation
-    admitting = {each.obligation.subject for each in exhibit.results if each.obligation.kind in CELL_KINDS}
-    rows = [site.link(site.machine_pages[row], row) for row in site.report.plan.rows if row in admitting]
-    told = first.kind in (*CELL_KINDS, "strict", "inhabited") or exhibit.witness.sentence in first.claim
-    return [
-        None if told else tag("p.quiet", "The claim: ", with_code(first.claim)),
-        tag("p.quiet", "This run was found on ", separated(rows), ".") if rows else None,
-    ]
-
-
 def _page(site: Site, exhibit: Exhibit) -> str:
-    witness, heading = exhibit.witness, title(site, exhibit)
-    others = exhibit.results[1:]
-    return site.page(
-        heading,
-        tag("h1", heading),
-        tag("p.story", with_code(witness.sentence)),
+    witness, heading = exhibit.witness, headings.heading(site, exhibit)
+    obligation, refusal = exhibit.obligation, _refusal(exhibit)
+    subject = (obligation.catcher or obligation).subject
+    needs_words = witness.frames and subject not in site.report.plan.rows and not witness.anomaly
+    words = model.glossary(model.machine_of(site, subject)) if needs_words else None
+    top = [
+        tag("h1.claim", with_code(heading)),
+        _mutant(site, exhibit),
+        None
+        if witness.sentence.removesuffix(".") in heading
+        else tag("p.story", with_code(witness.sentence)),
+        explained(site, obligation.object, obligation.subject) if obligation.kind == "admits" else None,
         _context(site, exhibit),
-        tag("div.run", _pictures(site, exhibit), _stepper(witness)),
-        _reason(site, witness.refusal) if witness.refusal else None,
+        _pictures(site, exhibit),
+    ]
+    return site.page(
+        heading.replace("`", ""),
+        tag("div.run", top, stepper.stepper(replace(witness, refusal=refusal), _point(site, exhibit))),
+        tag("p.quiet", with_code(NOTATION)) if witness.history and not _is_only_steps(exhibit) else None,
+        section("What its state means", words) if words else None,
+        _reason(site, refusal) if refusal else None,
         section("The history", _history(witness.history)) if witness.history else None,
         section(
             "Where it comes from",
-            listing(site, exhibit.results[:1], linked=False),
+            listing(site, exhibit.results, linked=False),
             tag("p", _links(site, exhibit)),
-            _also(site, exhibit) if others else None,
         ),
     )
+
+
+def _refusal(exhibit: Exhibit) -> Refusal | None:
+    """A lock step also tries steps that both sides refuse, and those are not what went wrong."""
+    refusal, last = exhibit.witness.refusal, len(exhibit.witness.frames) - 1
+    return refusal if refusal and (exhibit.obligation.kind == "strict" or refusal.frame == last) else None
+
+
+def _point(site: Site, exhibit: Exhibit) -> Markup:
+    """What is said at the step that the witness is about."""
+    witness, is_ok = exhibit.witness, exhibit.results[0].outcome.ok
+    if witness.anomaly:
+        return tag("span.bad", f"✕ Here is {site.titled(witness.anomaly)}. ", with_code(witness.sentence))
+    if is_ok and exhibit.obligation.kind != "mutant":
+        return tag("span.point", "◆ Here it is. ", with_code(witness.sentence))
+    return tag("span.bad", "✕ Here it goes wrong. ", with_code(witness.sentence))
+
+
+def _mutant(site: Site, exhibit: Exhibit) -> Content:
+    obligation = exhibit.obligation
+    if obligation.catcher is None:
+        return None
+    broken = headings.statement(site, obligation.catcher)
+    return tag(
+        "p", "This bug was put in on purpose. ", tag("b", "The claim that it breaks: "), with_code(broken)
+    )
+
+
+def _context(site: Site, exhibit: Exhibit) -> Content:
+    """What the words of the heading mean: the machine, and the anomaly."""
+    obligation, name = exhibit.obligation, exhibit.witness.anomaly or ""
+    subject = (obligation.catcher or obligation).subject
+    machine = obligation.object if obligation.kind == "strict" else subject
+    glosses = []
+    if machine in site.machine_pages:
+        glosses.append((site.machine_pages[machine], machine, model.summary(site, machine)))
+    if name in site.anomaly_pages:
+        glosses.append((site.anomaly_pages[name], name, site.gloss(name)))
+    return [
+        tag("p.quiet.gloss", site.link(path, word), ": ", with_code(said)) for path, word, said in glosses
+    ]
+
+
+def _is_only_steps(exhibit: Exhibit) -> bool:
+    """Then its diagram has just what the list of steps and the state beside it show."""
+    return stepper.can_step(exhibit.witness) and not has_lanes(exhibit.witness)
 
 
 def _pictures(site: Site, exhibit: Exhibit) -> Content:
     witness, refusal = exhibit.witness, exhibit.witness.refusal
     drawn = figure(witness)
-    if refusal is None or not witness.frames:
-        return picture(drawn, witness.sentence) if drawn.body else None
-    lower = exhibit.results[0].obligation.subject
+    if not drawn.body or _is_only_steps(exhibit):
+        return None
+    if refusal is None or exhibit.obligation.kind != "strict":
+        return picture(drawn, witness.sentence)
     stopped = f"{refusal.verb} step {refusal.frame}"
     return tag(
         "div.pair" if drawn.width <= 800 else "div",
-        picture(drawn, witness.sentence, [_machine(site, lower), " allows every step"]),
+        picture(drawn, witness.sentence, [_machine(site, exhibit.obligation.subject), " allows every step"]),
         picture(
             refused(witness.frames[: refusal.frame + 1], refusal.verb),
             f"{refusal.machine} {stopped}",
@@ -132,34 +161,6 @@ def _pictures(site: Site, exhibit: Exhibit) -> Content:
 
 def _machine(site: Site, name: str) -> Markup:
     return tag("b", site.link(site.machine_pages.get(name), name))
-
-
-def _stepper(witness: Witness) -> Content:
-    if not 1 < len(witness.frames) <= MOST_STEPS:
-        return None
-    controls = tag(
-        "p.controls",
-        tag("button", "← Back", data_move=-1),
-        tag("button", "Next →", data_move=1),
-        tag("output", aria_live="polite"),
-        tag("span.quiet", "Keys: ", separated((tag("kbd", key) for key in ("←", "→", "Home", "End")), " ")),
-        hidden="",
-    )
-    steps = [
-        tag("li", tag("button", frame.text, _aside(witness, index)))
-        for index, frame in enumerate(witness.frames)
-    ]
-    return join(
-        controls, tag("div.stepper", tag("ol.steps", steps, start=0), tag("div", states(witness.frames)))
-    )
-
-
-def _aside(witness: Witness, index: int) -> Content:
-    if witness.refusal and witness.refusal.frame == index:
-        return tag("span.bad", f" ✕ {witness.refusal.machine} {witness.refusal.verb} this step.")
-    if witness.loop is not None and index == len(witness.frames) - 1:
-        return tag("span.bad", f" ↻ Then back to the state after step {witness.loop}, for ever.")
-    return None
 
 
 def _reason(site: Site, refusal: Refusal) -> Markup:
@@ -184,21 +185,9 @@ def _history(history: History) -> Markup:
 
 
 def _links(site: Site, exhibit: Exhibit) -> Markup:
-    name = exhibit.witness.anomaly or ""
     links = [
-        site.link(site.anomaly_pages[name], f"Definition of {name}") if name in site.anomaly_pages else None,
         site.link(exhibit.diagram, "Diagram (SVG)"),
         exhibit.trace and [site.link(exhibit.trace, "Trace"), " for ", tag("code", "latticework check")],
-        [site.link(exhibit.path(ITF), "ITF"), " for Quint and Apalache"] if exhibit.witness.frames else None,
+        exhibit.itf and [site.link(exhibit.itf, "ITF"), " for Quint and Apalache"],
     ]
     return separated(filter(None, links), " · ")
-
-
-def _also(site: Site, exhibit: Exhibit) -> Markup:
-    others = exhibit.results[1:]
-    rows = ([tag("code", each.obligation.id), verdict(each.outcome), scope(each.outcome)] for each in others)
-    return tag(
-        "details",
-        tag("summary", f"The same witness serves {count(len(others), 'more obligation')}"),
-        table(["Obligation", "Verdict", "Bounds"], rows),
-    )

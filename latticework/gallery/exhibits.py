@@ -1,4 +1,4 @@
-"""Groups the witnesses of a run, so that those that are the same get one page and one diagram."""
+"""Groups the witnesses of a run. Each claim gets a page, and claims with the same witness share its files."""
 
 import re
 from collections.abc import Hashable, Iterable
@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from latticework.drawing.steps import plain
 from latticework.output.traces import as_trace
-from latticework.proofs.obligation import Result
+from latticework.proofs.obligation import Obligation, Result
 from latticework.proofs.witness import Witness
 
-# Of the obligations that share a witness, the first of these gives it its name.
+# Of the obligations that share a witness, the first of these gives its files their name.
 _NAMING = ("strict", "inhabited", "admits")
 
 
@@ -17,29 +17,40 @@ _NAMING = ("strict", "inhabited", "admits")
 class Exhibit:
     name: str
     witness: Witness
-    results: tuple[Result, ...]  # the one that names it first
+    results: tuple[Result, ...]  # one claim, by each engine that found this witness
+    lender: str  # the name of the first exhibit with this witness, whose files it shares; perhaps its own
 
-    def path(self, suffix: str) -> str:
-        return f"witnesses/{self.name}.{suffix}"
+    @property
+    def obligation(self) -> Obligation:
+        return self.results[0].obligation
+
+    @property
+    def page(self) -> str:
+        return f"witnesses/{self.name}.html"
 
     @property
     def diagram(self) -> str:
-        return self.path("svg")
+        return f"witnesses/{self.lender}.svg"
 
     @property
     def trace(self) -> str | None:
-        return self.path("jsonl") if self.witness.history else None
+        return f"witnesses/{self.lender}.jsonl" if self.witness.history else None
+
+    @property
+    def itf(self) -> str | None:
+        return f"witnesses/{self.lender}.itf.json" if self.witness.frames else None
 
 
 def exhibits(results: Iterable[Result]) -> list[Exhibit]:
-    groups: dict[Hashable, list[tuple[Result, Witness]]] = {}
+    groups: dict[tuple[Hashable, Hashable], list[tuple[Result, Witness]]] = {}
     for result in sorted(results, key=_precedence):
         if witness := result.outcome.witness:
-            groups.setdefault(_identity(witness), []).append((result, witness))
+            groups.setdefault((_identity(witness), _claim(result)), []).append((result, witness))
     names = file_names(_name(group[0][0]) for group in groups.values())
+    lenders: dict[Hashable, str] = {}
     return [
-        Exhibit(name, group[0][1], tuple(result for result, _ in group))
-        for name, group in zip(names, groups.values(), strict=True)
+        Exhibit(name, group[0][1], tuple(result for result, _ in group), lenders.setdefault(identity, name))
+        for name, ((identity, _), group) in zip(names, groups.items(), strict=True)
     ]
 
 
@@ -66,6 +77,13 @@ def _identity(witness: Witness) -> Hashable:
         states,
         witness.loop,
     )
+
+
+def _claim(result: Result) -> Hashable:
+    """That an anomaly can happen on a machine is the claim that the machine admits it."""
+    obligation = result.obligation
+    kind = "admits" if obligation.kind == "inhabited" else obligation.kind
+    return kind, obligation.subject, obligation.object, result.outcome.verdict
 
 
 def _precedence(result: Result) -> tuple[int, bool]:

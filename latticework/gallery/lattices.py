@@ -24,9 +24,14 @@ SHIPPED = frozenset(GENERATORS) | {
 
 def graphs(site: Site) -> Iterator[Graph]:
     """The chain first."""
+    if site.is_about_own_models:
+        return
     yield _chain(site)
-    caption = "Each point excludes a set of five anomalies. The chain, drawn heavy, is one of 120 ways up."
-    yield _lattice(site, "cube", "All 32 points", caption, GENERATORS, ())
+    caption = (
+        "The mechanisms against five anomalies can be combined at will, and each point names those that it "
+        "has. The chain of levels, drawn heavy, is one of 120 ways from none to all."
+    )
+    yield _lattice(site, "cube", "The lattice of 32 points", caption, GENERATORS, ())
     added = [name for name in site.anomaly_pages if name not in SHIPPED]
     # Each anomaly may double the points, so more than two get a drawing each.
     for number, group in enumerate([added] if 0 < len(added) <= 2 else [[name] for name in added], start=1):
@@ -81,7 +86,7 @@ def _chain(site: Site) -> Graph:
         if step.above:
             exhibit = site.exhibit(*site.results("strict", step.above, name))
             lines = _excludes([plan.catalogue.anomalies[each] for each in step.adds])
-            edges[step.above, name] = Label(lines, style, exhibit.path("html") if exhibit else None)
+            edges[step.above, name] = Label(lines, style, exhibit.page if exhibit else None)
     caption = "Each level, with its runtimes. A level excludes all that the one before it does, and more."
     return Graph("lattice", "The chain of levels", caption, nodes, edges)
 

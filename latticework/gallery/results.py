@@ -65,7 +65,7 @@ def _entry(site: Site, result: Result, linked: bool) -> Markup:
             tag(
                 "p",
                 with_code(obligation.claim),
-                [" ", site.link(exhibit.path("html"), "See it.")] if exhibit else None,
+                [" ", site.link(exhibit.page, "See it.")] if exhibit else None,
             ),
             _detail(outcome.detail),
             tag("pre", outcome.paste, tabindex=0) if outcome.paste else None,

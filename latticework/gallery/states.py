@@ -11,13 +11,16 @@ from latticework.spec.operation import Operation
 from latticework.spec.values import show
 
 Panels = dict[str, dict[str, str]]  # by heading, then by row
-OWN = "Protocol"  # its own bookkeeping, which is shown only if the run changes it
+OWN = "Protocol"  # its own bookkeeping
+_OPTIONAL = ("Memory", "Tools", "Effects", OWN)  # shown only if the run changes them
 
 
 def states(frames: Sequence[Frame]) -> Iterable[Markup]:
     every = [_panels(frame.state) for frame in frames]
-    if all(panels.get(OWN) == every[0].get(OWN) for panels in every):
-        every = [{heading: rows for heading, rows in panels.items() if heading != OWN} for panels in every]
+    idle = [
+        heading for heading in _OPTIONAL if all(each.get(heading) == every[0].get(heading) for each in every)
+    ]
+    every = [{heading: rows for heading, rows in panels.items() if heading not in idle} for panels in every]
     for index, panels in enumerate(every):
         before = every[max(index - 1, 0)]
         yield tag(
@@ -43,7 +46,7 @@ def _panels(s: Any) -> Panels:
         return {"State": leaves(s)}
     panels = {
         "Memory": {cell: f"{show(s.memory[cell])} from op {s.writer[cell]}" for cell in sorted(s.memory)},
-        "Registry": dict.fromkeys(sorted(s.registry), "on offer"),
+        "Tools": dict.fromkeys(sorted(s.registry), "on offer"),
         "Effects": {
             f"op {op.id} {name}": plain(effects) for op in s.ops.values() for name, effects in _effects(op)
         },
@@ -58,6 +61,7 @@ def _panels(s: Any) -> Panels:
 
 def _effects(op: Operation) -> list[tuple[str, tuple[Any, ...]]]:
     every = [("issued", op.io), ("landed", op.co), ("undone", op.compensated)]
+    every += [("keys", tuple(sorted(op.effect_keys))), ("rest on", tuple(sorted(op.basis)))]
     return [(name, effects) for name, effects in every if effects]
 
 

@@ -1,12 +1,13 @@
 """A survey as the files of a folder: index.html, and a timeline for each witness."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
-from latticework.drawing.markup import Content, Markup, join, table, tag, with_code
+from latticework.drawing.markup import Content, Markup, join, separated, table, tag, with_code
 from latticework.drawing.page import page
+from latticework.drawing.svg import picture
 from latticework.drawing.text import count
-from latticework.drawing.timeline import timeline
+from latticework.drawing.timeline import figure, timeline
 from latticework.proofs.witness import Witness
 from latticework.spec.immutable import replace
 from latticework.spec.operation import SHAPES, Operation
@@ -17,39 +18,49 @@ from latticework.traces.report import Survey, TraceReport
 from latticework.traces.verdicts import AnomalyReport, Example
 
 EFFECTS = {field for field, shape in SHAPES.items() if shape == SequenceOf(EFFECT)}
+MOST_LINKS, MOST_ROWS = 2, 30  # more are folded away
 
 
 def as_files(survey: Survey) -> dict[str, str]:
     timelines: dict[str, str] = {}
-    several = len(survey.traces) > 1
+    traces = {f"trace-{number}": each for number, each in enumerate(survey.traces, start=1)}
+    several = len(traces) > 1
     body = join(
         tag("h1", "Trace check"),
         [tag("p", tag("span.bad", "Could not be read: "), str(each)) for each in survey.errors],
-        _overview(survey) if several else None,
-        [
-            _trace(report, f"trace-{number}", timelines, brief=several)
-            for number, report in enumerate(survey.traces, start=1)
-            if report.found or report.status or not several
-        ],
+        _overview(traces) if several else None,
+        [_trace(report, name, timelines, brief=several) for name, report in traces.items()],
     )
     return {**timelines, "index.html": page("Trace check", body)}
 
 
-def _overview(survey: Survey) -> Iterator[Markup]:
-    yield tag("p", words.survey_headline(survey.traces))
-    yield table(words.RATE_HEADINGS, words.rates(survey.traces))
-    rows = [
-        (
-            tag("a", each.path, href=f"#trace-{number}") if each.found or each.status else each.path,
-            f"{each.operations:,}",
-            each.level,
-            _conclusion(each),
-        )
-        for number, each in enumerate(survey.traces, start=1)
-    ]
+def _overview(traces: Mapping[str, TraceReport]) -> Iterator[Markup]:
+    reports = list(traces.values())
+    yield tag("p", words.survey_headline(reports))
     yield tag(
-        "details", tag("summary", "Every trace"), table(("trace", "operations", "level", "result"), rows)
+        "p.quiet",
+        "An anomaly is unchecked in a trace that does not say enough to tell. Such a trace counts in neither "
+        "share, so each is of the traces that could be checked, or of their operations.",
     )
+    rates = zip(words.rates(reports), reports[0].anomalies, strict=True)
+    yield table((*words.RATE_HEADINGS, "where"), ([*row, _where(traces, name)] for row, name in rates))
+    rows = [
+        (tag("a", each.path, href=f"#{name}"), f"{each.operations:,}", each.level, _conclusion(each))
+        for name, each in traces.items()
+    ]
+    every = table(("trace", "operations", "level", "result"), rows)
+    yield tag("details", tag("summary", "Every trace"), every, open="" if len(rows) <= MOST_ROWS else None)
+
+
+def _where(traces: Mapping[str, TraceReport], anomaly: str) -> Content:
+    """The way to the anomaly in each trace that has it."""
+    links = [
+        tag("a", each.path, href=f"#{_sections(name, each)[anomaly]}")
+        for name, each in traces.items()
+        if anomaly in each.found
+    ]
+    first, rest = separated(links[:MOST_LINKS]), links[MOST_LINKS:]
+    return [first, tag("details", tag("summary", f"{len(rest):,} more"), separated(rest)) if rest else None]
 
 
 def _trace(report: TraceReport, name: str, timelines: dict[str, str], brief: bool) -> Iterator[Markup]:
@@ -57,21 +68,28 @@ def _trace(report: TraceReport, name: str, timelines: dict[str, str], brief: boo
     yield tag("h2", words.headline(report), id=name)
     yield tag("p", _conclusion(report))
     yield join(tag("p.quiet", f"Warning: {each}") for each in report.warnings)
-    sections = {
-        each.name: _file_name(name, number, each) for number, each in enumerate(report.having("found"))
-    }
+    if brief and not (report.found or report.status):
+        unchecked = ", ".join(each.name for each in report.having("unchecked"))
+        yield tag("p.quiet", f"Unchecked: {unchecked}." if unchecked else None)
+        return
+    sections = _sections(name, report)
     rows = [(words.label(each), *_status(each, sections)) for each in report.anomalies.values()]
     every = table(("anomaly", "status", ""), rows)
     yield tag("details", tag("summary", "Every anomaly"), every) if brief else every
     for anomaly in report.having("found"):
         section = sections[anomaly.name]
-        yield tag("h3", f"{words.label(anomaly)}: {count(anomaly.count, 'operation')}", id=section)
+        blamed = f"{anomaly.count:,} of {count(report.operations, 'operation')}"
+        yield tag("h3", f"{words.label(anomaly)}: {blamed}", id=section)
         yield join(tag("p.quiet", f"Most involved {each}") for each in words.involved(anomaly))
         for number, example in enumerate(anomaly.witnesses, start=1):
-            file = f"{section}-{number}.svg"
-            timelines[file] = timeline(_witness(anomaly, example, report.timestamps))
-            caption = tag("figcaption", tag("code", words.place(example)))
-            yield tag("figure", caption, tag("a", tag("img", src=file, alt=example.text), href=file))
+            file, witness = f"{section}-{number}.svg", _witness(anomaly, example, report.timestamps)
+            timelines[file] = timeline(witness)
+            yield picture(figure(witness), example.text, example.text)
+            yield tag("p.quiet", tag("code", words.place(example)), " · ", tag("a", "SVG", href=file))
+
+
+def _sections(name: str, report: TraceReport) -> dict[str, str]:
+    return {each.name: _file_name(name, number, each) for number, each in enumerate(report.having("found"))}
 
 
 def _file_name(trace: str, number: int, anomaly: AnomalyReport) -> str:

@@ -3,11 +3,11 @@ import os
 import subprocess
 import sys
 from dataclasses import replace
-from html.parser import HTMLParser
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+from gallery.pages import Page, assert_links_hold
 from gallery.runs import ANOMALIES, PLAN, report, result, witness
 
 from latticework import anomaly, level
@@ -21,42 +21,12 @@ from latticework.proofs.report import Report
 from latticework.spec.levels import GENERATORS
 
 
-class Page(HTMLParser):
-    def __init__(self, path):
-        super().__init__()
-        self.elements, self.text = [], ""
-        self.feed(path.read_text(encoding="utf-8"))
-
-    def handle_starttag(self, tag, attrs):
-        self.elements.append({"tag": tag, **dict(attrs)})
-
-    def handle_data(self, data):
-        self.text += data
-
-    def values(self, *names):
-        return [element[name] for element in self.elements for name in names if name in element]
-
-
 def contents(folder):
     return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def with_results(*results, plan=PLAN, complete=True):
     return Report(plan, results, complete)
-
-
-def assert_links_hold(folder):
-    pages = {path.resolve(): Page(path) for path in folder.rglob("*.html")}
-    reached = {(folder / "index.html").resolve()}
-    for path, page in pages.items():
-        assert len(page.values("id")) == len(set(page.values("id")))
-        for link in page.values("href", "src"):
-            file, _, anchor = link.partition("#")
-            target = (path.parent / file).resolve()
-            assert target.is_file(), f"{path} links to {link}"
-            assert not anchor or anchor in pages[target].values("id"), f"{path} links to {link}"
-            reached.add(target)
-    return set(pages) - reached
 
 
 @pytest.fixture(scope="module")
@@ -75,14 +45,14 @@ def test_witnesses_that_are_the_same_share_their_files(written):
     assert paths["strict/L0/L1/z3-bmc"] == paths["admits/snapshot/A1/z3-bmc"] == shared
     assert paths["prevents/L1/A1/z3-bmc"] == (None, None)
     diagrams = [path.read_bytes() for path in out.glob("witnesses/*.svg")]
-    assert len(diagrams) == len(set(diagrams)) == 5
+    assert len(diagrams) == len(set(diagrams)) == 6
 
 
 def test_check_finds_in_each_trace_the_anomaly_that_it_shows(written, capsys):
     out, paths = written
     assert main(["check", str(out), "--json", "-"]) == 1
     found = {each["path"]: each["anomalies"] for each in json.loads(capsys.readouterr().out)["traces"]}
-    assert len(found) == 5
+    assert len(found) == 6
     for each in report().results:
         if shown := each.outcome.witness:
             assert found[str(out / paths[each.obligation.id][0])][shown.anomaly]["status"] == "found"
@@ -93,20 +63,15 @@ def test_a_run_can_be_downloaded_as_itf(written):
     assert [state["#meta"]["action"] for state in states] == ["", "begin", "begin", "commit", "commit"]
 
 
-def test_a_cell_leads_to_its_counterexample_or_its_evidence(written):
+def test_an_entry_leads_to_its_witness_or_its_evidence(written):
     out, _ = written
-    cells = {
-        e["title"].split(" (")[0]: e
-        for e in Page(out / "index.html").elements
-        if "cell" in e.get("class", "") and "href" in e
-    }
-    assert len(cells) == len(PLAN.rows) * 4
-    assert cells["ssi admits A3"]["href"] == "witnesses/strict-L1-L2.html"
-    assert (cells["L1 prevents A1"]["href"], cells["L1 prevents A1"]["class"]) == (
-        "machines/L1.html#A1",
-        "cell proved",
-    )
-    assert cells["L2 prevents A1"]["class"] == "cell bounded"
+    entries = {each.get("title"): each for each in Page(out / "index.html").find("a.entry")}
+    assert len(entries) == len(PLAN.rows) * len(GENERATORS)
+    assert entries["ssi admits A3 (causal cascade)"].get("href") == "witnesses/admits-ssi-A3.html"
+    proved = entries["L1 prevents A1 (stale generation), at any size"]
+    assert (proved.get("href"), proved.get("class")) == ("machines/L1.html#A1", "entry proved")
+    bounded = entries["L2 prevents A1 (stale generation), within agents 3, ops 4"]
+    assert bounded.get("class") == "entry bounded"
     evidence = Page(out / "machines/L1.html").text
     assert "prevents/L1/A1/z3-bmc · agents 3, ops 4" in evidence
     assert "prevents/L1/A1/z3-induction · any size" in evidence
@@ -120,8 +85,12 @@ def test_an_anomaly_has_its_python_its_helpers_and_its_tla(written):
         "\\* A1: ",
         "ShowsStaleGeneration(h)",
         "A1 without A3",
+        "Inside(j, i) == ",
+        "Missed(i, j) == ",
+        "ReadSet(op) == ",  # which only a helper uses
     ):
         assert part in text
+    assert "IsOut(op) == " not in text
 
 
 def test_a_failure_is_on_the_first_page_and_never_looks_like_a_pass(tmp_path):
@@ -134,10 +103,7 @@ def test_a_failure_is_on_the_first_page_and_never_looks_like_a_pass(tmp_path):
     page = Page(tmp_path / "index.html")
     assert "3 obligations: 1 refuted and 1 unknown." in page.text
     assert "--only prevents/L1/A1/tlc" in page.text
-    assert {each for each in page.values("class") if each.startswith("cell")} == {
-        "cell refuted",
-        "cell unknown",
-    }
+    assert {each.get("class") for each in page.find("a.entry")} == {"entry refuted", "entry unknown"}
 
 
 def test_a_second_run_changes_no_byte(written):
@@ -174,7 +140,7 @@ def test_every_file_of_a_gallery_is_among_those_looked_at_before_the_run(written
 
 def test_a_runtime_that_prevents_more_than_its_level_stands_above_it(written):
     dot = (written[0] / "lattice.dot").read_text()
-    assert 'n4 [label="L4\\npinned"' in dot and "n5 [label=gated" in dot and "n4 -> n5" in dot
+    assert 'n4 [label="L4\\npinned"' in dot and "n6 [label=gated" in dot and "n4 -> n6" in dot
 
 
 def test_file_names_are_safe_and_distinct():
@@ -183,7 +149,7 @@ def test_file_names_are_safe_and_distinct():
     ]  # fmt: skip
 
 
-def test_the_lattice_has_16_points_and_an_implication_merges_some():
+def test_the_lattice_has_32_points_and_an_implication_merges_some():
     assert (len(points(GENERATORS, ())), len(covers(points(GENERATORS, ())))) == (32, 80)
     assert len(points((*GENERATORS, "new"), ())) == 64
     assert len(points((*GENERATORS, "new"), [("new", "A1")])) == 48
@@ -199,6 +165,10 @@ def nasty(h):
     """{op} is <em>odd</em>.
 
     <img src=x onerror=alert(1)>
+
+    <em>A story.</em>
+
+    Source: javascript:alert(1)
     """
     for op in h:
         if op.aborted:
@@ -218,12 +188,12 @@ def test_a_users_anomaly_and_level_are_drawn_and_their_text_stays_text(tmp_path)
     write(with_results(*results, plan=Plan(catalogue)), tmp_path)
     assert_links_hold(tmp_path)
     for path in tmp_path.rglob("*.html"):
-        tags = Page(path).values("tag")
+        tags = [each.tag for each in Page(path).root.iter()]
         assert (tags.count("script"), tags.count("em"), Page(path).values("onerror")) == (1, 0, [])
     drawn = {
         path.stem: " ".join(ElementTree.parse(path).getroot().itertext()) for path in tmp_path.glob("*.svg")
     }
     assert all(NASTY in drawn[name] for name in ("lattice", "redrawn", "implications"))
     assert "<L5>" in drawn["lattice"] and "<L5>" in drawn["redrawn"]
-    assert "32 sets of anomalies make 24 points" in drawn["redrawn"]
+    assert "64 sets of anomalies make 48 points" in drawn["redrawn"]
     assert "<script" not in (tmp_path / "README.md").read_text().replace("\\<", "")

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from latticework import Operation, anomaly
 from latticework.drawing.events import of_frames, of_history
-from latticework.drawing.marks import marks_of
+from latticework.drawing.marks import marks_of, names
 from latticework.drawing.markup import Markup, tag
 from latticework.drawing.page import page
 from latticework.drawing.text import columns, fit, prose_width, wrap
@@ -55,6 +55,12 @@ EDGES = {
     "A3": ["1 reads, builds on, 0 commits"],
     "A4": ["2 reads, differs from, 1 reads"],
     "A6": ["0 lands, overtakes, 0 lands"],
+    "A7": ["1 commits, supersedes, 0 reads"],
+    "phantom-read": ["0 searches, misses, 1 commits"],
+    "released-cascade": ["0 reads, builds on, 1 commits", "0 lands, outlives, 1 is retracted"],
+    "repeated-effect": ["1 makes happen, repeats, 0 makes happen"],
+    "stale-read": ["1 reads, misses, 0 commits"],
+    "unseen-own-write": ["2 reads, misses, 0 commits"],
     "blind-overwrite": ["0 commits, overwrites, 1 commits"],
     "dirty-read": ["1 reads, builds on, 0 drafts"],
     "duplicate-effect": ["0 lands, repeats, 0 lands"],
@@ -70,7 +76,8 @@ def test_the_offending_edge_is_marked_with_or_without_frames(name):
     shown = witness(name)
     assert edges(shown, of_frames(shown.frames)) == EDGES[name]
     labels = [edge.split(", ")[1] for edge in EDGES[name]]
-    assert [edge.split(", ")[1] for edge in edges(shown, of_history(shown.history))] == labels
+    named = frozenset(names(shown.finding))
+    assert [edge.split(", ")[1] for edge in edges(shown, of_history(shown.history, named))] == labels
     for drawn in (texts(timeline(shown)), texts(timeline(replace(shown, frames=())))):
         assert shown.sentence in " ".join(drawn)
         assert set(labels) <= set(drawn)
