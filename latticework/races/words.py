@@ -20,7 +20,10 @@ def tell(found: Exploration, replayed: bool) -> str:
         lines = _failure(found.failure, "This schedule" if replayed else f"Schedule {found.schedules:,}")
         return "\n".join(map(printable, lines))
     if found.verdict == "exhausted":
-        return f"exhausted: no schedule fails. Every one was tried, up to equivalence: {tried}."
+        return (
+            f"exhausted: no schedule fails. Every one was tried, up to equivalence: {tried}.\n"
+            "That covers LangGraph stores, runtimes, `shared` mappings, locks and queues, and no other state."
+        )
     if replayed:
         return "sampled: this schedule does not fail. No other was tried."
     return (
@@ -41,7 +44,7 @@ def _failure(failure: Failure, which: str) -> Iterator[str]:
         yield from _raised(run.error)
     if run.deadlock:
         yield "deadlock: nobody can go on."
-        yield from (f"  {each.who} {each.what}{_at(each.line)}" for each in run.deadlock)
+        yield from _aligned([(f"{each.who} {each.what}", _place(each.line)) for each in run.deadlock])
     if rows := list(_timeline(run)):
         yield from ("", *rows)
     yield ""

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from types import FrameType
 from typing import Any
 
+from latticework.proofs.schedules import callers
 from latticework.proofs.schedules.polling import Polls
 from latticework.proofs.schedules.steps import Access, Line
 
@@ -57,6 +58,7 @@ class Actor:
     intent: Intent | None = None
     waiting: Callable[[], str] | None = None  # says for what
     line: Line | None = None  # at which it waits
+    origin: Line | None = None  # the user's line that led to its start
     granted: bool = False  # a task has been chosen, and has not yet run
     done: bool = False
     by_user: bool = False  # the user's own code started it
@@ -65,9 +67,14 @@ class Actor:
     def child(self, title: str, strand: Any = None) -> "Actor":
         self.children += 1
         born = (*self.born, len(self.strand.execution.run.steps))
-        return Actor(
-            (*self.path, self.children), title, strand or self.strand, self.after, self.time, born=born
-        )
+        path, strand = (*self.path, self.children), strand or self.strand
+        return Actor(path, title, strand, self.after, self.time, born=born, origin=self.origin)
+
+    def start(self, title: str) -> "Actor":
+        """A child that is a thread, an item of a pool or a task, and may run none of the user's code."""
+        child = self.child(title)
+        child.origin = callers.user_line() or self.origin
+        return child
 
     def follow(self, after: int, time: float) -> None:
         """It has waited for something, and could not have gone on without."""

@@ -1,29 +1,24 @@
 """One run of a scenario under a scheduler.
 
-Its threads run one at a time. Each goes on until it comes to an access, or has to wait. When none can go on,
-the strategy chooses who makes the next access. So no timer ever decides anything.
+Each actor goes on until it comes to an access, or has to wait. When none can go on, the strategy chooses who
+makes the next access. So no timer ever decides anything.
 """
 
-import _thread
 import asyncio
-import contextvars
-import functools
 import math
-import threading
-import time
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
-from latticework.proofs.schedules import callers
+from latticework.proofs.schedules import callers, deadlocks
 from latticework.proofs.schedules.actors import PATIENT_POLLS, Actor, Intent, Strand, eligible, never
+from latticework.proofs.schedules.baton import Abandoned, Baton
 from latticework.proofs.schedules.steps import (
     ENDS,
     EVERYTHING,
     LOOP,
     TIMERS,
     Access,
-    Line,
     Note,
     Option,
     Run,
@@ -32,6 +27,7 @@ from latticework.proofs.schedules.steps import (
     add,
     conflict,
     is_state,
+    located,
     read,
     write,
 )
@@ -42,43 +38,21 @@ MOST_STEPS = 5000
 GRACE = 2000  # accesses that an abandoned run may still make, to clean up
 SPLIT = "mix"  # a hint: a thread may come between two accesses that a task makes without an `await`
 
-_acquire, _release, _start = _thread.LockType.acquire, _thread.LockType.release, threading.Thread.start
+
+# Chooses among the options of the step, which is not yet part of the run.
+Strategy = Callable[[Run, Step], int]
 
 
-class _Local(threading.local):
-    strand: Strand | None = None
-
-
-LOCAL = _Local()
-ACTIVE: list["Execution"] = []  # the one that is under way, for threads that are not its own
-LINGER = 0.5  # seconds for which a deadlock is watched, if such threads could end it
-OUTSIDER = "a thread that was started before it, and so cannot be scheduled. Start the thread in the scenario"
-
-
-class Abandoned(BaseException):
-    """Unwinds a thread of a run that cannot end by itself."""
-
-
-class Strategy(Protocol):
-    def __call__(self, run: Run, step: Step) -> int:
-        """Chooses among the options of the step, which is not yet part of the run."""
-
-
-class Execution:
+class Execution(Baton):
     def __init__(self, strategy: Strategy, hints: Iterable[str], fine: bool, linger: bool) -> None:
+        super().__init__()
         self.run = Run(hints=set(hints))
         self.hints = frozenset(hints)
         self.fine = fine  # the inner workings of our runtimes are choices too
-        self.refusal: BaseException | None = None
-        self.ending = False  # nothing more counts, and all that is left is to unwind
-        self.finished = _thread.allocate_lock()  # released at the end
-        self.running: Strand | None = None
-        self.progress = 0
         self.stopped: dict[Actor, None] = {}  # those that have an intent
         self.waiters: dict[Actor, None] = {}
         self.cleanups: list[Callable[[], object]] = []
         self.naming: Callable[[], str | None] = lambda: None  # a framework's name for who is running
-        self.strands: list[Strand] = []
         self._strategy, self._linger = strategy, linger
         self._step: Step | None = None  # under way
         self._last: Actor | None = None
@@ -90,7 +64,7 @@ class Execution:
         self._things: dict[int, tuple[object, int]] = {}
         self._titles: dict[object, str] = {}
         self._namesakes: Counter[str] = Counter()
-        self._parts: dict[type, Any] = {}
+        self._parts: dict[object, Any] = {}
         self._grace = GRACE
 
     # What the hooks use
@@ -98,8 +72,8 @@ class Execution:
     def part(self, kind: Callable[["Execution"], T]) -> T:
         """The state that some hooks keep for this run."""
         if kind not in self._parts:
-            self._parts[kind] = kind(self)  # type: ignore[index]
-        return self._parts[kind]  # type: ignore[index,no-any-return]
+            self._parts[kind] = kind(self)
+        return self._parts[kind]  # type: ignore[no-any-return]
 
     def thing(self, target: object) -> int:
         """A number for the object, which is kept alive so that no other gets its id."""
@@ -135,7 +109,7 @@ class Execution:
 
     def note(self, strand: Strand, what: str, who: str | None = None) -> None:
         if self._step and not self.ending:
-            line = None if who else callers.user_line() or strand.actor.line
+            line = callers.user_line() or strand.actor.line or strand.actor.origin
             note = Note(who or self.who(strand), what, line)
             self._step.notes += [note] * (note not in self._step.notes[-1:])
 
@@ -149,9 +123,6 @@ class Execution:
                     self._last and self._written.get(access.place, 0) > self._now
                 ):  # no effect precedes its cause
                     self._last.time = self._now = self._times[-1] = self._written[access.place]
-
-    def refuse(self, error: BaseException) -> None:
-        self.refusal, self.ending = self.refusal or error, True
 
     def fail(self, error: BaseException) -> None:
         if isinstance(error, ScenarioError | KeyboardInterrupt):
@@ -240,88 +211,9 @@ class Execution:
         if self._grace < -GRACE and intent.lock is None:
             raise Abandoned
 
-    # Threads
-
-    def start(self, scenario: Callable[[], object]) -> None:
-        self.finished.acquire()
-        context = contextvars.copy_context()
-        self.spawn(Actor((), "the scenario"), lambda: context.run(scenario), False)
-        self.hand_over(None)
-
-    def spawn(self, actor: Actor, work: Callable[[], object], daemon: bool, thread: Any = None) -> Strand:
-        """The work begins when its parent has come to a stop. Call it with the hooks off."""
-        strand, thread = Strand(self, actor, daemon), thread or threading.Thread()
-        thread.run = lambda: self._live(strand, thread, work)
-        thread._daemonic = True  # so that one that is stuck cannot keep the process from ending
-        try:
-            _start(thread)
-        finally:
-            thread._daemonic = daemon
-        strand.ident = thread.ident
-        self.strands.append(strand)
-        return strand
-
-    @callers.launcher
-    def _live(self, strand: Strand, thread: Any, work: Callable[[], object]) -> None:
-        _acquire(strand.baton)
-        LOCAL.strand = strand
-        del thread.run
-        try:
-            if not strand.doomed:
-                self.resume(strand.actor)
-                work()
-        except BaseException as error:
-            if not isinstance(error, SystemExit) or not strand.owner.path:
-                self.fail(error)
-        finally:
-            LOCAL.strand, strand.owner.done = None, True
-            if strand in self.strands:
-                self.strands.remove(strand)
-                self.hand_over(None)
-
-    def pause(self, strand: Strand, ready: Callable[[], bool]) -> None:
-        if strand not in self.strands:  # it was given up for lost
-            raise Abandoned
-        with strand:
-            strand.ready, strand.chosen, strand.hint, strand.entry = ready, False, None, None
-            if not self.hand_over(strand):
-                _acquire(strand.baton)
-        if strand.doomed:
-            strand.doomed = False
-            raise Abandoned
-        self.resume(strand.actor)
-
-    def hand_over(self, giver: Strand | None) -> bool:
-        """Passes the baton. True if it stays with the giver."""
-        self.progress += 1
-        taker = self.running = self._next()
-        if taker is None:
-            _release(self.finished)
-            return False
-        taker.ready = None
-        if taker is not giver:
-            _release(taker.baton)
-        return taker is giver
-
-    def _next(self) -> Strand | None:
-        while True:
-            for strand in self.strands:
-                if strand.ready and strand.ready():
-                    return strand
-            if self.ending:
-                # Children first: their parents then go on by themselves.
-                for strand in self.strands[-1:]:
-                    strand.doomed = True
-                    return strand
-                return None
-            try:
-                self._take_step()
-            except BaseException as error:
-                self.refuse(error)
-
     # Steps
 
-    def _take_step(self) -> None:
+    def take_step(self) -> None:
         steps, stopped = self.run.steps, sorted(self.stopped, key=lambda actor: actor.path)
         for actor in stopped:
             if actor.number is None:
@@ -407,52 +299,10 @@ class Execution:
             step = Step(_number(actor), (), True, 0, 0, 0, 0, dict.fromkeys(_intent(actor).accesses))
             self.run.unfinished.append(self._describe(step, actor))
         if not all(strand.daemon for strand in self.strands):
-            waiting = {*stopped, *self.waiters, *(each.actor for each in self.strands if each.loop is None)}
-            told = [each for each in waiting if each.line or (each.by_user and each.waiting)]
-            self.run.deadlock = [self._waits(actor) for actor in sorted(told, key=lambda each: each.path)]
-            for strand in self.strands:
-                if strand.loop:
-                    self.run.deadlock += strand.loop.stuck(waiting)
-            self.run.deadlock = self.run.deadlock or [Note("the scenario", "waits inside a library", None)]
-            self._require_no_outside_help(stopped)
+            self.run.deadlock = deadlocks.who_waits(self.strands, [*stopped, *self.waiters], self.name)
+            if self._linger:
+                deadlocks.require_no_outside_help(self.strands, stopped)
         self.ending = True
-
-    def _require_no_outside_help(self, stopped: list[Actor]) -> None:
-        if self._linger and threading.active_count() > len(self.strands) + 1:
-            waiting = [actor for actor in stopped if not _intent(actor).possible()]
-            time.sleep(LINGER)
-            if any(_intent(a).possible() for a in waiting) or any(
-                s.ready and s.ready() for s in self.strands
-            ):
-                raise ScenarioError(f"the scenario waits for {OUTSIDER}")
-
-    def _waits(self, actor: Actor) -> Note:
-        if actor.intent and actor.intent.polling:
-            what = "polls for ever"
-        elif actor.intent and actor.intent.possible():
-            what = "waits for its event loop, which another task holds up"
-        else:
-            what = f"waits for {actor.waiting() if actor.waiting else 'something inside a library'}"
-        return Note(self.name(actor), what, actor.line)
-
-
-def refuse_outsider(target: object) -> None:
-    for execution in ACTIVE:
-        if LOCAL.strand is None and execution.knows(target) and not execution.ending:
-            execution.refusal = ScenarioError(f"the scenario shares state with {OUTSIDER}")
-
-
-def no_outsider(method: Any) -> Any:
-    @functools.wraps(method)
-    def call(target: object, *args: Any, **options: Any) -> Any:
-        refuse_outsider(target)
-        return method(target, *args, **options)
-
-    return call
-
-
-def located(line: Line | None) -> str:
-    return f" at {line.file}:{line.number}" if line else ""
 
 
 def _intent(actor: Actor | None) -> Intent:

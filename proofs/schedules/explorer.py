@@ -2,12 +2,10 @@
 
 import _thread
 import asyncio
-import ctypes
 import inspect
 import re
 import sys
 import time
-import traceback
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -15,11 +13,12 @@ from importlib import import_module
 from typing import Any, Literal, TypeVar
 
 from latticework.proofs.schedules import callers, search
-from latticework.proofs.schedules.execution import ACTIVE, SPLIT, Abandoned, Execution, Strategy, located
+from latticework.proofs.schedules.execution import SPLIT, Execution, Strategy
 from latticework.proofs.schedules.hooks import history, locks, loops, runtimes, threads
 from latticework.proofs.schedules.order import needs_splitting, overlaps, sharing
 from latticework.proofs.schedules.patches import Patches
 from latticework.proofs.schedules.steps import Run, ScenarioError
+from latticework.proofs.schedules.supervisor import supervise
 from latticework.spec.errors import UsageError
 
 T = TypeVar("T")
@@ -76,6 +75,7 @@ class Explorer:
         self._scenario, self._judge, self._fine, self._patience = scenario, judge, fine, patience
         self._hints = set(hints)
         self._patches = Patches()
+        self._fresh = False
         self._graphs: Any = None  # the hooks, once the scenario is known to use LangGraph
 
     def explore(self, seconds: float, most: int | None = None, reduce: bool = True) -> Exploration:
@@ -83,6 +83,7 @@ class Explorer:
             began = time.monotonic()
             while True:
                 with suppress(_Hinted):
+                    self._require_fresh()
                     return self._search(began, seconds, most or sys.maxsize, reduce)
 
     def outcomes(self, outcome: Callable[[Run], T], reduce: bool = True) -> list[T]:
@@ -112,6 +113,7 @@ class Explorer:
 
     def _search(self, began: float, seconds: float, most: int, reduce: bool) -> Exploration:
         first, count, shares, concurrent = None, 0, False, False
+        verdict: Literal["exhausted", "sampled"] = "exhausted"
 
         def spent(part: float) -> bool:
             return count >= most * part or time.monotonic() - began > seconds * part
@@ -128,15 +130,17 @@ class Explorer:
                         yield next(random)
                     return
 
-        verdict: Literal["exhausted", "sampled"] = "exhausted"
         for run in runs():
             first, count = first or run, count + 1
             if failure := self._failure(run):
-                self._require_repeats(first)
                 self._require_repeats(run)
                 return Exploration("refuted", count, self._shrunk(failure, began + 2 * seconds))
             shares, concurrent = shares or bool(sharing(run)), concurrent or overlaps(run)
         assert first is not None
+        # Reduction knows nothing of state that is not seen. This one schedule shows many races on it.
+        if concurrent and (failure := self._failure(self._execute(search.alternating))):
+            self._require_repeats(failure.run)
+            return Exploration("refuted", count + 1, self._shrunk(failure, began + 2 * seconds))
         self._require_repeats(first)
         if not concurrent and not first.merges:
             raise ScenarioError(_NO_CONCURRENCY if shares else _NO_SHARING)
@@ -152,13 +156,21 @@ class Explorer:
         failure = self._failure(run)
         return failure.kinds if failure else []
 
-    def _require_repeats(self, run: Run) -> None:
-        again = self._execute(search.following(run.steps), linger=bool(run.deadlock))
+    def _require_fresh(self) -> None:
+        """If state outlives a run, the first may be the only one that differs from all others."""
+        if not self._fresh:
+            first = self._execute(search.following(()), learning=False)
+            search.require_fresh(first, self._require_repeats(first, learning=False))
+            self._fresh = True
+
+    def _require_repeats(self, run: Run, learning: bool = True) -> Run:
+        again = self._execute(search.following(run.steps), learning, linger=bool(run.deadlock))
         search.require_followed(again, len(run.steps))
         if (before := self._kinds(run)) != (now := self._kinds(again)):
             told = [f"failed with {kinds[0]}" if kinds else "passed" for kinds in (before, now)]
             error = search.unrepeatable(f"one schedule {told[0]} the first time, and {told[1]} the second")
             raise error from again.error or run.error
+        return again
 
     def _shrunk(self, failure: Failure, deadline: float) -> Failure:
         """Tries each lower number of preemptions in turn, with no reduction, which could hide a schedule."""
@@ -184,6 +196,7 @@ class Explorer:
             with self._patches as patches:
                 if "langgraph" in sys.modules:  # before anything is patched, so that nothing keeps a hook
                     import_module(_GRAPHS)
+                asyncio.new_event_loop().close()  # the first one takes a lock, which no later run would
                 for module in (locks, threads, loops, history):
                     module.install(patches)
                 patches.rebind()
@@ -204,11 +217,7 @@ class Explorer:
         execution = Execution(strategy, self._hints, self._fine, linger)
         if self._graphs:
             execution.part(self._graphs.Graphs)
-        ACTIVE.append(execution)
-        try:
-            _supervise(execution, lambda: _play(self._scenario), self._patience)
-        finally:
-            ACTIVE.clear()
+        supervise(execution, lambda: _play(self._scenario), self._patience)
         run = execution.run
         if self._notice_langgraph():
             raise _Hinted
@@ -220,8 +229,9 @@ class Explorer:
         if execution.refusal:
             raise execution.refusal
         run.hints = set(self._hints)
-        found = [execution.part(history.History).records(), *execution.part(runtimes.Runtimes).histories()]
-        run.histories = [each for each in found if each]
+        run.histories = [execution.part(history.History).records()]
+        run.histories += execution.part(runtimes.Runtimes).histories()
+        run.histories = [each for each in run.histories if each]
         return run
 
 
@@ -244,61 +254,3 @@ def _play(scenario: Scenario) -> None:
             runner.run(result)
     elif inspect.isgenerator(result) or inspect.isasyncgen(result):
         raise ScenarioError("a scenario is a plain or async function, and this one is a generator")
-
-
-def _supervise(execution: Execution, play: Callable[[], None], patience: float) -> None:
-    """Waits for the run to end, and ends it if it stops on something that the hooks do not cover."""
-    try:
-        execution.start(play)
-        while not _ends(execution, patience):
-            execution.refuse(_stuck(execution, patience))
-            _give_up(execution)
-            patience = min(patience, 1)
-    except BaseException as interruption:  # such as Ctrl-C
-        execution.refuse(interruption)
-        while execution.strands and not _ends(execution, 0.2):
-            _give_up(execution)
-        raise
-    finally:
-        for cleanup in execution.cleanups:
-            try:
-                cleanup()
-            except ScenarioError as error:
-                execution.refusal = execution.refusal or error
-
-
-def _ends(execution: Execution, patience: float) -> bool:
-    """False if one step has lain idle for so long, or has computed for three times as long."""
-    progress, idle, busy = execution.progress, 0.0, 0.0
-    while idle < patience and busy < 3 * patience:
-        began = time.process_time()
-        if execution.finished.acquire(timeout=0.1):
-            return True
-        used = time.process_time() - began
-        idle, busy = (idle + 0.1 if used < 0.002 else 0), busy + used
-        if execution.progress != progress:
-            progress, idle, busy = execution.progress, 0, 0
-    return False
-
-
-def _stuck(execution: Execution, patience: float) -> ScenarioError:
-    strand = execution.running
-    assert strand is not None
-    frames = [frame for frame, _ in traceback.walk_stack(sys._current_frames()[strand.ident])]
-    own = callers.line_of(next((each for each in frames if callers.author(each) == "user"), None))
-    inner = next((each for each in frames if callers.author(each) != "relay"), frames[0])
-    within = f", in {callers.module_of(inner)}.{inner.f_code.co_name}" * (callers.author(inner) != "user")
-    return ScenarioError(
-        f"{execution.name(strand.actor)} is stuck{located(own)}{within}, on something that cannot be "
-        "scheduled: a socket, a pipe, another process, or a loop over state that is not `shared`. Use a "
-        f"fake for it, or give more `patience` than {patience:g} s"
-    )
-
-
-def _give_up(execution: Execution) -> None:
-    """Leaves the running thread behind, so that the others can unwind."""
-    if (strand := execution.running) in execution.strands:
-        execution.strands.remove(strand)
-        strand.inside, strand.owner.done = sys.maxsize, True
-        ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(strand.ident), ctypes.py_object(Abandoned))
-        execution.hand_over(None)

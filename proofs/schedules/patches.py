@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from types import ModuleType
 from typing import Any
 
-from latticework.proofs.schedules.execution import LOCAL
+from latticework.proofs.schedules.baton import LOCAL
 
 # Called as `hook(strand, real, *args, **kwargs)`, and only on a thread of the scenario.
 Hook = Callable[..., Any]
@@ -48,7 +48,7 @@ class Patches(ExitStack):
         for each in set(_subclasses(base)):
             patch(each)
 
-        def defined(new: type, **options: Any) -> None:
+        def defined(new: type, /, **options: Any) -> None:
             super(base, new).__init_subclass__(**options)  # type: ignore[arg-type]
             patch(new)
 

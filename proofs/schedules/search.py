@@ -1,12 +1,23 @@
 """Which schedules to try: all that differ, some at random, or those with few preemptions."""
 
 import random
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from latticework.proofs.schedules.execution import Strategy, located
+from latticework.proofs.schedules.execution import Strategy
 from latticework.proofs.schedules.order import pasts, races, sharing
-from latticework.proofs.schedules.steps import END, Access, Option, Place, Run, ScenarioError, Step, clash
+from latticework.proofs.schedules.steps import (
+    END,
+    Access,
+    Option,
+    Place,
+    Run,
+    ScenarioError,
+    Step,
+    clash,
+    located,
+)
 
 Execute = Callable[[Strategy], Run]
 
@@ -43,6 +54,20 @@ def require_followed(run: Run, steps: int) -> None:
         raise unrepeatable(f"one run ended after {len(run.steps)} steps, from which another had gone on")
 
 
+def require_fresh(first: Run, again: Run) -> None:
+    """Other values may differ by chance, as ids do. But one that the first run wrote was left by it."""
+    notes = [[note for step in run.steps for note in step.notes] for run in (first, again)]
+    written = [f"{note.what} " for note in notes[0] if note.what.startswith(("writes ", "commits "))]
+    for before, now in zip(*notes, strict=False):
+        verb, _, item = now.what.partition(" ")
+        if (
+            verb == "reads"
+            and now != before
+            and any(re.search(f" {re.escape(item)}[ ,]", w) for w in written)
+        ):
+            raise unrepeatable(f"a run {now.what}{located(now.line)}, which the run before it had left")
+
+
 def deviating(choices: Mapping[int, int]) -> Strategy:
     """Chooses as usual, except at these steps."""
 
@@ -53,6 +78,12 @@ def deviating(choices: Mapping[int, int]) -> Strategy:
         return actor
 
     return choose
+
+
+def alternating(run: Run, step: Step) -> int:
+    """Another actor at each step, in turn."""
+    last = run.steps[-1].actor if run.steps else -1
+    return next((actor for actor in step.enabled if actor > last), step.enabled[0])
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,29 @@
 """`shared`: a mapping whose items are shared state, and the dicts, lists and sets inside it."""
 
 import copy
+import dis
 import operator
-from collections.abc import Callable, Hashable, Iterator, MutableMapping
+from collections.abc import (
+    Callable,
+    Hashable,
+    ItemsView,
+    Iterator,
+    KeysView,
+    Mapping,
+    MutableMapping,
+    ValuesView,
+)
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, TypeVar
 
 from latticework.proofs.schedules import callers
 from latticework.proofs.schedules.actors import Intent, Strand
-from latticework.proofs.schedules.execution import LOCAL, Execution, located, refuse_outsider
-from latticework.proofs.schedules.hooks.history import History
-from latticework.proofs.schedules.steps import END, Access, Line, Mode, Place, ScenarioError, write
+from latticework.proofs.schedules.baton import LOCAL
+from latticework.proofs.schedules.execution import Execution
+from latticework.proofs.schedules.hooks.history import History, tell
+from latticework.proofs.schedules.steps import END, Access, Line, Mode, Place, ScenarioError, located, write
+from latticework.proofs.schedules.supervisor import refuse_outsider
 from latticework.runtimes.recording.values import digest
 from latticework.spec.errors import UsageError
 
@@ -27,7 +40,7 @@ def shared(mapping: MutableMapping[K, V]) -> MutableMapping[K, V]:
     """The mapping, with each use of an item visible to `find_races`. Elsewhere it only passes calls on."""
     if not isinstance(mapping, MutableMapping):
         raise UsageError(f"`shared` wraps a dict or another mutable mapping, not {type(mapping).__name__}")
-    return mapping if isinstance(mapping, _View) else _view(_Spot(mapping, (mapping,), ()))  # type: ignore[no-any-return]
+    return mapping if isinstance(mapping, _View) else _view(_Spot(mapping, (mapping,), ()))
 
 
 @dataclass(frozen=True)
@@ -39,8 +52,20 @@ class _Spot:
     keys: tuple[Hashable, ...]
 
     def cell(self, key: Any = _WHOLE) -> str:
-        keys = self.keys if key is _WHOLE else (*self.keys, key)
-        return "/".join(each if isinstance(each, str) else repr(each) for each in keys)
+        return _cell(self.path(key))
+
+    def path(self, key: Any) -> tuple[Hashable, ...]:
+        return self.keys if key is _WHOLE else (*self.keys, key)
+
+
+def _cell(path: tuple[Hashable, ...]) -> str:
+    return "/".join(each if isinstance(each, str) else repr(each) for each in path)
+
+
+def _item(container: Any, key: Any) -> Any:
+    if isinstance(container, list):
+        return container[key] if type(key) is int and 0 <= key < len(container) else None
+    return container[key] if isinstance(container, Mapping) and key in container else None
 
 
 class _Items:
@@ -50,12 +75,22 @@ class _Items:
         self._execution = execution
         self._keys: dict[Hashable, int] = {}  # equal keys may print differently
         self._lent: dict[int, tuple[Any, str, str, Line | None]] = {}  # objects that could be changed unseen
+        self._nested: dict[tuple[int, tuple[Hashable, ...]], None] = {}  # paths that were used, by root
         execution.cleanups.append(self.require_unchanged)
 
     def access(self, spot: _Spot, key: Any, mode: Mode) -> Access:
-        keys = spot.keys if key is _WHOLE else (*spot.keys, key)
+        keys = spot.path(_WHOLE if isinstance(spot.containers[-1], list) else key)  # its items may move
+        if spot.keys:
+            self._nested[id(spot.root), spot.path(key)] = None
         path = "".join(f"{self._keys.setdefault(each, len(self._keys))}{END}" for each in keys)
         return Access(Place(self._execution.thing(spot.root), path), mode)
+
+    def around(self, spot: _Spot, key: Any) -> dict[str, Any]:
+        """The cells that change with this one: those that hold it, and those inside it that were used."""
+        path = spot.path(key)
+        outer = {_cell(path[:depth]): spot.containers[depth] for depth in range(1, len(path))}
+        inner = [p for root, p in self._nested if root == id(spot.root) and p[: len(path)] == path != p]
+        return outer | {_cell(each): reduce(_item, each, spot.root) for each in inner}
 
     def lend(self, cell: str, value: Any) -> None:
         if type(value) in (dict, list, set, tuple):
@@ -75,8 +110,9 @@ class _Items:
         for value, before, cell, line in self._lent.values():
             if digest(value) != before:
                 raise ScenarioError(
-                    f"a {type(value).__name__} in the shared item {cell!r}, read{located(line)}, was changed "
-                    "in place, which cannot be seen. Assign a changed copy, or keep the state in dicts"
+                    f"the {type(value).__name__} in the shared item {cell!r}, used{located(line)}, was "
+                    "changed in place, which cannot be seen. Assign a changed copy, or keep the state in "
+                    "dicts inside dicts"
                 )
 
 
@@ -91,12 +127,11 @@ class _View:
 
     def _use(self, key: Any, mode: Mode, do: Callable[[], Any], reads: bool = True) -> Any:
         """One atomic use of an item, or of the whole."""
-        strand = LOCAL.strand
-        if strand is None or strand.inside:
-            refuse_outsider(self._spot.root) if strand is None else None
-            result = do()
-        else:
+        if strand := _watched():
             result = _observed(strand, self._spot, key, mode, do, reads)
+        else:
+            refuse_outsider(self._spot.root)
+            result = do()
         _refresh(self)
         return result
 
@@ -110,6 +145,10 @@ class _View:
         return repr(self._use(_WHOLE, "read", lambda: self._real))
 
 
+def _watched() -> Strand | None:
+    return None if LOCAL.strand is None or LOCAL.strand.inside else LOCAL.strand
+
+
 def _observed(strand: Strand, spot: _Spot, key: Any, mode: Mode, do: Callable[[], Any], reads: bool) -> Any:
     execution, real = strand.execution, spot.containers[-1]
     items, history = execution.part(_Items), execution.part(History)
@@ -118,43 +157,32 @@ def _observed(strand: Strand, spot: _Spot, key: Any, mode: Mode, do: Callable[[]
 
     def values() -> dict[str, Any]:
         if key is not _WHOLE:
-            return {spot.cell(key): real[key] if key in real else None}  # noqa: SIM401  (`get` may be another's)
+            return {spot.cell(key): _item(real, key)}
         return {spot.cell(): real} if spot.keys else {spot.cell(each): real[each] for each in real}
 
     with strand:
+        items.require_unchanged()
         before, size = values(), len(real)
-    history.silent = mode == "write"
-    if reads or mode == "read":
-        # A container may be on the way to another item, and a listing may use only some of what it holds.
+    if reads:
+        # A container may be on the way to another item, and only some of what it holds may be used.
         vague = key is _WHOLE or any(type(each) in _VIEWS for each in before.values())
-        (history.glimpsed if vague else recording.saw)(store, before)
-    try:
-        with strand:
-            result = do()
-    finally:
-        history.silent = False
+        tell(strand, "reads", before if mode == "read" else {})
+        with history.silently():
+            (history.glimpsed if vague else recording.saw)(store, before)
+    with strand:
+        result = do()
+        after = dict.fromkeys(before) | values()
+        for cell, value in after.items():
+            items.lend(cell, value)
     if len(real) > size and key is not _WHOLE:
         execution.touch(items.access(spot, key, "write"))  # a `defaultdict` adds an item when it is read
         execution.touch(*[write(ITERATED, spot.cell() + END)] * (ITERATED in execution.hints))
         mode = "write"
-    with strand:
-        after = dict.fromkeys(before) | values()
-        for cell, value in after.items() if mode == "read" else ():
-            items.lend(cell, value)
     if mode == "write":
         recording.wrote(store, after)
-        history.changed(
-            store,
-            {
-                "/".join(map(_name, spot.keys[:n])): spot.containers[n]
-                for n in range(1, len(spot.keys) + (key is not _WHOLE))
-            },
-        )
+        history.changed(store, items.around(spot, key))
+        history.glimpsed(store, after if reads else {})  # as after `setdefault`, it knows what is there now
     return result
-
-
-def _name(key: Any) -> str:
-    return key if isinstance(key, str) else repr(key)
 
 
 def _unwrapped(value: Any) -> Any:
@@ -199,26 +227,53 @@ class _Mapping(_View, MutableMapping[Any, Any]):
     def clear(self) -> None:
         self._use(_WHOLE, "write", self._real.clear)
 
-    def _listing(self) -> list[Any]:
-        pairs: list[Any] = self._use(_WHOLE, "read", lambda: list(self._real.items()))
-        if len(pairs) > 1 and LOCAL.strand and not LOCAL.strand.inside:
-            LOCAL.strand.execution.hinted(ITERATED)
-        return pairs
+    def _listing(self, ordered: bool = True, valued: bool = False) -> dict[Any, Any]:
+        """The next write rests on which keys there are, and if `valued`, on their values."""
+        spot, pairs = self._spot, self._use(_WHOLE, "read", lambda: dict(self._real.items()))
+        if strand := _watched():
+            history, prefix = strand.execution.part(History), spot.cell("")
+            found = tuple(f"{spot.cell(key)}/" for key in pairs)
+            history.searched(
+                id(spot.root), prefix, lambda c, _: c.startswith(prefix) and not f"{c}/".startswith(found)
+            )
+            if valued:
+                plain = {spot.cell(key): value for key, value in pairs.items() if type(value) not in _VIEWS}
+                with history.silently():
+                    history.recording.saw(id(spot.root), plain)
+            if ordered and len(pairs) > 1:
+                strand.execution.hinted(ITERATED)
+        return pairs  # type: ignore[no-any-return]
+
+    def _walk(self, valued: bool) -> Iterator[tuple[Any, Any]]:
+        """As with a dict, `list(...)` is atomic, and a `for` loop fails if a key comes or goes meanwhile."""
+        pairs, frame = self._listing(valued=valued), callers.caller()
+        loops = frame and dis.opname[frame.f_code.co_code[frame.f_lasti]] == "FOR_ITER"
+        for key, value in pairs.items():
+            yield key, self._viewed(key, value)
+            if loops and isinstance(self._real, dict):
+                if strand := _watched():
+                    whole = strand.execution.part(_Items).access(self._spot, _WHOLE, "read")
+                    strand.execution.choose(strand, Intent("reads a shared item", [whole]))
+                if len(self._real) != len(pairs):
+                    raise RuntimeError("dictionary changed size during iteration")
 
     def __iter__(self) -> Iterator[Any]:
-        return (key for key, _ in self._listing())
+        return (key for key, _ in self._walk(valued=False))
+
+    def keys(self) -> Any:
+        return _Keys(self)
 
     def items(self) -> Any:
-        return {key: self._viewed(key, value) for key, value in self._listing()}.items()
+        return _Pairs(self)
 
     def values(self) -> Any:
-        return dict(self.items()).values()
+        return _Values(self)
 
     def copy(self) -> dict[Any, Any]:
-        return dict(self.items())
+        return dict(self._walk(valued=True))
 
     def __len__(self) -> int:
-        return int(self._use(_WHOLE, "read", lambda: len(self._real)))
+        return len(self._listing(ordered=False))
 
     def __eq__(self, other: object) -> bool:
         return bool(self._use(_WHOLE, "read", lambda: self._real == _unwrapped(other)))
@@ -237,12 +292,34 @@ class _Mapping(_View, MutableMapping[Any, Any]):
         return self
 
 
-class _Dict(_Mapping, dict[Any, Any]):  # type: ignore[misc]
+class _Keys(KeysView[Any]):
+    _mapping: _Mapping
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._mapping)
+
+
+class _Pairs(ItemsView[Any, Any]):
+    _mapping: _Mapping
+
+    def __iter__(self) -> Iterator[Any]:
+        return self._mapping._walk(valued=True)
+
+
+class _Values(ValuesView[Any]):
+    _mapping: _Mapping
+
+    def __iter__(self) -> Iterator[Any]:
+        return (value for _, value in self._mapping._walk(valued=True))
+
+
+class _Dict(_Mapping, dict[Any, Any]):
     pass
 
 
 class _List(_View, list[Any]):
-    pass
+    def __radd__(self, other: Any) -> Any:
+        return other + self.copy()
 
 
 class _Set(_View, set[Any]):
@@ -252,9 +329,12 @@ class _Set(_View, set[Any]):
 def _atomic(name: str, mode: Mode) -> Any:
     def method(view: _View, *args: Any, **options: Any) -> Any:
         real, given = view._real, [_unwrapped(each) for each in args]
-        if name == "__iter__":
-            return iter(view._use(_WHOLE, mode, real.copy))
-        result = view._use(_WHOLE, mode, lambda: getattr(real, name)(*given, **options))
+        if name in ("__iter__", "__reversed__"):
+            return getattr(view._use(_WHOLE, mode, real.copy), name)()
+        indexed = name in ("__getitem__", "__setitem__") and type(args[0]) is int
+        key = args[0] + len(real) * (args[0] < 0) if indexed else _WHOLE
+        blind = indexed and mode == "write"
+        result = view._use(key, mode, lambda: getattr(real, name)(*given, **options), reads=not blind)
         return view if result is real else result
 
     return method
@@ -264,7 +344,8 @@ _CHANGING = """append extend insert remove pop clear sort reverse add discard up
 intersection_update symmetric_difference_update __setitem__ __delitem__ __iadd__ __imul__ __ior__ __iand__
 __isub__ __ixor__"""
 _LOOKING = """__getitem__ __iter__ __len__ __contains__ __eq__ __ne__ __add__ __or__ __and__ __sub__
-__le__ __ge__ index count copy union intersection difference issubset issuperset isdisjoint"""
+__xor__ __ror__ __rand__ __rsub__ __rxor__ __mul__ __rmul__ __reversed__ __le__ __ge__ __lt__ __gt__
+index count copy union intersection difference symmetric_difference issubset issuperset isdisjoint"""
 _VIEWS: dict[type, type] = {dict: _Dict, list: _List, set: _Set}
 
 for _kind in (list, set):

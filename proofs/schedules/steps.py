@@ -9,6 +9,7 @@ from latticework.spec.errors import UsageError
 # Two reads commute, and so do two additions. Any other two accesses to one place conflict.
 Mode = Literal["read", "write", "add"]
 END = "\0"  # ends each part of a path, so that only a listing is a prefix of a sibling
+OUTSIDER = "a thread that was started before it, and so cannot be scheduled. Start the thread in the scenario"
 
 
 class ScenarioError(UsageError):
@@ -67,6 +68,10 @@ def is_state(access: Access) -> bool:
 class Line(NamedTuple):
     file: str
     number: int
+
+
+def located(line: Line | None) -> str:
+    return f" at {line.file}:{line.number}" if line else ""
 
 
 class Option(NamedTuple):

@@ -6,7 +6,9 @@ import operator
 import sqlite3
 import subprocess
 import sys
+import threading
 import time
+import uuid
 from typing import Annotated, TypedDict
 
 import pytest
@@ -207,11 +209,66 @@ def test_two_runs_on_one_thread_race_for_its_checkpoint(mode):
         app.batch([["a"], ["b"]], config) if mode == "sync" else asyncio.run(
             app.abatch([["a"], ["b"]], config)
         )
-        assert sorted(app.get_state(config).values) == ["a", "b"]
 
     report = find_races(scenario)
-    assert isinstance(report.error, AssertionError)
+    assert "lost-update" in report.anomalies
     assert "loads a checkpoint of thread 1" in str(report)
+
+
+def test_an_update_of_the_state_races_with_a_run_unless_they_take_turns():
+    graph = StateGraph(Annotated[list, operator.add]).add_node("chat", lambda _: []).add_edge(START, "chat")
+    config = {"configurable": {"thread_id": "1"}}
+
+    def scenario(turns):
+        app, turn = graph.compile(checkpointer=InMemorySaver()), threading.Semaphore(turns)
+
+        def use(method, *args):
+            with turn:
+                method(*args)
+
+        together(lambda: use(app.invoke, ["a"], config), lambda: use(app.update_state, config, ["b"], "chat"))
+
+    assert "lost-update" in find_races(lambda: scenario(2)).anomalies
+    assert_race_free(lambda: scenario(1))
+
+
+@pytest.mark.parametrize("reader", ["an earlier node", "the caller"])
+def test_a_write_rests_on_a_read_from_outside_its_node(reader):
+    def load(n, store: BaseStore):
+        return store.get(POINTS, "a").value["n"]
+
+    def save(n, store: BaseStore):
+        store.put(POINTS, "a", {"n": n + 1})
+
+    nodes = [save] if reader == "the caller" else [load, save]
+    graph = StateGraph(int).add_sequence(nodes).add_edge(START, nodes[0].__name__)
+
+    def scenario():
+        app = graph.compile(store=InMemoryStore())
+        app.store.put(POINTS, "a", {"n": 0})
+        together(*[lambda: app.invoke(load(0, app.store) if reader == "the caller" else 0)] * 2)
+
+    assert find_races(scenario, ignore=["A1"]).anomalies == ("lost-update",)
+
+
+@pytest.mark.parametrize(("topics", "verdict"), [("aa", "refuted"), ("ab", "exhausted")])
+def test_a_filtered_search_races_only_with_what_it_would_find(topics, verdict):
+    def remember(topic, store: BaseStore):
+        if not store.search(POINTS, filter={"topic": topic}):
+            store.put(POINTS, str(uuid.uuid4()), {"topic": topic})
+
+    graph = StateGraph(str).add_node(remember).add_edge(START, "remember")
+    assert find_races(lambda: graph.compile(store=InMemoryStore()).batch(list(topics))).verdict == verdict
+
+
+def test_a_store_that_outlives_the_scenario():
+    async def claim(who, store: BaseStore):
+        if await store.aget(POINTS, "seat") is None:
+            await store.aput(POINTS, "seat", {"who": who})
+
+    app = StateGraph(str).add_node(claim).add_edge(START, "claim").compile(store=InMemoryStore())
+    with pytest.raises(ScenarioError, match="afresh"):
+        find_races(lambda: app.abatch(["a", "b"]))
 
 
 @pytest.mark.parametrize("mode", ["sync", "async"])

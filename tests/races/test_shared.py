@@ -5,7 +5,9 @@ import json
 import threading
 import time
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import pytest
 from races.scenes import outcomes, together
@@ -166,3 +168,106 @@ def test_a_lease_runs_out_in_virtual_time():
         assert runtime.get("n") == 2
 
     assert_race_free(scenario, seconds=20)
+
+
+def by_setdefault(state, who):
+    state["n"] = state.setdefault("n", 0) + 1
+
+
+def by_pop(state, who):
+    state["n"] = state.pop("n", 0) + 1
+
+
+def by_copy(state, who):
+    state["n"] = state.copy().get("n", 0) + 1
+
+
+def by_index(state, who):
+    state["list"][0] += 1
+
+
+def by_a_helper(state, who):
+    with ThreadPoolExecutor() as pool:
+        state["n"] = pool.submit(state.get, "n", 0).result() + 1
+
+
+def after_another_write(state, who):
+    seen = state.get("n", 0)
+    state[who] = "busy"
+    state["n"] = seen + 1
+
+
+@pytest.mark.parametrize("work", [by_setdefault, by_pop, by_copy, by_index, by_a_helper, after_another_write])
+def test_a_lost_update_however_the_value_was_read(work):
+    lock = threading.Lock()
+
+    def locked(state, who):
+        with lock:
+            work(state, who)
+
+    assert "lost-update" in twice({"list": [0]}, work).anomalies
+    assert twice({"list": [0]}, locked).verdict == "exhausted"
+
+
+def test_places_in_a_list_are_items_of_their_own():
+    def work(state, who):
+        state["list"]["ab".index(who)] += 1
+
+    assert twice({"list": [0, 0]}, work).verdict == "exhausted"
+
+
+def test_an_item_is_lost_when_its_container_is_replaced():
+    def scenario():
+        state = shared({"user": {"n": 0}})
+
+        def increment():
+            seen = state["user"]["n"]
+            state["user"]["n"] = seen + 1
+
+        together(increment, lambda: state.update(user={"n": 10}))
+
+    assert "lost-update" in find_races(scenario).anomalies
+
+
+def test_a_write_rests_on_a_count_of_the_keys():
+    def book(state, who):
+        if len(state) < 1:
+            state[who] = "booked"
+
+    assert twice({}, book).verdict == "refuted"
+
+
+@pytest.mark.parametrize(("snapshot", "verdict"), [(iter, "refuted"), (list, "exhausted")])
+def test_a_loop_over_a_dict_that_grows(snapshot, verdict):
+    def scenario():
+        state = shared({"a": 1})
+
+        def look():
+            for _ in snapshot(state.items()):
+                pass
+
+        together(look, lambda: state.update(b=2))
+
+    report = find_races(scenario)
+    assert report.verdict == verdict
+    assert ("changed size during iteration" in str(report)) == (verdict == "refuted")
+
+
+def test_a_list_that_was_fetched_earlier_is_still_shared():
+    def scenario():
+        log, seen = shared({"log": []})["log"], []
+        together(lambda: log.append(1), lambda: seen.extend([0] + log))  # noqa: RUF005
+        return tuple(seen)
+
+    assert outcomes(scenario) == {(0,), (0, 1)}
+
+
+def test_an_object_that_is_changed_and_changed_back_is_refused():
+    def work(state, who):
+        slot = state.setdefault("slot", SimpleNamespace(busy=False))
+        slot.busy = True
+        state[who] = "done"
+        slot.busy = False
+
+    with pytest.raises(ScenarioError, match="changed in place"):
+        twice({}, work)

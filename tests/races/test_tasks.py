@@ -119,7 +119,7 @@ def test_parents_that_hold_every_slot_while_they_wait_for_children():
         await asyncio.gather(parent(), parent())
 
     text = str(find_races(scenario))
-    assert "child waits for the semaphore, held by parent and parent#2 at tests/races/test_tasks.py" in text
+    assert "child waits for the semaphore, held by parent and parent#2 tests/" in " ".join(text.split())
     assert "parent waits for child to end" in text
 
 

@@ -73,7 +73,7 @@ def test_a_deadlock_says_who_waits_for_what_and_leaves_the_locks_free():
 
     report = find_races(lambda: together(forwards, backwards))
     assert (report.deadlock, report.preemptions) == (True, 1)
-    assert "forwards waits for the lock#2, held by backwards at tests/races/test_threads.py" in str(report)
+    assert "forwards waits for the lock#2, held by backwards  tests/races/test_threads.py" in str(report)
     assert "backwards waits for the lock, held by forwards" in str(report)
     assert "the scenario waits for forwards to end" in str(report)
     assert not LOCK.locked() and not OTHER.locked()

@@ -10,9 +10,10 @@ import sys
 import threading
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
+from datetime import UTC, datetime
 
 import pytest
-from races.scenes import HISTORY, increments, together
+from races.scenes import HISTORY, increments, outcomes, together
 
 from latticework import ScenarioError, assert_race_free, find_races, shared
 from latticework.proofs.crosscheck import programs
@@ -23,6 +24,7 @@ from latticework.spec.errors import UsageError
 def nothing_stays_patched():
     owners = [_thread.LockType, _thread.RLock, queue.SimpleQueue, threading.Thread, threading.Condition, time]
     owners += [Future, ThreadPoolExecutor, asyncio.BaseEventLoop, asyncio.Task, asyncio, threading, queue]
+    owners += [datetime, asyncio.Future]
     before = [dict(vars(each)) for each in owners]
     yield
     assert [dict(vars(each)) for each in owners] == before
@@ -233,3 +235,88 @@ def test_it_loads_no_solver_and_no_framework():
 def test_exactly_the_outcomes_of_brute_force(seed):
     program = programs.generated(seed, 8)
     assert set(programs.by_exploring(program)) == programs.by_brute_force(program)
+
+
+def test_a_value_that_the_first_run_left():
+    """Every run has the same steps, and only the first could fail."""
+    flags = shared({})
+
+    def scenario():
+        mails = []
+
+        def send():
+            sent, flags["sent"] = flags.get("sent"), True
+            mails.extend([] if sent else ["hello"])
+
+        together(send, send)
+        assert len(mails) < 2
+
+    with pytest.raises(ScenarioError, match=r"reads sent = true .* which the run before it had left"):
+        find_races(scenario)
+
+
+@pytest.mark.parametrize("asked", [False, True])
+@pytest.mark.parametrize("kind", ["pool", "task"])
+def test_a_crash_that_nobody_asks_about_fails_the_schedule(kind, asked):
+    async def scenario():
+        cells = shared({})
+
+        async def crash():
+            await asyncio.sleep(0)
+            cells["missing"]
+
+        if kind == "task":
+            futures, _ = await asyncio.wait([asyncio.create_task(crash()) for _ in range(2)])
+        else:
+            with ThreadPoolExecutor() as pool:
+                futures = [pool.submit(cells.pop, "missing") for _ in range(2)]
+        for each in futures if asked else ():
+            each.exception()
+
+    report = find_races(scenario)
+    assert report.verdict == "exhausted" if asked else isinstance(report.error, KeyError)
+
+
+def test_an_assertion_on_unseen_state_gets_one_interleaved_schedule():
+    def scenario():
+        cells, counts = shared({}), [0]
+
+        def work(key):
+            cells[key] = "begun"
+            seen = counts[0]
+            cells[key] = "done"
+            counts[0] = seen + 1
+
+        together(lambda: work("a"), lambda: work("b"))
+        assert counts == [2]
+
+    assert isinstance(find_races(scenario).error, AssertionError)
+
+
+@pytest.mark.parametrize("clock", [lambda: time.time_ns() / 1e9, lambda: datetime.now(UTC).timestamp()])
+def test_other_clocks_show_the_virtual_time(clock):
+    def scenario():
+        began = clock()
+        time.sleep(3600)
+        increments(2, same=False)()
+        assert clock() - began == pytest.approx(3600)
+
+    assert_race_free(scenario)
+
+
+@pytest.mark.parametrize("how", ["as_completed", "wait"])
+def test_sets_of_tasks_have_one_order_in_every_run(how):
+    async def scenario():
+        cells = shared({})
+
+        async def work(key):
+            cells["last" if how == "as_completed" else key] = key
+            return key
+
+        if how == "as_completed":
+            return tuple([await each for each in asyncio.as_completed(map(work, "abc"))])
+        done, _ = await asyncio.wait([asyncio.create_task(work(key)) for key in "abcdef"])
+        return tuple(each.result() for each in done)
+
+    expected = set(itertools.permutations("abc")) if how == "as_completed" else {tuple("abcdef")}
+    assert outcomes(lambda: asyncio.run(scenario())) == expected

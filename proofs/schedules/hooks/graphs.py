@@ -1,8 +1,8 @@
 """LangGraph: every store is shared state, and every graph is watched by a recorder."""
 
 import copy
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
@@ -14,19 +14,22 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.pregel import Pregel
 from langgraph.store.base import BaseStore, GetOp, Item, Op, PutOp, SearchOp
 from langgraph.store.base.batch import AsyncBatchedBaseStore
+from langgraph.store.memory import InMemoryStore
 
 from latticework.proofs.schedules import actors, callers
 from latticework.proofs.schedules.actors import Intent, Strand
-from latticework.proofs.schedules.execution import LOCAL, Execution, no_outsider
+from latticework.proofs.schedules.baton import LOCAL
+from latticework.proofs.schedules.execution import Execution
 from latticework.proofs.schedules.hooks import runtimes
 from latticework.proofs.schedules.hooks.history import History
 from latticework.proofs.schedules.hooks.loops import suspend
 from latticework.proofs.schedules.patches import Patches
 from latticework.proofs.schedules.steps import ANY_ORDER, END, Access, Run, read, write
+from latticework.proofs.schedules.supervisor import no_outsider
 from latticework.runtimes.langgraph.callbacks import WATCHED, _run_id
 from latticework.runtimes.langgraph.foreign import AT_THE_STORE
 from latticework.runtimes.langgraph.internals import current_config
-from latticework.runtimes.langgraph.items import cell_of, prefix_of
+from latticework.runtimes.langgraph.items import cell_of, prefix_of, prefix_searched
 from latticework.runtimes.langgraph.links import Link
 from latticework.runtimes.langgraph.recorder import Recorder
 from latticework.runtimes.langgraph.store import WatchedStore
@@ -126,6 +129,7 @@ def install(patches: Patches) -> None:
     patches.family(BaseCheckpointSaver, patch_saver)
     patches.method(Recording, "add_store", _add_store)
     patches.method(Pregel, "stream astream", _stream)
+    patches.method(Pregel, "bulk_update_state abulk_update_state", _update)
     # These would hand each call to one task of the store's, in whose name all accesses would then be made.
     for name in ("aget", "asearch", "aput", "adelete", "alist_namespaces"):
         plain = getattr(BaseStore, name)
@@ -136,11 +140,21 @@ def _stream(strand: Strand, real: Any, graph: Any, input: Any, config: Any = Non
     graphs = strand.execution.part(Graphs)
     if graphs.acting():  # a subgraph
         return real(graph, input, config, **options)
-    thread = _thread_of(config) or _thread_of(graph.config)
+    _join_thread(strand, graph, config)
+    return real(graphs.watched(graph), input, config, **options)
+
+
+def _update(strand: Strand, real: Any, graph: Any, config: Any, *args: Any, **options: Any) -> Any:
+    _join_thread(strand, graph, config)
+    return real(graph, config, *args, **options)
+
+
+def _join_thread(strand: Strand, graph: Any, config: Any) -> None:
+    """Checkpoints are shared state only where two callers use one LangGraph thread."""
+    graphs, thread = strand.execution.part(Graphs), _thread_of(config) or _thread_of(graph.config)
     graphs.callers.append(strand.actor)
     if graph.checkpointer and graphs.threads.setdefault(thread, strand.actor) is not strand.actor:
         strand.execution.hinted(CHECKPOINTS)
-    return real(graphs.watched(graph), input, config, **options)
 
 
 def _thread_of(config: Any) -> str:
@@ -157,7 +171,12 @@ def _checkpoint(
     intent = Intent("uses a checkpoint", [(write if saves else read)(CHECKPOINTS, thread + END)])
 
     def use() -> Any:
-        execution.note(strand, what, execution.name(execution.part(Graphs).caller_of(strand.actor)))
+        graphs, history = execution.part(Graphs), execution.part(History)
+        who = execution.name(graphs.caller_of(strand.actor))
+        execution.note(strand, what, who)
+        if not (config["configurable"].get("checkpoint_ns") or graphs.acting()):
+            cell = execution.title((execution.thing(saver), thread), f"checkpoints of thread {thread}")
+            history.advanced(who, cell) if saves else history.knows([cell])
         return real(saver, config, *args, **options)
 
     async def await_and_use() -> Any:
@@ -286,14 +305,30 @@ def _own(value: Any) -> Any:
 
 
 def _record(execution: Execution, store: Any, ops: list[Op], answers: list[Any]) -> None:
-    recording, seen, listed = execution.part(Graphs).recording, {}, []
+    history, seen, listed = execution.part(History), {}, []
+    recording = history.recording
     for op, answer in zip(ops, answers, strict=True):
         if isinstance(op, GetOp):
             seen[cell_of(op.namespace, op.key)] = answer and answer.value
         elif isinstance(op, SearchOp):
-            seen.update({cell_of(hit.namespace, hit.key): hit.value for hit in answer})
+            found = {cell_of(hit.namespace, hit.key): hit.value for hit in answer}
+            seen.update(found)
+            if LOCAL.strand:
+                execution.note(LOCAL.strand, f"searches {prefix_searched(op)} and finds {len(found)}")
             if len(answer) < op.limit and not (op.offset or op.filter or op.query):
-                listed.append(prefix_of(op.namespace_prefix))
+                listed.append(prefix_searched(op))
+            else:
+                history.searched(id(store), prefix_searched(op), partial(_may_enter, op, found))
     recording.saw(id(store), seen, listed)
     if puts := {cell_of(op.namespace, op.key): op.value for op in ops if isinstance(op, PutOp)}:
         recording.wrote(id(store), puts)
+
+
+def _may_enter(search: SearchOp, found: Collection[str], cell: str, value: Any) -> bool:
+    """Its rank is not known, so any new item that passes the filter may."""
+    if cell in found or not cell.startswith(prefix_searched(search)):
+        return False
+    with LOCAL.strand or nullcontext():
+        alone = InMemoryStore()
+        alone.put(("any",), cell, value)
+        return bool(alone.search(("any",), filter=search.filter))

@@ -116,10 +116,10 @@ _AWAITED: list[tuple[type, str, str, Mode]] = [
 
 def _of_its_lock(kind: type, name: str) -> property:
     """A condition keeps the methods that its lock had when it was made, which may be the unhooked ones."""
-    own = vars(kind).get(name)
+    own: Any = vars(kind).get(name)
 
     def method(condition: Any) -> Any:
-        return getattr(condition._lock, name, None) or partial(own, condition)  # type: ignore[arg-type]
+        return getattr(condition._lock, name, None) or partial(own, condition)
 
     def keep(condition: Any, value: Any) -> None:
         vars(condition)[name] = value

@@ -4,17 +4,18 @@ import asyncio
 import math
 import sys
 from asyncio import BaseEventLoop, Handle, Task, TimerHandle
-from collections.abc import Callable, Collection, Coroutine
+from collections.abc import Callable, Collection, Coroutine, Iterator
 from functools import partial
 from typing import Any
 
 from latticework.proofs.schedules import callers
 from latticework.proofs.schedules.actors import Actor, Intent, Strand, never
-from latticework.proofs.schedules.execution import LOCAL, Abandoned, Execution, located
+from latticework.proofs.schedules.baton import LOCAL, Abandoned
+from latticework.proofs.schedules.execution import Execution
 from latticework.proofs.schedules.hooks import threads
 from latticework.proofs.schedules.hooks.threads import Work
 from latticework.proofs.schedules.patches import Patches
-from latticework.proofs.schedules.steps import ENDS, EVERYTHING, Line, Note, ScenarioError, write
+from latticework.proofs.schedules.steps import ENDS, EVERYTHING, Line, Note, ScenarioError, located, write
 
 _done = Task.done
 
@@ -67,11 +68,11 @@ def install(patches: Patches) -> None:
     patches.method(Task, "cancel", _cancel)
     patches.method(Task, "done cancelled", threads.poll)
     patches.method(asyncio.Future, "done cancelled", threads.poll)
-    patches.method(asyncio.Future, "set_result set_exception", _settle)
+    patches.method(asyncio.Future, "set_result set_exception cancel", _settle)
     patches.function(asyncio.sleep, _sleep)
     patches.function(asyncio.wait, _wait)
     patches.function(asyncio.wait_for, _wait_for)
-    patches.function(asyncio.as_completed, threads.as_completed)
+    patches.function(asyncio.as_completed, _as_completed)
     patches.function(asyncio.futures._chain_future, _chain)  # type: ignore[attr-defined]
     if sys.version_info >= (3, 12):
         patches.function(asyncio.eager_task_factory, _start_lazily)
@@ -101,7 +102,7 @@ def _call_soon(strand: Strand, real: Any, loop: Any, *args: Any, **options: Any)
     if task is None:
         actor = strand.actor.child(threads.title_of(args[0]))
     elif (actor := actors.get(task)) is None:
-        actor = actors[task] = strand.actor.child(threads.title_of(task.get_coro()))
+        actor = actors[task] = strand.actor.start(threads.title_of(task.get_coro()))
         frames = (each for each in callers.stack() if not callers.module_of(each).startswith("asyncio"))
         actor.by_user = callers.is_users(next((f for f in frames if callers.author(f) != "relay"), None))
         if not strand.actor.path and len(actors) == 1:
@@ -289,12 +290,19 @@ def _cancel(strand: Strand, real: Any, task: Any, *args: Any, **options: Any) ->
     return bool(real(task, *args, **options))
 
 
-def _settle(strand: Strand, real: Any, future: Any, outcome: Any) -> None:
+def _settle(strand: Strand, real: Any, future: Any, *args: Any, **options: Any) -> Any:
     if callers.is_users(callers.caller()):
         strand.execution.choose(strand, Intent("completes a future", [write(ENDS)]))
     if ENDS in strand.execution.hints:
         strand.execution.touch(write(ENDS))
-    real(future, outcome)
+    return real(future, *args, **options)
+
+
+def _as_completed(strand: Strand, real: Any, fs: Any, **options: Any) -> Any:
+    """The real one would start the tasks in the order of a set, which differs from run to run."""
+    if not (asyncio.isfuture(fs) or asyncio.iscoroutine(fs)):
+        fs = [asyncio.ensure_future(each) for each in dict.fromkeys(fs)]
+    return threads.as_completed(strand, real, fs, **options)
 
 
 async def _wait(strand: Strand, real: Any, fs: Any, *, timeout: Any = None, **options: Any) -> Any:
@@ -309,7 +317,20 @@ async def _wait(strand: Strand, real: Any, fs: Any, *, timeout: Any = None, **op
     else:
         for each in done:
             _follow(strand, each)
-    return done, pending
+    return (_Ordered(done), _Ordered(pending)) if callers.is_users(callers.caller()) else (done, pending)
+
+
+class _Ordered(set[Any]):
+    """Tasks in the order of their start. That of a plain set differs from run to run."""
+
+    def __iter__(self) -> Iterator[Any]:
+        started = list(LOCAL.strand.execution.part(Work).actors) if LOCAL.strand else []
+        tasks = [each for each in started if each in self]
+        return iter([*tasks, *self.difference(tasks)])
+
+    def pop(self) -> Any:
+        self.remove(first := next(iter(self), None))
+        return first
 
 
 async def _wait_for(strand: Strand, real: Any, fut: Any, timeout: float | None) -> Any:

@@ -6,15 +6,17 @@ import time
 from collections.abc import Callable, Iterable
 from concurrent import futures
 from concurrent.futures import Future, ThreadPoolExecutor
+from datetime import datetime
 from functools import partial
 from typing import Any
 
 from latticework.proofs.schedules import callers
 from latticework.proofs.schedules.actors import Actor, Intent, Strand
-from latticework.proofs.schedules.execution import Abandoned, Execution
+from latticework.proofs.schedules.baton import Abandoned
+from latticework.proofs.schedules.execution import Execution
 from latticework.proofs.schedules.hooks.locks import waiting
-from latticework.proofs.schedules.patches import Patches
-from latticework.proofs.schedules.steps import ENDS, EVERYTHING, TIMERS, read, write
+from latticework.proofs.schedules.patches import Patches, hooked
+from latticework.proofs.schedules.steps import ENDS, EVERYTHING, TIMERS, Run, read, write
 
 # Their threads outlive the scenario, and run none of its code.
 TELEMETRY = ("langsmith", "agents.tracing", "opentelemetry")
@@ -24,9 +26,31 @@ class Work:
     """The threads, the items of pools and the futures of one run."""
 
     def __init__(self, execution: Execution) -> None:
-        self.actors: dict[object, Actor] = {}  # by thread, future or task
+        self.actors: dict[Any, Actor] = {}  # by thread, future or task
         self.results: dict[object, tuple[int, float]] = {}  # the past and the time of whoever set each future
         self.pools: dict[object, list[Actor]] = {}
+        self.asked: set[object] = set()  # the futures of pools whose outcome somebody has asked for
+        execution.cleanups.append(partial(self._raise_unheard, execution.run))
+
+    def _raise_unheard(self, run: Run) -> None:
+        """A pool item or a task that crashes with nobody asking has not done what the scenario is to try."""
+        for future, actor in self.actors.items():
+            error = getattr(future, "_exception", None)
+            if actor.by_user and isinstance(error, Exception) and not self._is_heard(future):
+                future.exception()  # which keeps asyncio from logging it
+                run.error = run.error or (None if run.deadlock else error)
+
+    def _is_heard(self, future: Any) -> bool:
+        return future in self.asked if isinstance(future, Future) else not future._log_traceback
+
+
+class _Numbered(Future[Any]):
+    """Sets of futures, as `wait` and `as_completed` make them, then have the same order in every run."""
+
+    number = 0
+
+    def __hash__(self) -> int:
+        return self.number
 
 
 def install(patches: Patches) -> None:
@@ -42,8 +66,12 @@ def install(patches: Patches) -> None:
     patches.function(futures.wait, _wait)
     patches.function(futures.as_completed, as_completed)
     patches.function(time.sleep, _sleep)
-    for clock in (time.time, time.monotonic, time.perf_counter):
-        patches.function(clock, partial(_clock, float(round(clock()))))
+    starts = {clock: float(round(clock())) for clock in (time.time, time.monotonic, time.perf_counter)}
+    for clock, start in starts.items():
+        patches.function(clock, partial(_clock, start))
+        patches.function(getattr(time, f"{clock.__name__}_ns"), partial(_clock_ns, start))
+    now = hooked(vars(datetime)["now"], partial(_now, starts[time.time]))
+    patches.attribute(datetime, "now", classmethod(now))
 
 
 def title_of(work: Any) -> str:
@@ -54,6 +82,16 @@ def title_of(work: Any) -> str:
 
 def _clock(start: float, strand: Strand, real: Any) -> float:
     return start + strand.actor.time
+
+
+def _clock_ns(start: float, strand: Strand, real: Any) -> int:
+    """Libraries make ids and versions of this one and of `datetime.now`, so for them both stay real."""
+    return round((start + strand.actor.time) * 1e9) if callers.is_users(callers.caller()) else int(real())
+
+
+def _now(start: float, strand: Strand, real: Any, kind: Any, tz: Any = None) -> Any:
+    virtual = callers.is_users(callers.caller())
+    return kind.fromtimestamp(start + strand.actor.time, tz) if virtual else real(kind, tz)
 
 
 def sleep_of(strand: Strand, seconds: float) -> Intent:
@@ -72,7 +110,7 @@ def _start(strand: Strand, real: Any, thread: Any) -> None:
     if thread.ident is not None or (frame and callers.module_of(frame).startswith(TELEMETRY)):
         with strand:
             return real(thread)  # type: ignore[no-any-return]
-    actor = strand.actor.child(title_of(getattr(thread, "_target", None) or thread))
+    actor = strand.actor.start(title_of(getattr(thread, "_target", None) or thread))
     actor.by_user, execution.part(Work).actors[thread] = callers.is_users(frame), actor
     run = thread.run
 
@@ -137,11 +175,12 @@ def poll(strand: Strand, real: Any, *args: Any, **options: Any) -> Any:
 
 def _submit(strand: Strand, real: Any, pool: Any, function: Any, /, *args: Any, **kwargs: Any) -> Future[Any]:
     """Each item has a thread of its own, so that it does not matter which worker would have taken it."""
-    execution, future = strand.execution, Future[Any]()
+    execution, future = strand.execution, _Numbered()
+    future.number = strand.actor.children
     if pool._shutdown:
         return real(pool, function)  # type: ignore[no-any-return]  # which raises
     named = args[0] if title_of(function) == "run" and args else function  # that of a `Context`
-    actor, work = strand.actor.child(title_of(named)), execution.part(Work)
+    actor, work = strand.actor.start(title_of(named)), execution.part(Work)
     actor.by_user, work.actors[future] = callers.is_users(callers.caller()), actor
     items = work.pools.setdefault(pool, [])
     if len(items) >= pool._max_workers:  # then who ends first decides who can run side by side
@@ -157,7 +196,7 @@ def _submit(strand: Strand, real: Any, pool: Any, function: Any, /, *args: Any, 
             _run_item(actor.strand, pool, future, partial(function, *args, **kwargs))
 
     with strand:
-        execution.spawn(actor, item, False)
+        execution.spawn(actor, item, False, threading.Thread())
     return future
 
 
@@ -227,6 +266,7 @@ def _result(strand: Strand, real: Any, future: Any, timeout: float | None = None
     with waiting(strand, lambda: names(execution, [execution.part(Work).actors.get(future)])):
         execution.wait(strand, partial(_is_done, future), timeout)
     follow(strand, [future])
+    execution.part(Work).asked.update([future] * _is_done(future))
     return real(future, 0)
 
 
