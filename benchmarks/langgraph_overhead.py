@@ -1,7 +1,6 @@
 """What recording and guarding add to a LangGraph run with no model: CPU time in memory, real time in SQL."""
 
 import argparse
-import tempfile
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -17,10 +16,11 @@ from langgraph.store.memory import InMemoryStore
 from langgraph.store.postgres import PostgresStore
 from langgraph.store.sqlite import SqliteStore
 from langsmith import configure
+from places import durable_places
 
 from latticework.langgraph import GuardedStore, Recorder, ToolGuard, guarded
 
-ROUNDS, RUNS = 50, 10  # short turns, so that a change in the machine's load hits all columns alike
+RUNS = 10  # in a round: short turns, so that a change in the machine's load hits all columns alike
 CALLS = [{"name": "step", "args": {"n": n}, "id": str(n)} for n in range(3)]
 
 
@@ -62,7 +62,9 @@ def row(name: str, apps: Callable[[], list[Any]], clock: Callable[[], float], co
     print(f"| {name} | {plain:.2f} ms | {' | '.join(f'{ms:.2f} ms ({ms / plain:.2f}x)' for ms in others)} |")
 
 
-def sql_row(name: str, kind: Any, place: str) -> None:
+def sql_row(name: str, url: str, rounds: int) -> None:
+    kind: Any = SqliteStore if url.startswith("sqlite:") else PostgresStore
+    place = url.removeprefix("sqlite:///")
     with ExitStack() as stack:
 
         def new_store() -> Any:
@@ -71,21 +73,23 @@ def sql_row(name: str, kind: Any, place: str) -> None:
             return store
 
         apps = nodes(new_store)
-        row(f"The same on {name}, in real time", lambda: apps, time.perf_counter, ROUNDS // 2)
+        row(f"The same on {name}, in real time", lambda: apps, time.perf_counter, rounds)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--postgres", metavar="URL", help="an empty database, which it fills")
-    postgres = parser.parse_args().postgres
+    parser.add_argument("--postgres", metavar="URL", help="a database (default: a server of its own)")
+    parser.add_argument("--rounds", type=int, default=50, help="half as many in SQL (default: 50)")
+    options = parser.parse_args()
     configure(enabled=False)
-    print("| One invocation | Plain | Guarded | Recorded |\n|---|--:|--:|--:|")
-    row("A batch of 3 tool calls, checkpointed", batches, time.process_time, ROUNDS)
-    row("A node that gets and puts, in memory", lambda: nodes(InMemoryStore), time.process_time, ROUNDS)
-    with tempfile.TemporaryDirectory() as folder:
-        sql_row("SQLite", SqliteStore, f"{folder}/store.db")
-    if postgres:
-        sql_row("PostgreSQL", PostgresStore, postgres)
+    rounds, cpu = options.rounds, time.process_time
+    with durable_places(options.postgres) as places:
+        print("| One invocation | Plain | Guarded | Recorded |\n|---|--:|--:|--:|")
+        row("A batch of 3 tool calls, checkpointed", batches, cpu, rounds)
+        row("A node that gets and puts, in memory", lambda: nodes(InMemoryStore), cpu, rounds)
+        for name, place in places.items():
+            with place() as url:
+                sql_row(name, str(url), max(1, rounds // 2))
 
 
 if __name__ == "__main__":

@@ -1,8 +1,10 @@
-"""A commit to a foreign store is three steps: take the cells and validate, write to the store, and let go.
+"""How `GuardedStore` commits to a LangGraph store, which guards nothing, and never stores on a stale read.
 
-An operation with an effect takes its cells before that, and from then on each that it gets. A get may be a
-search that finds the item or nothing. The store itself guards nothing, and can be written past the guard.
-Every write here changes its item.
+A commit is three steps: take the cells and validate, write to the store, and let go. An operation with an
+effect takes its cells before that, and from then on each that it gets. A get may be a search that finds the
+item or nothing. The store can be written past the guard.
+
+Assumed: Every write changes its item.
 """
 
 from latticework.models.machine import Action, Machine
@@ -12,13 +14,13 @@ from latticework.spec.sorts import Cell, OpId
 
 class Mirrored(Record, frozen=True):
     reads: Map[OpId, frozenset[Cell]] = EMPTY  # of every operation that has begun
-    writes: Map[OpId, frozenset[Cell]] = EMPTY
-    running: frozenset[OpId] = frozenset()
+    writes: Map[OpId, frozenset[Cell]] = EMPTY  # the cells that each will put
+    running: frozenset[OpId] = frozenset()  # begun, and not yet ended
     stale: frozenset[OpId] = frozenset()  # running, and an item that it read has changed in the store
-    held: Map[OpId, frozenset[Cell]] = EMPTY
+    held: Map[OpId, frozenset[Cell]] = EMPTY  # the cells that each has taken, which no other may put
     acting: frozenset[OpId] = frozenset()  # they hold cells for an effect, and have not begun to commit
     stored: frozenset[OpId] = frozenset()  # the store has taken their puts
-    committed: frozenset[OpId] = frozenset()
+    committed: frozenset[OpId] = frozenset()  # they have ended well, and let go
 
 
 def begin(s: Mirrored, op: OpId) -> Mirrored:

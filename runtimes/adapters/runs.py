@@ -10,7 +10,7 @@ from latticework.runtimes.adapters.foreign import Search
 from latticework.runtimes.core import overlaps
 from latticework.runtimes.recording.timeline import UNSEEN
 from latticework.runtimes.recording.values import as_json, digest
-from latticework.runtimes.records import Versions
+from latticework.runtimes.records import Version, Versions
 from latticework.runtimes.stores.base import Store
 from latticework.runtimes.values import NULL
 from latticework.spec.immutable import Record, replace
@@ -32,6 +32,7 @@ class Note(Record, frozen=True, omit_defaults=True):
     search: Search | None = None
     clock: int = 0  # the mirror's, at the search
     is_for_a_model: bool = False  # a read-only tool searched
+    put: tuple[str, int] | None = None  # the work that has gone on to put it, and its changes before that
 
 
 Notes = dict[str, Note]  # by cell, or by the line of the prefix that was searched
@@ -45,6 +46,7 @@ class Run:
         self.notes: dict[str, list[Note]] = {}
         self.paused: dict[Place, Notes] = {}  # what each task had first seen before this invocation
         self.replayed: dict[Place, Notes] = {}  # those of them that are given their earlier results again
+        self.put_before: dict[tuple[Place, str, str], int] = {}  # each `put` of earlier invocations
 
     def kept(self) -> dict[str, list[Note]]:
         """The notes under its key, which may also be those of earlier runs."""
@@ -57,6 +59,8 @@ class Run:
                 if note.place[0][0] >= first_step:
                     self.notes.setdefault(name, []).append(note)
                     self.paused.setdefault(note.place, {}).setdefault(name, note)
+                    if note.put:
+                        self.put_before[note.place, note.put[0], name] = note.put[1]
 
     def last_seen(self, name: str, place: Place) -> Note | None:
         """What a task beside this one has seen or written, this one knows nothing of."""
@@ -69,6 +73,9 @@ class Run:
         for name, notes in self._listed():
             if notes[0].search and (note := self.last_seen(name, place)):
                 yield name, note
+
+    def cells_read(self) -> list[str]:
+        return [name for name, notes in self._listed() if not notes[0].search]
 
     def add(self, name: str, note: Note, is_own_write: bool = False) -> None:
         """Keeps only what some task may still rely on."""
@@ -106,12 +113,24 @@ class Standpoint(NamedTuple):
         note = Note(self.place, is_guarded, search=search, clock=clock, is_for_a_model=is_for_a_model)
         self.run.add(overlaps.line_of(search.prefix), note)
 
+    def is_putting(self, work: str, read: Versions) -> None:
+        """Noted before the store has the puts, since the process may die before it can note anything else."""
+        for cell, version in read.items():
+            note = Note(self.place, True, version.value, version.changes, put=(work, version.changes))
+            self.run.add(cell, note, is_own_write=True)
+
+    def has_put(self, work: str, cell: str, read: Version) -> bool:
+        """Whether an earlier invocation of this task was about to put the cell, and it has changed since."""
+        return self.run.put_before.get((self.place, work, cell), read.changes) != read.changes
+
     def wrote(self, versions: Versions) -> None:
         """The run's own writes are no news to it."""
         run, place = self
         for cell, version in versions.items():
             if old := run.last_seen(cell, place):
-                run.add(cell, Note(place, old.is_guarded, version.value, version.changes), is_own_write=True)
+                put = old.put if old.place == place else None
+                note = Note(place, old.is_guarded, version.value, version.changes, put=put)
+                run.add(cell, note, is_own_write=True)
         for name, note in run.searches_seen(place):
             if known := _knowing(note, versions):
                 # A model knows of all its calls, though they run side by side.

@@ -15,15 +15,25 @@ from latticework.runtimes.engine.draft import Status
 from latticework.runtimes.engine.leases import CLAIMS, Lease
 from latticework.runtimes.engine.retrying import retry
 from latticework.runtimes.engine.scope import Scope
-from latticework.runtimes.errors import Conflict, Locked
+from latticework.runtimes.errors import Conflict, Locked, Unrepeatable
 from latticework.runtimes.records import Entry, Head
 from latticework.runtimes.waiting.modes import Blocking, Mode, complete
 from latticework.spec.immutable import replace
 
 
+class AlreadyPut(Unrepeatable):
+    def __str__(self) -> str:
+        work, cell = self.effects
+        return (
+            f"`{work}` got as far as putting {cell!r} before this run was stopped, and would now change it "
+            "a second time. Look at the item, and skip the node with `update_state` or start a new run."
+        )
+
+
 class MirrorTransaction(Validator):
     """As it is, it validates nothing of its own: it serves one get or put that is not guarded."""
 
+    resumed_as = ""  # names its work, if a resume of its run may do that again
     _called: tuple[str, ...] = ()
     _announced: tuple[str, ...] = ()  # the cells that it is about to write to the store
 
@@ -81,10 +91,9 @@ class MirrorTransaction(Validator):
             answer = complete(self._ask(mode, *self._to_ask()))
             mirror.catch_up(digests_of(answer.items), self._store.head().clock, (), self.token)
             try:
-                self._require_fresh(answer)
+                self._seal(self.puts.keys(), answer)
             except Conflict:  # the long way finds it again, and says why
                 return False
-            self.sealed = True
             if self.puts:
                 complete(self._write_to_the_store(mode))
                 mirror.take_in(self._writes, self.agent)
@@ -98,7 +107,12 @@ class MirrorTransaction(Validator):
         if written:
             self._announced = tuple(written)
             await self._hold(mode)
+        # With no puts, it commits as it validates. What is written before its node ends is no race.
+        only_validates = self._mechanisms.validates_readers and not written
+        times = [(each, each.tick()) for each in list(self.mirror.recordings)] if only_validates else []
         await self._ask_again(mode, written, partial(self._seal, written))
+        for recording, time in times:
+            recording.validated(time)
         if self.puts and self._store.blocks:  # cancelled, the write might land once its cells were let go
             await mode.finish(self._write_to_the_store, self.token)
         elif self.puts:
@@ -120,7 +134,20 @@ class MirrorTransaction(Validator):
             self._announced = tuple(self.puts)
             self._pass_the_point_of_no_return()
         self._require_fresh(answer)
+        if self.resumed_as and self.standpoint:
+            self._require_first_time(self.standpoint)
         self.sealed = True
+
+    def _require_first_time(self, standpoint: Standpoint) -> None:
+        """The store's write and the framework's checkpoint are two steps, and a resume may come between."""
+        reads, writes = self._reads, self._writes
+        changed = {
+            cell: reads[cell] for cell in writes if cell in reads and reads[cell].value != writes[cell]
+        }
+        for cell, read in changed.items():
+            if standpoint.has_put(self.resumed_as, cell, read):
+                raise AlreadyPut(None, (self.resumed_as, cell))
+        standpoint.is_putting(self.resumed_as, changed)
 
     # Holding
 

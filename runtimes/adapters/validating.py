@@ -91,6 +91,12 @@ class Validator(Reader):
         if began:
             await self._tell_what_it_rests_on(mode, answers[0])
 
+    async def notice(self, mode: Mode, cells: Collection[str]) -> None:
+        """Shows the recordings what these cells hold, so that a change by somebody unseen is not missed."""
+        answer, began = await self._look(mode, partial(self._ask, mode, cells), lambda answer: None)
+        for recording, time in began:
+            recording.noticed(self.mirror.epoch, values_of(answer.items), time)
+
     def _require_fresh(self, answer: Answer) -> None:
         if self._irrevocable:  # a process that has stalled may have lost its cells
             self._require_lease()
@@ -147,4 +153,5 @@ class Validator(Reader):
                 recording.saw(epoch, {}, listed)
             for _, note, cells in outdated:
                 if note.search and cells:
-                    recording.missed(epoch, note.search.prefix, cells)
+                    is_replayed = overlaps.line_of(note.search.prefix) in self._behind_replays
+                    recording.missed(epoch, note.search.prefix, cells, is_replayed)

@@ -18,7 +18,7 @@ from langgraph.store.base import BaseStore
 from latticework.runtimes.adapters.guard import RUNNING
 from latticework.runtimes.core import pins
 from latticework.runtimes.langgraph import transcript
-from latticework.runtimes.langgraph.internals import Task, current_config
+from latticework.runtimes.langgraph.internals import Task, current_config, starting_tool
 from latticework.runtimes.langgraph.steps import Step
 from latticework.runtimes.langgraph.store import link_of
 from latticework.runtimes.recording.batches import Batch
@@ -157,9 +157,7 @@ class Callbacks(BaseCallbackHandler):
 
     def on_tool_start(self, serialized: Any, input_str: str, *, run_id: UUID, **details: Any) -> None:
         run = self._begin(run_id, details)
-        named = (tool for tool in self._tools(run) or () if tool.name == serialized["name"])
-        caller = run.actor
-        reading = bool(run.metadata.get(transcript.READ_ONLY)) or any(map(transcript.is_read_only, named))
+        caller, reading = run.actor, transcript.is_read_only(starting_tool())
         if caller is None or caller.batch:  # a tool that a tool calls is part of that call
             return
         with self._lock:
@@ -170,7 +168,7 @@ class Callbacks(BaseCallbackHandler):
                 # Named by its place in the task, so that a task that is run again repeats the same effect.
                 batch, call = self._own_batch(run, caller), f"{caller.effects} {serialized['name']}"
                 batch.calls[call] = serialized["name"]
-                caller.effects += 1
+                caller.effects, caller.is_replaying = caller.effects + 1, False
             run.batch, run.call = batch, call
             batch.tried[call], batch.write_time = self._offered(run), self.recording.tick()
             batch.reading |= {call} if reading else set()
@@ -181,7 +179,8 @@ class Callbacks(BaseCallbackHandler):
             answer = transcript.answer_to(run.call, output)
             with self._lock:
                 if answer is None or answer.status != "error":
-                    run.batch.landed.append(run.call)
+                    if not (run.actor.is_replaying and run.call in run.batch.landed):
+                        run.batch.landed.append(run.call)
                     if run.actor.batch:
                         self.recording.finished(run.actor)
                 run.batch.write_time = self.recording.tick()

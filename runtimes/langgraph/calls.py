@@ -1,6 +1,7 @@
 """One tool call in its batch: whether it may be made, and what is noted on its answer."""
 
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial, wraps
 from typing import Any
 
@@ -16,11 +17,13 @@ from latticework.runtimes.adapters.reading import Reader
 from latticework.runtimes.core import pins
 from latticework.runtimes.errors import ToolChanged
 from latticework.runtimes.langgraph import transcript
+from latticework.runtimes.langgraph.effects import ON_A_KEY
 from latticework.runtimes.langgraph.foreign import either
 from latticework.runtimes.langgraph.gate import gate_for, waves
 from latticework.runtimes.langgraph.internals import Task
 from latticework.runtimes.langgraph.journal import Journal
-from latticework.runtimes.langgraph.store import guarding, join
+from latticework.runtimes.langgraph.runs import next_subgraph_has_begun
+from latticework.runtimes.langgraph.store import guarding, join, lent
 from latticework.runtimes.langgraph.transcript import Noted, Tools, is_read_only, note_on
 from latticework.runtimes.recording.values import digest
 from latticework.runtimes.records import Version, Versions
@@ -49,22 +52,50 @@ class Call:
         batch = digest([place, self._plan.id, self._plan.tool_calls])
         pending = [(id, id in self._reading) for id in self._names if id not in self._given]
         self._gate = gate_for(self._task, batch, waves(pending))
-        self._journal = Journal(self._task.checkpointer if len(pending) > 1 else None, self._task, batch)
+        is_kept = len(pending) > 1 or self.id not in self._reading
+        self._journal = Journal(self._task.checkpointer if is_kept else None, self._task, batch)
 
     async def answer(self, mode: Mode, handler: Handler, patience: float) -> Any:
         """Makes the call in its turn, unless it has been answered already."""
         gate, task = self._gate, self._task
-        gate.enter(task, [] if gate.recalled else await self._journal.read(mode))
+        gate.enter(task, *([], []) if gate.recalled else await self._journal.read(mode))
         if (result := self._result_of(self.id)) is not None:
             return result
         await gate.await_turn(mode, self.id, task, patience)
         try:
-            entry = await self._journal.write(mode, self.id, await self._make(mode, handler))
+            entry = await self._journal.write(mode, self.id, await self._make_on_record(mode, handler))
         except BaseException as error:
             gate.stop(self.id, task, error)
             raise
         gate.finish(entry)
         return entry["result"]
+
+    async def _make_on_record(self, mode: Mode, handler: Handler) -> Any:
+        """An effect is marked as it starts, and again if it raises or shows a key. A crash leaves one."""
+        if self.id in self._reading:
+            return await self._make(mode, handler)
+        if self._is_under_way() and not await next_subgraph_has_begun(mode, self._task):
+            return self._error(
+                "This call was started and then cut off, so it may have taken effect. "
+                "Find out before you make it again."
+            )
+        await self._mark(mode, is_under_way=True)
+        token = ON_A_KEY.set(self._mark)
+        try:
+            return await self._make(mode, handler)
+        except Exception:
+            await self._mark(mode)
+            raise
+        finally:
+            ON_A_KEY.reset(token)
+
+    def _is_under_way(self) -> bool:
+        return self._gate.marks[self.id] % 2 == 1
+
+    async def _mark(self, mode: Mode, is_under_way: bool = False) -> None:
+        if is_under_way != self._is_under_way():
+            self._gate.marks[self.id] += 1
+            await self._journal.mark(mode, self.id, self._gate.marks[self.id])
 
     async def _make(self, mode: Mode, handler: Handler) -> Any:
         request, store = self._admit(), self._task.store
@@ -76,10 +107,14 @@ class Call:
         mode = type(mode)(mirror)
         if isinstance(mode, Awaiting) and self.id not in self._reading:
             request = _in_a_thread_of_its_own(mode, request)
+
+        def tool() -> Awaitable[Any]:
+            return either(mode, handler, handler, replace(request, runtime=lent(request.runtime, store)))
+
         try:
             premises = await self._premises(mode, mirror)
             with in_force(premises):
-                result = await self._run(mode, mirror, partial(either, mode, handler, handler, request))
+                result = await self._run(mode, mirror, tool)
         except StalePremise as stale:
             return self._refusal(str(stale))
         return self._conclude(result, premises)
@@ -174,7 +209,10 @@ class Call:
                 yield id, answer
 
     def _refusal(self, reason: str) -> ToolMessage:
-        message = ToolMessage(f"Not run. {reason}", name=self.name, tool_call_id=self.id, status="error")
+        return self._error(f"Not run. {reason}")
+
+    def _error(self, text: str) -> ToolMessage:
+        message = ToolMessage(text, name=self.name, tool_call_id=self.id, status="error")
         transcript.add_note(message, refused=True)
         return message
 

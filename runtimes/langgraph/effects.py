@@ -4,30 +4,33 @@ import base64
 import functools
 import inspect
 import json
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any, TypeVar
+from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.tracers.context import register_configure_hook
 from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+from langgraph.errors import GraphInterrupt
 from langgraph.store.base import BaseStore
 
 from latticework.runtimes.adapters.effects import make_once
 from latticework.runtimes.adapters.guard import GuardedTransaction, running
 from latticework.runtimes.adapters.mirror import Mirror
 from latticework.runtimes.engine.keying import Key, Keying, Refusals
-from latticework.runtimes.langgraph.internals import Task, current_config
+from latticework.runtimes.langgraph.internals import Task, current_config, starting_tool
 from latticework.runtimes.langgraph.store import GuardedStore, agent_of, guarding, join
-from latticework.runtimes.langgraph.transcript import READ_ONLY
+from latticework.runtimes.langgraph.transcript import READ_ONLY, is_read_only
 from latticework.runtimes.waiting.modes import Awaiting, Blocking, Mode, complete
 from latticework.spec.errors import UsageError
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 PACKED = "latticework:serde"  # the one key of a result that JSON would not give back as it was
+ON_A_KEY: ContextVar[Callable[[Mode], Awaitable[None]] | None] = ContextVar("on a key", default=None)
 _ASYNC_EFFECT = "an effect returned a coroutine; declare it with `async def`"
 
 
@@ -51,14 +54,15 @@ def effect(*, key: Key, refusals: Refusals = (), store: GuardedStore | None = No
             mode, serde = kind(mirror), task.checkpointer.serde if task and task.checkpointer else _SERDE
             if tx:
                 await _join_the_graphs_store(mode, tx)
+            await _tell_of_a_key(mode)
 
             async def action() -> Any:
                 return await mode.awaited(function(*args, **kwargs), _ASYNC_EFFECT)
 
             keeping = {"dump": functools.partial(_dump, serde), "load": functools.partial(_load, serde)}
             outcome = await make_once(mirror, mode, tx, agent_of(task), call, action, **keeping)
-            for recording in list(mirror.recordings) if outcome.is_new else ():
-                recording.made(call.name, call.key)
+            for recording in list(mirror.recordings):
+                recording.made(call.name, call.key, outcome.is_new)
             return outcome.result
 
         def run(*args: Any, **kwargs: Any) -> Any:
@@ -93,6 +97,14 @@ async def _join_the_graphs_store(mode: Mode, tx: GuardedTransaction) -> None:
         await join(mode, tx, await guarding(mode, task.store))
 
 
+async def _tell_of_a_key(mode: Mode) -> None:
+    """A tool that makes its effect under a key is safe to call again."""
+    if calls := _LISTENING.get():
+        calls.unkeyed.pop(getattr((current_config() or {}).get("callbacks"), "parent_run_id", None), None)
+    if tell := ON_A_KEY.get():
+        await tell(mode)
+
+
 def _dump(serde: SerializerProtocol, result: Any) -> Any:
     with suppress(TypeError, ValueError):
         if repr(json.loads(json.dumps(result, allow_nan=False))) == repr(result):
@@ -108,21 +120,57 @@ def _load(serde: SerializerProtocol, kept: Any) -> Any:
     return kept
 
 
-class _ToolStarts(BaseCallbackHandler):
-    """A tool that a guarded function calls is its point of no return. Under asyncio this runs in a thread."""
-
+class _OfTools(BaseCallbackHandler):
     raise_error = True
     ignore_chain = ignore_llm = ignore_chat_model = ignore_retriever = ignore_custom_event = True
 
+
+class _Marking(_OfTools):
+    """Under `@tool`, the mark of `read_only` is on the function, which `ToolCalls` cannot see."""
+
+    run_inline = True
+
     def on_tool_start(self, serialized: Any, input_str: str, **details: Any) -> None:
-        tx = running()
-        if tx and not (details.get("metadata") or {}).get(READ_ONLY):
+        if is_read_only(starting_tool()):
+            details["metadata"][READ_ONLY] = True
+
+
+class ToolCalls(_OfTools):
+    """Hears of the tools that a guarded function calls. It may wait, so under asyncio it has a thread."""
+
+    def __init__(self, task: Task | None) -> None:
+        self._namespace = task.info.checkpoint_ns if task and task.checkpointer else None
+        self.unkeyed: dict[UUID | None, str] = {}  # the calls that a resume of the task would repeat
+
+    def __enter__(self) -> None:
+        self._tokens = _MARKING.set(_MARKS), _LISTENING.set(self)
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        _MARKING.reset(self._tokens[0])
+        _LISTENING.reset(self._tokens[1])
+        if isinstance(error, GraphInterrupt) and self.unkeyed:
+            raise UsageError(
+                f"this guarded function pauses after it has called {', '.join(self.unkeyed.values())}, "
+                "which a resume would call again. Ask first, or give the tool `@read_only` or an `@effect`"
+            )
+
+    def on_tool_start(self, serialized: Any, input_str: str, *, run_id: UUID, **details: Any) -> None:
+        """The first that is not read-only is the point of no return."""
+        tx, metadata = running(), details["metadata"]
+        if tx and not metadata.get(READ_ONLY):
             if not tx.holds:
                 complete(_join_the_graphs_store(Blocking(tx.mirror), tx))
                 complete(tx.before_an_effect(Blocking(tx.mirror)))
             tx.called(serialized["name"])
+            if self._namespace and metadata.get("langgraph_checkpoint_ns") == self._namespace:
+                self.unkeyed[run_id] = serialized["name"]
+
+    def on_tool_error(self, error: BaseException, *, run_id: UUID, **details: Any) -> None:
+        self.unkeyed.pop(run_id, None)  # it has failed, or is itself the one that asks
 
 
-TOOL_STARTS = _ToolStarts()
-LISTENING: ContextVar[_ToolStarts | None] = ContextVar("listening", default=None)
-register_configure_hook(LISTENING, inheritable=False)
+_MARKS = _Marking()
+_MARKING: ContextVar[_Marking | None] = ContextVar("marking", default=None)
+_LISTENING: ContextVar[ToolCalls | None] = ContextVar("listening", default=None)
+register_configure_hook(_MARKING, inheritable=False)
+register_configure_hook(_LISTENING, inheritable=False)

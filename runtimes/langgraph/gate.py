@@ -1,6 +1,7 @@
 """The turn that passes between the calls of one batch, which LangGraph starts all at once."""
 
 import threading
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 from weakref import WeakValueDictionary
@@ -30,6 +31,7 @@ class Gate:
     def __init__(self, task: Task, turn_of: Mapping[str, int]) -> None:
         self.turn_of = turn_of
         self.answered: dict[str, Entry] = {}
+        self.marks: Counter[str] = Counter()  # how many the journal has of each call
         self.recalled = False  # the journal has been read
         self._channels = task.channels  # its id is in the gate's key, so no other object may get that id
         self._lock = threading.Lock()
@@ -38,7 +40,7 @@ class Gate:
         self._entered: set[tuple[str, int]] = set()
         self._stops: list[tuple[int, Task, BaseException]] = []
 
-    def enter(self, task: Task, journal: Sequence[Entry]) -> None:
+    def enter(self, task: Task, journal: Sequence[Entry], marks: Sequence[str]) -> None:
         """Brings a task that is run again to where it had got.
 
         A call that is answered from the journal is not counted again by LangGraph. The next call must not get
@@ -48,6 +50,7 @@ class Gate:
         with self._lock:
             if not self.recalled:
                 self.recalled, self.answered = True, {entry["call"]: entry for entry in journal}
+                self.marks.update(marks)
             run = (task.info.task_id, task.info.node_attempt)
             if run in self._entered:
                 return

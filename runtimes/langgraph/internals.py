@@ -10,23 +10,21 @@ from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool
 from langgraph._internal._constants import (
     CONFIG_KEY_CHECKPOINT_MAP,
-    CONFIG_KEY_CHECKPOINTER,
     CONFIG_KEY_READ,
     CONFIG_KEY_RUNTIME,
     CONFIG_KEY_SCRATCHPAD,
-    TASKS,
 )
 from langgraph._internal._constants import RETURN as RETURN  # the channel of a `@task`'s result
 from langgraph.channels import BaseChannel
 from langgraph.checkpoint.base import BaseCheckpointSaver, Checkpoint
 from langgraph.config import get_config
-from langgraph.constants import START
+from langgraph.constants import CONFIG_KEY_CHECKPOINTER, START, TASKS
 from langgraph.runtime import ExecutionInfo
 from langgraph.store.base import BaseStore
 
 # LangGraph tells a task's interrupts, subgraphs and `@task` calls apart only by counting them.
-INTERRUPTS = "interrupt_counter"
-COUNTERS = (INTERRUPTS, "subgraph_counter", "call_counter")
+INTERRUPTS, SUBGRAPHS = "interrupt_counter", "subgraph_counter"
+COUNTERS = (INTERRUPTS, SUBGRAPHS, "call_counter")
 _COUNTING = threading.RLock()
 
 
@@ -63,7 +61,7 @@ class Task:
 
     @property
     def thread(self) -> str | None:
-        thread = self._conf.get("thread_id")
+        thread = self.info.thread_id
         return None if thread is None else str(thread)
 
     @property
@@ -106,8 +104,15 @@ class Task:
     def checkpoint(self) -> RunnableConfig:
         """Names the checkpoint from which the step began."""
         graph, id = self.info.checkpoint_ns.rpartition("|")[0], self.info.checkpoint_id
-        thread = self._conf.get("thread_id")
-        return {"configurable": {"thread_id": thread, "checkpoint_ns": graph, "checkpoint_id": id}}
+        return {
+            "configurable": {"thread_id": self.info.thread_id, "checkpoint_ns": graph, "checkpoint_id": id}
+        }
+
+    @property
+    def next_subgraph(self) -> str:
+        """The namespace of the checkpoints of the subgraph that it invokes next."""
+        count = self.counter(SUBGRAPHS).count
+        return f"{self.info.checkpoint_ns}|{count}" if count else self.info.checkpoint_ns
 
     def keep(self, thing: object) -> None:
         """Keeps the thing alive for as long as LangGraph keeps the task: until its step ends."""
@@ -142,9 +147,18 @@ def is_finished(checkpoint: Checkpoint) -> bool:
 
 def calling_tool() -> BaseTool | None:
     """The tool whose function the caller is, but for a few decorators. LangChain leaves no other sign."""
-    frame = sys._getframe(2)
-    for _ in range(4):
-        if frame.f_code.co_name in ("_run", "_arun") and isinstance(frame.f_locals.get("self"), BaseTool):
+    return _tool_on_the_stack(("_run", "_arun"), 4)
+
+
+def starting_tool() -> BaseTool | None:
+    """For an inline `on_tool_start`, which is told only the tool's name and metadata."""
+    return _tool_on_the_stack(("run", "arun"), 6)
+
+
+def _tool_on_the_stack(methods: tuple[str, ...], depth: int) -> BaseTool | None:
+    frame = sys._getframe(3)
+    for _ in range(depth):
+        if frame.f_code.co_name in methods and isinstance(frame.f_locals.get("self"), BaseTool):
             return frame.f_locals["self"]  # type: ignore[no-any-return]
         frame = frame.f_back or frame
     return None

@@ -87,9 +87,9 @@ class Link:
 
     def takes_over(self) -> bool:
         """Whether a call of the bare store, from here, goes through the wrapper."""
-        if AT_THE_STORE.get() or not (self.is_guarded or self.recordings):
+        if AT_THE_STORE.get():
             return False
-        return RUNNING.get() is not None or Task.of(current_config()) is not None
+        return self.is_guarded or bool(self.recordings and (RUNNING.get() or Task.of(current_config())))
 
 
 def linked(store: BaseStore) -> Link | None:

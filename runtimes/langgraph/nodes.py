@@ -3,7 +3,7 @@
 import dis
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from typing import Any, TypeVar, overload
 
@@ -15,10 +15,17 @@ from latticework.runtimes.adapters.effects import CallTransaction
 from latticework.runtimes.adapters.guard import RUNNING, Guard, GuardedTransaction
 from latticework.runtimes.adapters.premises import in_force
 from latticework.runtimes.errors import Conflict
-from latticework.runtimes.langgraph.effects import LISTENING, TOOL_STARTS
+from latticework.runtimes.langgraph.effects import ToolCalls
 from latticework.runtimes.langgraph.internals import INTERRUPTS, Counter, Task, calling_tool, current_config
-from latticework.runtimes.langgraph.links import linked
-from latticework.runtimes.langgraph.store import GUARDED_AT, NOT_GUARDED, GuardedStore, WatchedStore, agent_of
+from latticework.runtimes.langgraph.links import Link, linked
+from latticework.runtimes.langgraph.store import (
+    GUARDED_AT,
+    NOT_GUARDED,
+    GuardedStore,
+    WatchedStore,
+    agent_of,
+    lent,
+)
 from latticework.runtimes.langgraph.transcript import is_read_only
 from latticework.runtimes.waiting.modes import Awaiting, Blocking, Mode, complete
 from latticework.spec.errors import UsageError
@@ -37,6 +44,13 @@ def guarded(node: Any = None, /, *, level: str = "L1", attempts: int = 5, backof
 
     If not, the function is run again, up to `attempts` times in all; then `StaleRead` is raised.
     From its first effect on, it holds what it gets instead, and is never run again.
+
+    An exception or an `interrupt()` drops the puts. A retry is given the same answers to `interrupt()`.
+    One that has lost a race queues for what it touched, and other guarded functions wait to put those items.
+    Unguarded puts do not wait. After losing to one, it pauses, at first for up to `backoff` seconds.
+
+    `L0` runs nothing again, and `snapshot` only an attempt that puts. `L1` to `L4` run every stale attempt
+    again: a LangGraph store has no retraction, and what L3 and L4 add is the work of `ToolGuard`.
     """
     guard = Guard(level, attempts, backoff)
     if node is None:
@@ -46,25 +60,40 @@ def guarded(node: Any = None, /, *, level: str = "L1", attempts: int = 5, backof
             f"`guarded` takes a function that returns, not {node!r:.60}; "
             'write @guarded or @guarded(level="L1"), and put it below @tool'
         )
-    require_guarded = functools.cache(functools.partial(_require_guarded, node))
+    names_a_store = functools.cache(functools.partial(_names_a_guarded_store, node))
+
+    def call(kind: type[Mode], tool: BaseTool | None, args: Any, kwargs: Any) -> Coroutine[Any, Any, Any]:
+        task = Task.of(current_config())
+        store = task.store if task else None
+        has_its_own = names_a_store() and store is None
+        if task and not (isinstance(store, GuardedStore) or has_its_own):
+            raise UsageError(NOT_GUARDED)
+
+        def body() -> Any:
+            return node(*args, **{name: lent(given, store) for name, given in kwargs.items()})
+
+        return _run(guard, kind, task, tool, getattr(node, "__qualname__", type(node).__name__), body)
 
     def run(*args: Any, **kwargs: Any) -> Any:
-        require_guarded()
-        return complete(_run(guard, Blocking, calling_tool(), functools.partial(node, *args, **kwargs)))
+        return complete(call(Blocking, calling_tool(), args, kwargs))
 
     async def arun(*args: Any, **kwargs: Any) -> Any:
-        require_guarded()
-        return await _run(guard, Awaiting, calling_tool(), functools.partial(node, *args, **kwargs))
+        return await call(Awaiting, calling_tool(), args, kwargs)
 
     is_async = inspect.iscoroutinefunction(node) or inspect.iscoroutinefunction(type(node).__call__)
     # LangGraph reads the signature to know what to pass, and which state and destinations the node has.
     return functools.wraps(node)(arun if is_async else run)
 
 
-async def _run(guard: Guard, kind: type[Mode], tool: BaseTool | None, node: Callable[[], Any]) -> Any:
-    task, outer = Task.of(current_config()), RUNNING.get()
-    if task and task.store is not None and not isinstance(task.store, GuardedStore):
-        raise UsageError(NOT_GUARDED)
+async def _run(
+    guard: Guard,
+    kind: type[Mode],
+    task: Task | None,
+    tool: BaseTool | None,
+    name: str,
+    node: Callable[[], Any],
+) -> Any:
+    outer = RUNNING.get()
     if outer and outer.status != "committed" and not isinstance(outer, CallTransaction):
         raise UsageError("one guarded function has called another; guard only the outer or only the inner")
     mirror = guard.mirror()
@@ -76,13 +105,15 @@ async def _run(guard: Guard, kind: type[Mode], tool: BaseTool | None, node: Call
         if tx and tx.is_guarded and tool and not is_read_only(tool):
             await tx.before_an_effect(mode)
             tx.called(tool.name)
-        listening, guarded_at = LISTENING.set(TOOL_STARTS), GUARDED_AT.set(task)
+        if tx and tx.is_guarded and task and task.checkpointer:
+            tx.resumed_as = name
+        guarded_at = GUARDED_AT.set(task)
         try:
-            return await mode.awaited(node(), _ASYNC_WORK)
+            with ToolCalls(task):
+                return await mode.awaited(node(), _ASYNC_WORK)
         except ParentCommand as handover:  # a way of returning, not a failure
             return handover
         finally:
-            LISTENING.reset(listening)
             GUARDED_AT.reset(guarded_at)
 
     try:
@@ -101,9 +132,9 @@ async def _run(guard: Guard, kind: type[Mode], tool: BaseTool | None, node: Call
     return result
 
 
-def _require_guarded(node: Callable[..., Any]) -> None:
+def _names_a_guarded_store(node: Callable[..., Any]) -> bool:
     """Calls of a store that has a wrapper go through that. One that has none can be seen only by its name."""
-    bare: list[str] = []
+    links: dict[str, Link | None] = {}
     with suppress(TypeError, ValueError):  # it is no plain function
         function = inspect.unwrap(node)
         names = inspect.getclosurevars(function)  # before Python 3.12, attributes pass for globals
@@ -111,6 +142,6 @@ def _require_guarded(node: Callable[..., Any]) -> None:
         used = {k: v for k, v in names.globals.items() if k in loaded} | dict(names.nonlocals)
         stores = {k: v for k, v in used.items() if isinstance(v, BaseStore)}
         links = {k: v.link if isinstance(v, WatchedStore) else linked(v) for k, v in stores.items()}
-        bare = [name for name, link in links.items() if not (link and link.is_guarded)]
-    if bare:
+    if bare := [name for name, link in links.items() if not (link and link.is_guarded)]:
         raise UsageError(f"this guarded function uses the store `{bare[0]}`, which no GuardedStore wraps")
+    return bool(links)

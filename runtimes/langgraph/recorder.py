@@ -1,5 +1,6 @@
 """`Recorder`: the runs of LangGraph apps as a trace that `latticework check` reads."""
 
+import asyncio
 import functools
 import os
 from collections.abc import Iterator
@@ -13,12 +14,15 @@ from langgraph.prebuilt import ToolNode
 from langgraph.pregel import Pregel
 from langgraph.store.base import BaseStore
 
+from latticework.runtimes.adapters.guard import RUNNING
 from latticework.runtimes.export import write_records
 from latticework.runtimes.langgraph import transcript
 from latticework.runtimes.langgraph.callbacks import WATCHED, Callbacks
-from latticework.runtimes.langgraph.store import WatchedStore
+from latticework.runtimes.langgraph.internals import Task
+from latticework.runtimes.langgraph.store import WatchedStore, look_again
 from latticework.runtimes.langgraph.transcript import Tools
 from latticework.runtimes.tokens import new_token
+from latticework.runtimes.waiting.modes import Awaiting, Blocking, complete
 from latticework.spec.errors import UsageError
 
 Graph = TypeVar("Graph", bound=Pregel[Any, Any, Any, Any])
@@ -29,10 +33,30 @@ class Recorder:
 
     With a `url` it keeps it there, in one history with all recorders that have that URL, in any process.
     A history in which no store was used is inconclusive, unless `needs_store` is false.
+
+    | What happens | In the trace |
+    |---|---|
+    | A get, or an item in a search result | A read of the cell `namespace/key` |
+    | A search that lists a whole namespace | Its prefix, in `searched` |
+    | Any other search, or `list_namespaces` | A read of null for each item that enters its result |
+    | A put or a delete | An operation of that node, `@task` or tool call, with the reads that it rests on |
+    | An `@effect` that is made | An operation with its key in `effect_keys` |
+    | A dropped attempt, or a refused call | An aborted operation with no reads and no writes |
+    | Parallel updates of the state | Operations on the cells `state:key`, in the order of application |
+    | A batch of tool calls | One operation, with `io` as issued and `co` as returned, less read-only calls |
+
+    Reads that were never current together are split into several operations. What an agent reads with a
+    read-only tool counts against its later calls, until the user next speaks; what it reads with another
+    tool counts only against a later write of that item. Tools that a node calls by itself are a batch too.
+
+    An agent is named after its node, or `agent` for tool calls, with `@thread` if there is one. Further runs
+    under one name get `#2`, `#3` and so on. A put from outside any watched graph is by `outside`, a value
+    that was there before the first look by `an unseen writer`, and a later change by `an unseen rival`.
     """
 
     def __init__(self, url: str | None = None, *, needs_store: bool = True) -> None:
         self._callbacks = Callbacks(url, needs_store)
+        self._writer = _Writer(self._callbacks, needs_store)
         self._wrappers: dict[int, WatchedStore] = {}
 
     def watch(self, graph: Graph, *, tools: Tools | None = None) -> Graph:
@@ -67,7 +91,7 @@ class Recorder:
         return self._wrappers.setdefault(id(store), WatchedStore(store))
 
     def _with_writers(self, graph: Graph) -> Graph:
-        writer, nodes = _Writer(self._callbacks), {}
+        writer, nodes = self._writer, {}
         for name, node in graph.nodes.items():
             bound = self._with_writers(node.bound) if isinstance(node.bound, Pregel) else node.bound
             nodes[name] = (
@@ -79,15 +103,25 @@ class Recorder:
 class _Writer(Runnable[Any, Any]):
     """Runs last in each node. Unlike a `RunnableLambda`, it does not show in the app's own callbacks."""
 
-    def __init__(self, callbacks: Callbacks) -> None:
-        self._callbacks = callbacks
+    def __init__(self, callbacks: Callbacks, looks_again: bool) -> None:
+        self._callbacks, self._looks_again = callbacks, looks_again
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **options: Any) -> Any:
-        self._callbacks.updated(config)
+        complete(look_again(Blocking, self._ended(config)))
         return input
 
     async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **options: Any) -> Any:
-        return self.invoke(input, config)
+        task = self._ended(config)
+        try:
+            await look_again(Awaiting, task)
+        except NotImplementedError:  # a sync store, which only sync nodes have used
+            await asyncio.to_thread(lambda: complete(look_again(Blocking, task)))
+        return input
+
+    def _ended(self, config: RunnableConfig | None) -> Task | None:
+        """The task, if its store is to be looked at. Inside guarded work, the commit does that."""
+        self._callbacks.updated(config)
+        return Task.of(config) if self._looks_again and RUNNING.get() is None else None
 
 
 def _tool_nodes(graph: Pregel[Any, Any, Any, Any]) -> Iterator[ToolNode]:

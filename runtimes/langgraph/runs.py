@@ -15,24 +15,33 @@ from latticework.runtimes.waiting.modes import Mode
 _CANNOT_ASK = (InvalidStateError, NotImplementedError)
 
 
+def run_of(mirror: Mirror, task: Task) -> Run | None:
+    """None until this invocation has used the store."""
+    return task.invocation.get((mirror.epoch, task.thread))
+
+
 async def standpoint_of(mode: Mode, mirror: Mirror, task: Task | None) -> Standpoint | None:
     if task is None:
         return None
-    runs, place, saver = task.invocation, task.place, task.checkpointer
-    key = (mirror.epoch, task.thread)
-    run: Run | None = runs.get(key)
+    run, place, saver = run_of(mirror, task), task.place, task.checkpointer
     if run is None:
         run = Run(mirror.store, task.thread if saver else None)
         if saver and (kept := await mode.step(run.kept)):
             oldest = min(note.place[0][0] for notes in kept.values() for note in notes)
             run.resume(kept, await _start_of_run(mode, saver, task, oldest))
-        run = runs.setdefault(key, run)
+        run = task.invocation.setdefault((mirror.epoch, task.thread), run)
     for depth in range(1, len(place) + 1) if run.paused else ():
         if saver and (notes := run.paused.get(place[:depth])):
             if await _replays(mode, saver, task, place[:depth]):
                 run.replayed.setdefault(place[:depth], notes)
             run.paused.pop(place[:depth], None)
     return Standpoint(run, place)
+
+
+async def next_subgraph_has_begun(mode: Mode, task: Task) -> bool:
+    """Then it goes on from its own checkpoint, and is not run afresh."""
+    saver = task.checkpointer
+    return saver is not None and await _saved(mode, saver, task, task.next_subgraph) is not None
 
 
 async def _start_of_run(mode: Mode, saver: BaseCheckpointSaver[Any], task: Task, oldest: str) -> str:

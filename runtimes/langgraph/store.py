@@ -1,25 +1,32 @@
 """`GuardedStore`: each item is a cell, a get or a search reads the items that it gives, and a put writes."""
 
+import asyncio
 import copy
 from collections.abc import Iterable
-from contextvars import ContextVar
+from contextvars import Context, ContextVar, copy_context
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
+from langgraph.prebuilt import ToolRuntime
+from langgraph.runtime import Runtime
 from langgraph.store.base import BaseStore, GetOp, Item, Op, PutOp, Result, TTLConfig
 
-from latticework.runtimes.adapters.guard import GuardedTransaction, running
+from latticework.runtimes.adapters.guard import RUNNING, GuardedTransaction, running
 from latticework.runtimes.adapters.mirror import Mirror
 from latticework.runtimes.adapters.transaction import get_now, put_now
+from latticework.runtimes.adapters.validating import Validator
 from latticework.runtimes.langgraph.internals import Task, current_config
 from latticework.runtimes.langgraph.items import cell_of, prefix_searched
 from latticework.runtimes.langgraph.links import Link, link_to
 from latticework.runtimes.langgraph.pending import Pending
-from latticework.runtimes.langgraph.runs import standpoint_of
+from latticework.runtimes.langgraph.runs import run_of, standpoint_of
 from latticework.runtimes.recording.timeline import OUTSIDE
 from latticework.runtimes.recording.values import copied
 from latticework.runtimes.waiting.modes import Awaiting, Blocking, Mode, complete
 from latticework.spec.errors import UsageError
+
+T = TypeVar("T")
 
 NOT_GUARDED = "a guarded node needs the graph to be compiled with `store=GuardedStore(store)`"
 GUARDED_AT: ContextVar[Task | None] = ContextVar("guarded at", default=None)  # where puts are being kept
@@ -28,6 +35,8 @@ _UNOPENED = Mirror()  # keeps the time until a store's own mirror is there
 
 class WatchedStore(BaseStore):
     """Shows a recorder what is read and put. It guards nothing."""
+
+    _context: Context | None = None  # of the guarded work that was lent this handle
 
     def __init__(self, inner: BaseStore) -> None:
         if not isinstance(inner, BaseStore) or isinstance(inner, WatchedStore):
@@ -48,10 +57,14 @@ class WatchedStore(BaseStore):
         return self.inner.ttl_config
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
+        if self._context is not None and _is_in_a_bare_thread():
+            return self._context.copy().run(self.link.wrapper.batch, ops)
         mirror = self.link.mirror or self.mirror
         return complete(self._perform(Blocking(mirror), mirror, list(ops)))
 
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
+        if self._context is not None and _is_in_a_bare_thread():
+            return await asyncio.create_task(self.link.wrapper.abatch(ops), context=self._context.copy())
         mirror = await opened(Awaiting(_UNOPENED), self.link)
         return await self._perform(Awaiting(mirror), mirror, list(ops))
 
@@ -93,10 +106,15 @@ class WatchedStore(BaseStore):
 
 
 class GuardedStore(WatchedStore):
-    """Wraps a store. Give this, and not `inner`, to every graph and writer, in every process.
+    """Wraps a store. Every process does so, and from then on its calls of `inner` go through this too.
 
     `url` is where those processes coordinate. LangGraph's own stores need none. `lease` is for how many
     seconds a process that has died keeps the items that it held.
+
+    It passes on the store's TTL and index settings, and copies values on the way in and out. Where processes
+    coordinate, it keeps a digest of each item, who holds which, the keys and results of effects, and what
+    each checkpointed thread has read. In PostgreSQL it opens connections of its own, and a `Runtime` needs
+    another schema.
     """
 
     def __init__(self, inner: BaseStore, *, url: str | None = None, lease: float | None = None) -> None:
@@ -127,8 +145,31 @@ async def join(mode: Mode, tx: GuardedTransaction, mirror: Mirror) -> None:
     tx.standpoint = await standpoint_of(mode, mirror, tx.place)
 
 
+async def look_again(kind: type[Mode], task: Task | None) -> None:
+    """At all that the run has read. Nothing else would show a change after its last get or put."""
+    mirror = link_of(task.store).mirror if task and task.store is not None else None
+    if task and mirror and (run := run_of(mirror, task)) and (cells := run.cells_read()):
+        mode = kind(mirror)
+        await (await mode.step(partial(Validator, mirror, OUTSIDE))).notice(mode, cells)
+
+
+def lent(given: T, store: BaseStore | None) -> T:
+    """An argument that is the store, or a runtime that has it, for use in threads that inherit no context."""
+    if given is store and isinstance(given, WatchedStore):
+        handle = object.__new__(type(given))
+        vars(handle).update(vars(given), _context=copy_context())
+        return handle
+    if isinstance(given, Runtime | ToolRuntime) and given.store is store is not None:
+        return replace(given, store=lent(store, store))
+    return given
+
+
 def agent_of(task: Task | None) -> str:
     return str(task.metadata.get("langgraph_node", OUTSIDE)) if task else OUTSIDE
+
+
+def _is_in_a_bare_thread() -> bool:
+    return RUNNING.get() is None and current_config() is None
 
 
 def _require_repeatable(guarded_at: Task) -> None:

@@ -26,7 +26,10 @@ class ToolGuard(AgentMiddleware[Any, Any]):
     """Middleware for `create_agent`; for a graph of your own, see `tool_node` and `bind_tools`.
 
     `tools` returns all tools on offer now, if they change while the agent runs. `patience` is how many
-    seconds a call waits for an earlier one that has not even started.
+    seconds a call waits for an earlier one that has not even started, before it raises `OutOfTurn`.
+
+    Pins and reads are noted in each message's `response_metadata["latticework"]`, with digests in place of
+    stored values. The starts and answers of an unfinished batch are pending writes of the checkpointer.
     """
 
     def __init__(

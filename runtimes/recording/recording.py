@@ -41,7 +41,9 @@ class Actor:
     reading: bool = False  # the tool is read-only
     reads: dict[str, Read] = field(default_factory=dict)
     settled: bool = False  # all that it has read is on the timeline
+    validated_at: int | None = None  # a guard then found all that it has read unchanged
     wrote: bool = False
+    is_replaying: bool = False  # in its current tool call, an effect was given its recorded result
     effects: int = 0  # how many tools it has called by itself
     listed: dict[str, int] = field(default_factory=dict)
     recalled: dict[str, Read] = field(default_factory=dict)  # read earlier in its run, for its next write
@@ -127,7 +129,7 @@ class Recording:
             if (reads or listings) and actor:
                 actor.reads.update(reads)
                 actor.listed.update(listings)
-                actor.settled = actor.reading
+                actor.settled, actor.validated_at = actor.reading, None
                 if actor.reading:  # it acts on nothing, so its window is an instant
                     timeline.commit(actor.agent, reads, {}, actor.begun, listings)
 
@@ -137,6 +139,11 @@ class Recording:
         with self._section() as timeline:
             for cell, value in cells.items():
                 timeline.read(cell, value, after)
+
+    def validated(self, time: int) -> None:
+        """An attempt that puts nothing has committed, at this time, which was taken with `tick`."""
+        if actor := self._acting():
+            actor.validated_at = time
 
     def recalled(self, store: Hashable, digests: Mapping[str, str | None], replayed: Collection[str]) -> None:
         """The next write rests on these earlier reads; on those `replayed`, even if it has read again."""
@@ -150,19 +157,23 @@ class Recording:
                 else:  # it was read, and changed, before the recording began
                     timeline.commit(RIVAL, {}, {name: timeline.latest(name).span.value}, timeline.clock)
 
-    def missed(self, store: Hashable, prefix: str, cells: Iterable[str]) -> None:
-        """These have entered the result of a search that the next write rests on."""
+    def missed(self, store: Hashable, prefix: str, cells: Iterable[str], is_replayed: bool) -> None:
+        """These have entered the result of a search that the next write rests on; see `recalled`."""
         actor, (listed, *names) = self._acting(), self._names(store, [prefix, *cells])
-        if actor and listed not in actor.listings():
+        if actor and (is_replayed or listed not in actor.listings()):
             with self._section() as timeline:
-                actor.recalled.update({name: timeline.missed(name) for name in names})
+                missed = {name: timeline.missed(name) for name in names}
+                (actor.reads if is_replayed else actor.recalled).update(missed)
 
     def wrote(self, store: Hashable, values: Mapping[str, Any]) -> None:
         self._did(self._cells(store, values))
 
-    def made(self, effect: str, key: str) -> None:
+    def made(self, effect: str, key: str, is_new: bool = True) -> None:
         """A keyed effect stands whatever becomes of its actor, so it is an operation of its own."""
-        self._did({}, io=[f"0:{effect}"], co=[f"0:{effect}"], effect_keys=[key])
+        if is_new:
+            self._did({}, io=[f"0:{effect}"], co=[f"0:{effect}"], effect_keys=[key])
+        elif actor := self._acting():
+            actor.is_replaying = True
 
     def abandoned(self, store: Hashable, cells: Collection[str], listed: Iterable[str] = ()) -> None:
         """Of an attempt that is dropped, the history keeps only that it was made."""
@@ -183,7 +194,8 @@ class Recording:
         """What it returns, or did to the world, rests on its reads even if it wrote nothing."""
         with self._section() as timeline:
             if not actor.settled:
-                timeline.commit(actor.agent, actor.premises(()), {}, actor.begun, actor.listings())
+                premises, listings = actor.premises(()), actor.listings()
+                timeline.commit(actor.agent, premises, {}, actor.begun, listings, actor.validated_at)
             if actor.batch and not actor.wrote:
                 conversation = actor.conversation
                 (conversation.known if actor.reading else conversation.glimpsed).update(actor.reads)

@@ -36,7 +36,7 @@ class Shared:
                 raise StoreError("an earlier part of this recording was not stored, so it has a hole")
             timeline.clock = clock
             yield
-            if timeline.clock != clock:
+            if (timeline.clock, len(timeline.records)) != (clock, count):
                 for place in range(count, len(timeline.records)):
                     store.put(OPERATIONS, _key(place), json.dumps(timeline.records[place]))
                 store.put(HEAD, "time", (timeline.clock, len(timeline.records)))

@@ -97,12 +97,14 @@ class Timeline:
         writes: Mapping[str, Any],
         begun: int,
         listings: Mapping[str, int] = EMPTY,
+        at: int | None = None,
         **fields: Any,
     ) -> None:
         """One operation if the values read were ever all current together, and otherwise as few as will do.
 
         Forcing them into one would either hide a stale read or invent one. A listing of a prefix, given
         with its time, is current until a cell that is not among the reads is written under it.
+        `at` is a time that was set aside earlier, for one that writes nothing.
         """
         unread = {cell: value for cell, value in writes.items() if cell not in reads}
         looks = {("cell", cell): reads[cell] for cell in sorted(reads)}
@@ -112,8 +114,8 @@ class Timeline:
             self.add(
                 record(
                     agent,
-                    time,
-                    self.tick(),
+                    time if at is None else min(time, at - 1),
+                    at or self.tick(),
                     read_values={cell: read.span.value for cell, read in group.items()},
                     write_values=unread | {cell: writes[cell] for cell in group if cell in writes},
                     preds=sorted({read.span.since for read in group.values()} - {0}),
@@ -121,7 +123,7 @@ class Timeline:
                     **fields,
                 )
             )
-            unread, fields = {}, {}
+            unread, fields, at = {}, {}, None
 
     def add(self, operation: Record) -> None:
         """One of its own, or one that another process has recorded."""

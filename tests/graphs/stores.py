@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import asynccontextmanager, contextmanager
 
+from langgraph.store.base import PutOp
 from langgraph.store.memory import InMemoryStore
 from langgraph.store.postgres import AsyncPostgresStore, PostgresStore
 from langgraph.store.sqlite import AsyncSqliteStore, SqliteStore
@@ -33,6 +34,11 @@ async def aopened(place, **options):
     async with kind.from_conn_string(place, **options) as store:
         await store.setup()
         yield store
+
+
+def put_past_the_guard(store, namespace, key, value):
+    """As a process would that has not wrapped its store. In this one, even `store.inner.put` is guarded."""
+    InMemoryStore.batch(store.inner, [PutOp(namespace, key, value)])
 
 
 def play(mode, place, story, **options):

@@ -10,9 +10,10 @@ from langchain.agents import create_agent
 from langchain.agents.middleware import SummarizationMiddleware
 from langgraph.config import get_store
 from langgraph.func import entrypoint, task
+from langgraph.prebuilt import ToolRuntime
 from langgraph.store.memory import InMemoryStore
 
-from latticework import assert_clean, check
+from latticework import assert_clean, check, cli
 from latticework.langgraph import GuardedStore, Recorder, ToolGuard, guarded, read_only
 from latticework.spec.errors import UsageError
 
@@ -52,6 +53,43 @@ def test_so_is_an_async_one(place):
     assert asyncio.run(story()) == 3
 
 
+@pytest.mark.parametrize("takes", ["store", "runtime"])
+def test_a_pool_inside_a_guarded_node_is_part_of_it(mode, takes):
+    def with_store(state, store):
+        def count():
+            item = store.get(NS, "n")
+            if item is None:
+                both.wait()
+            store.put(NS, "n", {"n": item.value["n"] + 1 if item else 1})
+
+        async def acount():
+            item = await store.aget(NS, "n")
+            if item is None:
+                both.wait()
+            await store.aput(NS, "n", {"n": item.value["n"] + 1 if item else 1})
+
+        meanwhile((lambda: asyncio.run(acount())) if mode == "async" else count)
+
+    def with_runtime(state, runtime):
+        with_store(state, runtime.store)
+
+    both, store = threading.Barrier(2, timeout=LONG), GuardedStore(InMemoryStore())
+    parallel({"count": guarded(with_store if takes == "store" else with_runtime)}, store=store).batch(
+        [{}, {}]
+    )
+    assert store.get(NS, "n").value["n"] == 2
+
+
+def test_a_pool_inside_a_tool_does_not_wait_for_what_the_tool_holds(host, mode):
+    def edit(runtime: ToolRuntime):
+        """Edit."""
+        runtime.store.get(NS, "doc")
+        meanwhile(lambda: runtime.store.put(NS, "doc", {}))
+
+    app = agent(host, scripted([("edit", {})]), [edit], ToolGuard(), store=GuardedStore(InMemoryStore()))
+    assert (answers(invoke(mode, app)), app.store.get(NS, "doc").value) == (["null"], {})
+
+
 def test_two_wrappers_of_one_store_are_one():
     inner = InMemoryStore()
     assert GuardedStore(inner).mirror is GuardedStore(inner).mirror
@@ -62,7 +100,8 @@ def test_a_store_that_nothing_wraps_is_refused_watched_or_not():
     with pytest.raises(UsageError, match="`bare`, which no GuardedStore wraps"):
         parallel({"node": guarded(lambda state: bare.get(NS, "n"))}).invoke({})
     app = parallel({"node": guarded(lambda state: None)}, store=bare)
-    for each in (app, Recorder().watch(app)):
+    hidden = parallel({"node": guarded(counter(lambda: bare))})
+    for each in (app, Recorder().watch(app), hidden):
         with pytest.raises(UsageError, match=r"store=GuardedStore\(store\)"):
             each.invoke({})
 
@@ -157,3 +196,23 @@ def test_a_change_by_somebody_unseen_is_inconclusive_but_a_seed_is_not(tmp_path)
     app.invoke({})
     recorder.export(tmp_path / "run.jsonl")
     assert check(tmp_path / "run.jsonl").status == 3
+
+
+@pytest.mark.parametrize(("doubt", "status"), [("rival", 3), ("no store", 3), ("effects", 0)])
+def test_each_doubt_reaches_check_from_a_url_and_from_an_export(shared, mode, doubt, status, tmp_path):
+    url, export = f"sqlite:///{tmp_path}/run.db", tmp_path / "run.jsonl"
+    with opened(shared) as ours, opened(shared) as theirs:
+
+        def node(state):
+            if doubt != "no store":
+                ours.get(NS, "n"), ours.put(NS, "n", {"n": 1})
+            if doubt == "rival":  # after the run's last look
+                theirs.put(NS, "n", {"n": 2})
+
+        recorder = Recorder(url)
+        invoke(mode, recorder.watch(parallel({"node": node}, store=ours)), {})
+    recorder.export(export)
+    for source in (url, str(export)):
+        assert check(source).status == status
+        assert check(source).anomalies["duplicate-effect"].status == "unchecked"
+        assert cli.main(["check", source, "--level", "L3"]) == 3

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from graphs.kit import LONG, NS, meanwhile
+from graphs.stores import put_past_the_guard
 from langgraph.store.base import PutOp, SearchOp
 from langgraph.store.memory import InMemoryStore
 
@@ -188,7 +189,7 @@ def test_puts_that_have_landed_are_not_made_again():
     async def story():
         working = asyncio.create_task(work())
         await store.inner.reached.wait()
-        store.inner.put(NS, "other", {"n": 5})
+        put_past_the_guard(store, NS, "other", {"n": 5})
         assert await get(store, "other") == 5
         store.inner.opened.set()
         await working
@@ -249,7 +250,7 @@ def test_nothing_is_kept_of_finished_work():
     async def story():
         increment = incrementing(store, runs)
         await asyncio.gather(*(increment() for _ in range(5)), store.aput(NS, "n", {"n": 9}))
-        store.inner.put(NS, "n", {"n": 0})
+        put_past_the_guard(store, NS, "n", {"n": 0})
         await get(store)
 
     run(story())

@@ -8,7 +8,7 @@ from decimal import Decimal
 
 import pytest
 from graphs.kit import LONG, NS, THREAD, agent, answers, found, invoke, meanwhile, parallel, scripted
-from graphs.stores import aopened, play
+from graphs.stores import aopened, play, put_past_the_guard
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.config import get_store
@@ -217,7 +217,7 @@ def test_a_write_past_the_guard_after_the_effect_is_told_and_nothing_runs_again(
     @guarded
     def work():
         runs.append(store.get(NS, "order"))
-        effect(key="once")(lambda: meanwhile(lambda: store.inner.put(NS, "order", {})))()
+        effect(key="once")(lambda: meanwhile(lambda: put_past_the_guard(store, NS, "order", {})))()
         store.put(NS, "order", {"refunded": True})
 
     with pytest.raises(Unrepeatable):
@@ -287,7 +287,7 @@ def test_where_no_effect_was_seen_they_are_unchecked(store):
 @pytest.mark.parametrize(
     "marks", [(read_only, tool), (tool, read_only), (read_only,), (guarded, read_only, tool)]
 )
-def test_read_only_goes_above_or_below_tool(host, mode, marks):
+def test_read_only_goes_above_or_below_tool(host, mode, marks, store):
     both, recorder = threading.Barrier(2, timeout=LONG), Recorder(needs_store=False)
 
     def look(n: int):
@@ -296,7 +296,7 @@ def test_read_only_goes_above_or_below_tool(host, mode, marks):
 
     for mark in marks:
         look = mark(look)
-    app = agent(host, scripted([("look", {"n": n}) for n in (1, 2)]), [look], ToolGuard())
+    app = agent(host, scripted([("look", {"n": n}) for n in (1, 2)]), [look], ToolGuard(), store=store)
     assert answers(invoke(mode, recorder.watch(app))) == ["1", "2"]
     assert [each["io"] for each in recorder.history()] == [[]]
 

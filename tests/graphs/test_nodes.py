@@ -9,8 +9,9 @@ from typing import Literal, TypedDict
 
 import pytest
 from graphs.kit import LONG, NS, found, invoke, meanwhile, parallel
+from graphs.stores import put_past_the_guard
 from langchain_core.runnables import RunnableConfig
-from langgraph.graph import START, StateGraph
+from langgraph.graph import END, START, StateGraph
 from langgraph.prebuilt import ToolNode
 from langgraph.runtime import Runtime
 from langgraph.store.base import BaseStore
@@ -120,10 +121,11 @@ def test_a_node_that_only_reads_is_validated_from_l1(mode, store, level, seen, a
         (lambda store: store.put(("other",), "n", {"n": 5}), 1),
         (lambda store: (put(store, 2), put(store, 1)), 2),
         (lambda store: store.delete(NS, "n"), 2),
-        (lambda store: put(store.inner, 2), 2),
-        (lambda store: (put(store.inner, 2), put(store.inner, 1)), 1),
+        (lambda store: (put(store.inner, 2), put(store.inner, 1)), 2),
+        (lambda store: put_past_the_guard(store, NS, "n", {"n": 2}), 2),
+        (lambda store: [put_past_the_guard(store, NS, "n", {"n": n}) for n in (2, 1)], 1),
     ],
-    ids=["same value", "elsewhere", "and back", "deleted", "bypassing", "bypassing and back is not seen"],
+    ids=["same value", "elsewhere", "and back", "deleted", "bare", "bypassing", "undone bypass is not seen"],
 )
 @pytest.mark.parametrize("read", [get, lambda store: store.search(NS)], ids=["get", "search"])
 def test_what_makes_an_attempt_stale(store, read, change, runs):
@@ -280,3 +282,20 @@ def test_what_could_not_be_guarded_is_refused(store):
 def test_bad_arguments_are_refused(args, options, cause):
     with pytest.raises(UsageError, match=cause):
         guarded(*args, **options)
+
+
+@pytest.mark.parametrize(("guard", "anomalies"), [(guarded, set()), (lambda node: node, {"A1"})])
+@pytest.mark.parametrize("is_shared", [False, True])
+def test_a_write_after_a_reader_has_committed_is_no_race(store, guard, anomalies, is_shared, tmp_path):
+    def route(state):
+        meanwhile(lambda: put(store, 2))
+        return END
+
+    recorder = Recorder(f"sqlite:///{tmp_path}/run.db" if is_shared else None)
+    graph = StateGraph(dict).add_node("look", guard(lambda state: {"item": store.get(NS, "n")}))
+    graph.add_edge(START, "look").add_conditional_edges("look", route)
+    recorder.watch(graph.compile(store=store)).invoke({})
+    assert found(recorder) == anomalies
+    assert [list(each["read_values"]) for each in recorder.history() if each["agent"] == "look"] == [
+        ["memory/n"]
+    ]

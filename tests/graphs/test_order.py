@@ -14,9 +14,10 @@ from langchain_core.tools import StructuredTool, ToolException
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode
+from langgraph.store.memory import InMemoryStore
 from langgraph.types import RetryPolicy
 
-from latticework.langgraph import Recorder, ToolGuard, guarded, read_only
+from latticework.langgraph import GuardedStore, Recorder, ToolGuard, guarded, read_only
 from latticework.runtimes.errors import OutOfTurn
 from latticework.runtimes.langgraph import gate
 from latticework.spec.errors import UsageError
@@ -213,7 +214,8 @@ def test_a_node_may_run_two_batches_with_the_same_ids():
     invoke("sync", one_node(lambda state: node.invoke(planned()) and node.invoke(planned(STEPS[::-1]))))
     assert world == [0, 1, 2, 2, 1, 0]
     with pytest.raises(UsageError, match="put @guarded on the tools"):
-        invoke("sync", one_node(guarded(lambda state: node.invoke(planned()))))
+        again = guarded(lambda state: node.invoke(planned()))
+        invoke("sync", one_node(again).copy({"store": GuardedStore(InMemoryStore())}))
 
 
 def test_calls_whose_order_cannot_be_known_are_not_made():

@@ -4,6 +4,7 @@ import threading
 
 import pytest
 from graphs.kit import LONG, NS, THREAD, agent, answers, found, invoke, meanwhile, scripted
+from graphs.stores import put_past_the_guard
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.config import get_store
 from langgraph.prebuilt import ToolRuntime
@@ -159,7 +160,7 @@ def test_what_was_read_outlives_a_restart(host, store, text, answer):
     saver, model = InMemorySaver(), scripted(READ, [("mail", {})])
     app = agent(host, model, TOOLS, ToolGuard(), store=store, checkpointer=saver, interrupt_after=["tools"])
     invoke("sync", app, (), THREAD)
-    store.inner.put(NS, "doc", {"text": text})
+    put_past_the_guard(store, NS, "doc", {"text": text})
     app = agent(host, model, TOOLS, ToolGuard(), store=GuardedStore(store.inner), checkpointer=saver)
     assert answers(invoke("sync", app, None, THREAD)) == ["a", answer]
 
