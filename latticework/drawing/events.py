@@ -64,7 +64,7 @@ def _of_operation(op: Operation, seen: Seen, named: frozenset[Hashable]) -> Iter
     if op.aborted and not op.read_values and not op.write_values:
         yield Event((*end, 2), op.id, "abort", "is aborted", time=op.write_time)
     else:
-        counted = (Line(f"+ {count(len(op.io), 'effect')}"),) if op.io and routine else ()
+        counted: tuple[Line, ...] = (Line(f"+ {count(len(op.io), 'effect')}"),) if op.io and routine else ()
         counted += _names(op.basis & named, "rests on {}") + (Line("is flagged"),) * op.flagged
         yield Event((*end, 2), op.id, "commit", "commits", _ending(op, seen) + counted, time=op.write_time)
         if op.aborted:

@@ -1,5 +1,7 @@
 """The steps of a run, the state after each, and the buttons that gallery.js brings to life."""
 
+from collections.abc import Iterator
+
 from latticework.drawing.markup import Content, Markup, separated, tag
 from latticework.gallery.states import states
 from latticework.proofs.witness import Witness
@@ -32,7 +34,7 @@ def stepper(witness: Witness, point: Markup) -> Content:
     return [tag("div.stepper", tag("ol.steps", steps, start=0), tag("div", states(witness.frames))), controls]
 
 
-def _asides(witness: Witness, index: int, point: Markup) -> Content:
+def _asides(witness: Witness, index: int, point: Markup) -> Iterator[Content]:
     refusal, last = witness.refusal, len(witness.frames) - 1
     if index == (last if witness.onset is None else witness.onset):
         yield " ", point

@@ -25,7 +25,7 @@ from latticework.spec.sorts import Bounds, OpId, Position, agent_name
 
 def begin(s: Outboxes, op: OpId, resource: Resource, rival: OpId | None) -> Outboxes:
     """Operation {op} takes the next epoch and reserves {resource}[, as a rival of operation {rival}]."""
-    begun: Any = operations.begin(s, op, agent_name(op), frozenset(), None, None)  # type: ignore[operator]
+    begun: Any = operations.begin(s, op, agent_name(op), frozenset(), None, None)  # type: ignore[arg-type]
     return replace(  # type: ignore[no-any-return]
         begun,
         phase=s.phase | {op: "executing"},
