@@ -102,6 +102,15 @@ def tell(machine: Machine, step: Step) -> str:
     return template.format_map({name: in_words(value) for name, value in step.args.items()})
 
 
+def failure(error: Exception) -> str:
+    """What code that raised this does. The name of the error says nothing of a broken contract."""
+    from icontract import ViolationError  # which `check` need not load to draw a witness
+
+    if isinstance(error, ViolationError) and (said := re.search(r"\n(.+?): ", str(error))):
+        return f"breaks its contract that {said[1]}"  # icontract gives the place, and then the description
+    return f"fails with {type(error).__name__}"
+
+
 def in_words(value: Any) -> str:
     if isinstance(value, Mapping):
         return ", ".join(f"{key} = {in_words(value[key])}" for key in sorted(value)) or "nothing"

@@ -4,11 +4,9 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from icontract import ViolationError
-
 from latticework.proofs.detectors.histories import Ops, minimised
 from latticework.proofs.obligation import Outcome
-from latticework.proofs.witness import Witness
+from latticework.proofs.witness import Witness, failure
 from latticework.spec.anomaly import Anomaly, Detector, Finding
 from latticework.spec.operation import Operation
 from latticework.spec.sentence import describe, explain
@@ -49,7 +47,7 @@ class Claim:
         try:
             reported = list(self.detector(ops))
         except Exception as error:
-            failed = f"The detector {_failure(error)}."
+            failed = f"The detector {failure(error)}."
             if not expected:
                 return Witness(f"{failed} It should find nothing here.", ops)
             finding = min(expected, key=_told)
@@ -67,12 +65,6 @@ class Claim:
         sentence = f"The detector reports {_told(finding)}, where the definition yields {instead}."
         drawable = all(item in ops for item in finding if isinstance(item, Operation))
         return Witness(sentence, ops, finding=finding if drawable else ())
-
-
-def _failure(error: Exception) -> str:
-    if isinstance(error, ViolationError):  # icontract gives the place, and then "description: condition"
-        return f"breaks its contract that {str(error).splitlines()[1].partition(': ')[0]}"
-    return f"raises {type(error).__name__} on this history"
 
 
 @dataclass(frozen=True)
