@@ -54,8 +54,10 @@ class ClaimedCell(Never):
 
         bounds = self.plan.z3_bounds
         found = super().by_induction(model) if self.row.has_lemmas else self._searched(model, bounds)
-        if found.verdict != "unknown" or self.row.has_lemmas:
-            found = or_inferred(found, model.machine, self.what)
+        # Inference is slow, and no proof would count for a row that does nothing.
+        if unless_stuck(self.plan, self.row, Outcome("proved")).ok:
+            if found.verdict != "unknown" or self.row.has_lemmas:
+                found = or_inferred(found, model.machine, self.what)
         return self._unless_vacuous(found, bounds)
 
     def _searched(self, model: Model, bounds: Bounds) -> Outcome:

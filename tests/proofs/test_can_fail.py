@@ -4,7 +4,7 @@ import pytest
 
 from latticework.extensions import load
 from latticework.models import guards, results
-from latticework.models.base import BASE
+from latticework.models.base import BASE, intents, weak_reads, world
 from latticework.models.levels import attach, of_history
 from latticework.models.machine import Action, Machine
 from latticework.proofs.claims.refinement import Refines
@@ -88,13 +88,14 @@ def test_an_action_that_is_never_enabled_is_noticed():
     def never(s):
         return s.clock < 0
 
-    def rest(s):
+    def idle(s):
         return s
 
-    machine = BASE.extended("m", without=["offer", "issue", "land", "compensate", "sync", "draft", "peek"])
+    extras = (*world.ACTIONS, *weak_reads.ACTIONS, *intents.ACTIONS)
+    machine = BASE.extended("m", without=[action.name for action in extras])
     assert bounded.every_action_happens(machine, SMALL, ()).ok
-    stuck = machine.extended("m", actions=[Action(rest, (never,))])
-    assert bounded.every_action_happens(stuck, SMALL, ()).detail.startswith("`rest` is never enabled.")
+    stuck = machine.extended("m", actions=[Action(idle, (never,))])
+    assert bounded.every_action_happens(stuck, SMALL, ()).detail.startswith("`idle` is never enabled.")
 
 
 @pytest.mark.parametrize("claim", [results.lower_bound, results.only_readers_are_stale])
