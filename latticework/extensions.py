@@ -89,7 +89,8 @@ def _run(file: Path, machines: bool, lines: dict[int, int | None]) -> ModuleType
                 str(file), 1, "the file declares only machines", "give it to `latticework verify`"
             )
         hint = (
-            'put @anomaly("its-name") on the definition; a level needs a name too, as in `mine = level(...)`'
+            'put @anomaly("its-name") on the definition; a level or a model needs a name, '
+            "outside any `if`, as in `mine = level(...)` or `MODEL = Model(...)`"
         )
         raise DefinitionError(str(file), 1, "the file declares nothing", hint)
     return module

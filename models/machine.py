@@ -174,7 +174,8 @@ class Machine:
         guards, then, limits, without = tuple(guards), tuple(then), tuple(limits), tuple(without)
         for target in (*(target for target, _ in (*guards, *then, *limits)), *without):
             if self.action(target) is None:
-                raise ValueError(f"{self.name} has no action `{target}`")
+                names = ", ".join(repr(action.name) for action in self.actions)
+                raise ValueError(f"{self.name} has no action {target!r}; name one of {names}")
         kept = (
             replace(
                 action,

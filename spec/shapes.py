@@ -70,8 +70,8 @@ def shape_of(annotation: Any) -> Shape:
         return (names if annotation.__supertype__ is str else numbers)(annotation.__name__)
     if isinstance(annotation, type) and issubclass(annotation, StrEnum):
         return Enumerated(annotation.__name__, lambda _: list(annotation))
-    if origin in (Union, UnionType) and len(args) == 2 and args[1] is NoneType:
-        return OptionalOf(shape_of(args[0]))
+    if origin in (Union, UnionType) and len(args) == 2 and NoneType in args:
+        return OptionalOf(shape_of(next(each for each in args if each is not NoneType)))
     if origin is frozenset:
         return SetOf(_sort_of(args[0]))
     if origin is tuple and args[1:] == (...,):

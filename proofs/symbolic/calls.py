@@ -29,6 +29,7 @@ from latticework.spec.errors import DefinitionError, suggest
 from latticework.spec.immutable import Map, Record, replace
 
 CALLS = "you can call `len`, `any`, `all`, `.count`, and your own helpers in the same subset"
+MACHINE_CALLS = "you can call `len`, `any`, `all`, `max`, `min`, `range`, `frozenset`, `replace` and helpers"
 SUBSET: dict[Any, str] = {each: each.__name__ for each in (len, any, all, bool)}
 FOR_MACHINES: dict[Any, str] = {
     each: each.__name__ for each in (frozenset, max, min, sorted, range, Map, replace)
@@ -49,7 +50,8 @@ def call(evaluate: Evaluate, frame: Frame, node: ast.Call) -> Value:
         return evaluate(frame, node.args[0])
     is_record = isinstance(callee, type) and issubclass(callee, Record) and not frame.strict
     if not (name or is_record or _is_helper(callee)):
-        raise Unsupported(f"`{ast.unparse(node.func)}` is outside the subset", CALLS)
+        hint = CALLS if frame.strict else MACHINE_CALLS
+        raise Unsupported(f"`{ast.unparse(node.func)}` is outside the subset", hint)
     args = [evaluate(frame, arg) for arg in node.args]
     named = {keyword.arg or "**": evaluate(frame, keyword.value) for keyword in node.keywords}
     if name:
@@ -113,6 +115,8 @@ def _of_collection(evaluate: Evaluate, frame: Frame, name: str, node: ast.Call) 
     if name == "sorted":
         unordered = items(g, evaluate(frame, node.args[0]))
         return Items(unordered.exists, unordered.total)
+    if len(node.args) > 2 or (len(node.args) == 2 and node.keywords):
+        raise Unsupported(f"`{name}` cannot take these arguments", "give it one collection, or two numbers")
     if len(node.args) == 2:
         one, other = (evaluate(frame, arg) for arg in node.args)
         first_is_less = operations.less(g, one, other, or_equal=False)
@@ -164,7 +168,8 @@ def _method(frame: Frame, receiver: Value, name: str, args: list[Value]) -> Valu
             return _view(mapped(items(g, receiver), lambda key: receiver.get(key.term)))
         case Dict(), "items", []:
             return _view(mapped(items(g, receiver), lambda key: (key, receiver.get(key.term))))
-    raise Unsupported(f"`.{name}()` of {kind(receiver)} is outside the subset", CALLS)
+    hint = CALLS if frame.strict else "make a changed copy with `|` or `-`, and write a method as a function"
+    raise Unsupported(f"`.{name}()` of {kind(receiver)} is outside the subset", hint)
 
 
 def _view(listed: Items) -> Items:

@@ -21,7 +21,7 @@ from latticework.proofs.symbolic.values import (
     kind,
 )
 from latticework.spec.errors import suggest
-from latticework.spec.sorts import OP, Enumerated
+from latticework.spec.sorts import OP, Enumerated, Sized
 
 EXPRESSIONS = "use comparisons, `and`, `or`, `not`, `in`, set operators, `len`, `.count`, `any` and `all`"
 SYMBOLS = {ast.BitOr: "|", ast.BitAnd: "&", ast.Sub: "-", ast.Add: "+"}
@@ -50,6 +50,9 @@ def _evaluate(frame: Frame, node: ast.expr) -> Value:
             return frame.resolve(name)
         case ast.Attribute(owner, name):
             return _attribute(frame, certain(frame, owner), name)
+        case ast.Subscript(_, ast.Slice()) | ast.Starred() if not frame.strict:
+            hint = "a tuple grows by `(*items, x)`; for a queue, keep the place of its head in an `int`"
+            raise Unsupported(f"`{ast.unparse(node)}` is outside the subset", hint)
         case ast.Subscript(owner, index):
             return _index(frame, certain(frame, owner), evaluate(frame, index))
         case ast.Call():
@@ -91,6 +94,8 @@ def _evaluate(frame: Frame, node: ast.expr) -> Value:
         case ast.SetComp() if not frame.strict:
             return comprehensions.gathered(evaluate, frame, node)
         case ast.Dict(keys, values) if not frame.strict:
+            if None in keys:
+                raise Unsupported("`**` is outside the subset", "write `mapping | {key: value}`")
             pairs = zip(filter(None, keys), values, strict=True)
             return dict_of(g, [(evaluate(frame, key), evaluate(frame, value)) for key, value in pairs])
         case ast.DictComp() if not frame.strict:
@@ -121,8 +126,11 @@ def _index(frame: Frame, owner: Value, index: Value) -> Value:
     match unwrap(owner):
         case Dict() as mapping:
             return operations.lookup(frame.g, mapping, index)
-        case Seq(sort, _, at, _) if sort and not frame.strict:
-            return Scalar(at(scalar(index).term), sort)
+        case Seq(sort, length, at, _) if sort and not frame.strict:
+            g, place = frame.g, scalar(index).term
+            if isinstance(sort, Sized | Enumerated):  # our own machines never count from the end
+                place = g.pick(g.less(place, g.constant(0)), g.add(length, place), place)
+            return Scalar(at(place), sort)
         case Mapping() as bounds if isinstance(index, str):
             return lift(frame.g, bounds[index])
     raise Unsupported(f"cannot index {kind(owner)}", "only `read_values` and `write_values` take an index")

@@ -16,6 +16,12 @@ from latticework.proofs.symbolic.values import Bool, Items, Maybe, Unsupported, 
 from latticework.spec.source import error_at, syntax
 
 STATEMENTS = "use `for`, `if`, plain assignments, `continue`, and `yield` or `return`"
+_COPY = "a state is never changed: end with `return replace(s, field=...)`"
+MACHINE_STATEMENTS: dict[type, str] = {
+    ast.Expr: _COPY,
+    ast.AugAssign: _COPY,
+    ast.Assert: "a condition on a step is a guard, and one on every state is an invariant",
+}
 Block = Sequence[ast.stmt]
 
 
@@ -78,7 +84,8 @@ def _assign(frame: Frame, statement: ast.stmt) -> Frame:
         case ast.Pass() | ast.Expr(ast.Constant()):
             return frame
     words = ast.unparse(statement).splitlines()[0]
-    raise Unsupported(f"`{words}` is outside the subset", STATEMENTS)
+    hint = STATEMENTS if frame.strict else MACHINE_STATEMENTS.get(type(statement), STATEMENTS)
+    raise Unsupported(f"`{words}` is outside the subset", hint)
 
 
 def _returned(frame: Frame, block: Block) -> Value:

@@ -88,7 +88,7 @@ def items(g: Logic, value: Value) -> Items:
         case tuple(parts):
             return Items(lambda body: g.any(*map(body, parts)), lambda body: _sum(g, [*map(body, parts)]))
     raise Unsupported(
-        f"cannot loop over {kind(value)}", "loop over the history, or a field that is a collection"
+        f"cannot loop over {kind(value)}", "loop over the history, a field that is a collection, or a tuple"
     )
 
 

@@ -80,11 +80,11 @@ def kind(value: Value) -> str:
         case Maybe(_, inner):
             return "None" if inner is None else kind(inner)
         case Scalar(_, sort):
-            names = {"Op": "an operation's id", "Agent": "an agent", "Effect": "an effect"}
-            return names.get(sort.name, f"a {sort.name.lower()}")
+            name = "operation's id" if sort.name == "Op" else sort.name.lower()
+            return f"an {name}" if name[0] in "aeio" else f"a {name}"
         case Struct(cls, _):
             return "an operation" if cls.__name__ == "Operation" else f"a {cls.__name__}"
         case Items(once=once, view=view):
             return "a generator" if once else "a view of a map" if view else "a list"
-    names = {Bool: "a truth value", Set: "a set", Dict: "a value map", Seq: "a list of effects"}  # type: ignore[dict-item]
+    names = {Bool: "a truth value", Set: "a set", Dict: "a map", Seq: "a sequence"}  # type: ignore[dict-item]
     return names.get(type(value), f"a {type(value).__name__}")  # type: ignore[call-overload,no-any-return]
