@@ -7,6 +7,7 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 # Contracts are chosen as the cores and detectors are imported, and every proof runs with them on.
@@ -62,9 +63,12 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError("--jobs and --timeout take a positive number")
     timeout = args.timeout or (3600 if args.deep else Plan.timeout)
     catalogue = load(args.files, machines=True)
-    args.only = args.only or _about_machines(catalogue)
+    own = _about_machines(catalogue)
+    args.only = args.only or own
     plan = Plan(catalogue, parse_bounds(args.bounds, catalogue), args.deep, tuple(args.only), timeout)
     selected = selection.derive(plan)
+    # A glob such as `refines/*` is then meant of those machines, unless it matches nothing of theirs.
+    selected = [each for each in selected if any(fnmatchcase(each.id, glob) for glob in own)] or selected
     if args.shard:
         selected = selection.shard(selected, *parse_shard(args.shard))
     if args.list:

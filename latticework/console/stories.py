@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from latticework.console.screen import COLOURS, Screen, sizes
@@ -33,6 +34,10 @@ class Stories:
             self._witness(result)
         if len(told) < len(distinct):
             self.screen.say(f"\n--verbose tells all {len(distinct)} witnesses.")
+        for result in results:  # what a user's lock step leaves out is a part of its verdict
+            if result.outcome.ok and fnmatchcase(result.obligation.id, "refines/*/code/explore"):
+                self.screen.say(f"\n{result.obligation.id}:", "bold")
+                self.screen.tell(f"  {result.outcome.detail}")
         for result in (each for each in results if each.outcome.ok and each.outcome.paste):
             self.screen.say(f"\n{result.obligation.id} is proved with inferred lemmas:", "bold")
             self.screen.say(f"\n{result.outcome.paste}".rstrip())

@@ -5,12 +5,12 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from latticework.machines.checks import Place
+from latticework.machines.place import Place
 from latticework.models.machine import Action, Machine, Refused
 from latticework.proofs.claims.liveness import LeadsTo
 from latticework.proofs.claims.reachability import Sometimes
 from latticework.proofs.claims.safety import Always
-from latticework.proofs.claims.vacuity import SaysSomething
+from latticework.proofs.claims.vacuity import EveryActionActs, SaysSomething
 from latticework.proofs.lockstep.driver import Driver
 from latticework.proofs.model import Claim, Code, Model
 from latticework.proofs.obligation import Engine
@@ -20,7 +20,7 @@ from latticework.proofs.tlc import generated
 from latticework.spec.errors import suggest
 from latticework.spec.immutable import Map
 from latticework.spec.sentence import summary
-from latticework.spec.shapes import contents
+from latticework.spec.shapes import contents, parts
 from latticework.spec.sorts import Sized
 
 NAMES, NUMBERS, STEPS = 2, 3, 10  # the bounds, unless the model gives others
@@ -64,6 +64,7 @@ def completed(model: Model, at: Place) -> Model:
             for each in progress
         ),
         *map(SaysSomething, functions[: len(model.invariants)]),
+        EveryActionActs(),
     ]
     return replace(
         model,
@@ -116,10 +117,23 @@ def _bounds(model: Model, at: Place) -> Map[str, int]:
         at.require(
             type(size) is int and size > 0, f"the bound `{name}` is {size!r}", "give a whole number from 1 up"
         )
+    chosen = {
+        part.name
+        for action in machine.actions
+        for shape in action.arguments.values()
+        for part in parts(shape)
+        if isinstance(part, Sized)
+    }
+    for name in sorted(chosen - given.keys()):  # each step would have so many choices that no search ends
+        size = bounds[name]
+        problem = f"the first state holds {size - 1}, so each step would try every `{name}` up to that"
+        hint = f"start from a small number such as 3, or insist with `bounds={{{name}: {size}}}`"
+        at.require(size <= LARGEST_CONSTANT + 1, problem, hint)
     bounds = bounds | given
     for sort, element in at_first:
         if isinstance(sort, Sized):
             hint = f"within the bounds there are {', '.join(map(repr, sort.elements(bounds)))}"
+            hint += f"; `bounds={{{sort.name}: ...}}` gives more"
             at.require(
                 element in sort.elements(bounds), f"the first state has the {sort.name} {element!r}", hint
             )

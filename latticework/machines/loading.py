@@ -7,8 +7,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from latticework.machines.checks import Place, check_machine, check_model
+from latticework.machines.checks import check_machine, check_model
 from latticework.machines.completion import completed
+from latticework.machines.place import Place
 from latticework.models import protocols
 from latticework.models.base import BASE
 from latticework.models.protocol import Protocol

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping
 from contextlib import closing
 from typing import Any
 
-from latticework.machines.checks import Place, check_model
+from latticework.machines.checks import check_model
+from latticework.machines.place import Place
 from latticework.models.machine import Machine, Step
 from latticework.proofs.claims.code import LockStep, explored
 from latticework.proofs.lockstep.pair import Pair

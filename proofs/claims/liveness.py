@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 from latticework.models.machine import Action, Condition, Machine, Step, Update, call
@@ -14,10 +15,15 @@ from latticework.proofs.tlc.twins import twin_of
 from latticework.proofs.witness import of_run
 from latticework.spec.immutable import Map
 from latticework.spec.sentence import summary
-from latticework.spec.sorts import Bounds
+from latticework.spec.shapes import SequenceOf, contents, shape_of
+from latticework.spec.sorts import Bounds, Sort
 
-# Past the bounds: the rounds that count as for ever, the steps in a row that settle nothing, and the states.
+# Past the bounds: the rounds that count as for ever, how often a number may change between two steps that
+# settle something, and the states.
 ROUNDS, MOST_IDLE, MOST_BEYOND = 20, 3, 20_000
+SHOWN = 16  # steps of such a run
+
+Run = tuple[Step, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +38,10 @@ class LeadsTo(Claim):
     fair: Sequence[Update]
 
     def __post_init__(self) -> None:
+        if not (
+            isinstance(self.fair, list | tuple) and all(map(callable, (self.when, self.then, *self.fair)))
+        ):
+            raise TypeError("`LeadsTo` takes functions, as in `LeadsTo(is_busy, is_idle, fair=[finish])`")
         when, then = self.when.__name__, self.then.__name__
         fair = ", ".join(f"`{each.__name__}`" for each in self.fair) or "no action"
         sentence = f"`{when}` leads to `{then}`, given that a step of {fair} is not put off for ever."
@@ -54,6 +64,8 @@ class LeadsTo(Claim):
         graph.add_nodes_from(runs)
         graph.add_edges_from((s, t, step, {}) for s in runs for step, t in machine.successors(s, bounds))
         due = {state: set(self._due(machine, state, bounds)) for state in runs}
+        unclipped = replace(machine, actions=[replace(each, clipped=False) for each in machine.actions])
+        edge = [s for s in runs if any(t not in runs for _, t in unclipped.successors(s, bounds))]
         waits = 0
         for args in Action(self.when).enabled(machine.initial, bounds):
             unmet = graph.subgraph(s for s in runs if not call(self.then, {**args, "s": s})).copy()
@@ -71,42 +83,51 @@ class LeadsTo(Claim):
                 found = of_run(machine, (*runs[start[0]], *way, *cycle), self._shows())
                 return Outcome("refuted", bounds, witness=replace(found, loop=len(runs[start[0]]) + len(way)))
             ahead = nx.multi_source_dijkstra_path_length(unmet, waiting) if waiting else {}
-            edge = [
-                s
-                for s in runs
-                if s in ahead and not due[s] <= {step for *_, step in graph.edges(s, keys=True)}
-            ]
-            if self._may_run_away(machine, bounds, edge, args):
-                said = f"A fair run leaves the bounds, and goes on for long without `{self.then.__name__}`."
-                return Outcome("unknown", bounds, f"{said} It may never end; if it does, raise the bounds.")
+            if doubt := self._runaway(unclipped, bounds, {s: runs[s] for s in edge if s in ahead}, args):
+                return doubt
         if not waits:
             said = f"`{self.when.__name__}` never holds without `{self.then.__name__}`: the claim is empty."
             return Outcome("unknown", bounds, said)
         return Outcome("exhausted", bounds, f"It holds over {len(runs):,} states.")
 
-    def _may_run_away(
-        self, machine: Machine, bounds: Bounds, edge: Sequence[Any], args: Map[str, Any]
-    ) -> bool:
-        """A retry that counts its attempts is in no cycle. So fair steps are followed past the bounds.
+    def _runaway(
+        self, machine: Machine, bounds: Bounds, edge: dict[Any, Run], args: Map[str, Any]
+    ) -> Outcome | None:
+        """A run that counts its retries, or the versions that defeat them, is in no cycle. So runs are
+        followed past the bounds, which would otherwise stop whatever stands in the way.
 
         A round is over when each step that was due at its start has been taken, or has not been due.
         """
-        stack = [(state, frozenset(self._due(machine, state, bounds)), 0, 0) for state in edge]
-        seen = set(stack)
-        while stack and len(seen) < len(edge) + MOST_BEYOND:
-            state, owed, rounds, idle = stack.pop()
-            for step in self._due(machine, state, bounds):
-                after = machine.take(state, step)
-                if not call(self.then, {**args, "s": after}):
-                    due = frozenset(self._due(machine, after, bounds))
-                    if rounds == ROUNDS or not due:
-                        return True
-                    left = (owed - {step}) & due
-                    entry = after, left or due, rounds + (not left), idle + 1 if left == owed else 0
-                    if entry not in seen and entry[-1] <= MOST_IDLE:
-                        seen.add(entry)
-                        stack.append(entry)
-        return bool(stack)
+
+        @cache
+        def due_in(state: Any) -> tuple[Step, ...]:
+            """A step may need an argument as large as the numbers have become."""
+            return tuple(self._due(machine, state, bounds)) or tuple(
+                self._due(machine, state, _with_room(state, bounds))
+            )
+
+        stack = [((state, frozenset(due_in(state)), 0, 0), run) for state, run in edge.items()]
+        seen, then = {entry for entry, _ in stack}, self.then.__name__
+        while stack:
+            if len(seen) > len(edge) + MOST_BEYOND:
+                said = f"Too many runs leave the bounds without `{then}` to tell whether it comes on each."
+                return Outcome("unknown", bounds, said)
+            (state, owed, rounds, idle), run = stack.pop()
+            fair = {step: machine.take(state, step) for step in due_in(state)}
+            for step, after in (dict(machine.successors(state, bounds)) | fair).items():
+                if after == state or call(self.then, {**args, "s": after}):
+                    continue
+                if rounds == ROUNDS or not due_in(after):
+                    said = f"A fair run leaves the bounds, and takes {len(run) + 1} steps without `{then}`."
+                    start = of_run(machine, (*run, step)[:SHOWN], "It starts like this.")
+                    return Outcome("unknown", bounds, f"{said} It may never come.", start)
+                left = (owed - {step}).intersection(due_in(after))
+                counted = idle + (_numbers(after) != _numbers(state)) if left == owed else 0
+                entry = after, left or frozenset(due_in(after)), rounds + (not left), counted
+                if entry not in seen and counted <= MOST_IDLE:
+                    seen.add(entry)
+                    stack.append((entry, (*run, step)))
+        return None
 
     def _due(self, machine: Machine, state: Any, bounds: Bounds) -> Iterator[Step]:
         """The fair steps that would change the state, even if they would leave the bounds."""
@@ -116,15 +137,26 @@ class LeadsTo(Claim):
                 yield from (Step(action.name, args) for args in allowed if action.apply(state, args) != state)
 
 
+def _numbers(state: Any) -> set[Any]:
+    """What can grow without end."""
+    found = contents(shape_of(type(state)), state)
+    return {(part, item) for part, item in found if isinstance(part, SequenceOf) or part.numeric}
+
+
+def _with_room(state: Any, bounds: Bounds) -> Bounds:
+    sizes = sorted((abs(item), part.name) for part, item in _numbers(state) if isinstance(part, Sort))
+    return Map(bounds) | {name: size for size, name in sizes if size > bounds[name]}
+
+
 def _is_fair(graph: Any, states: set[Any], due: dict[Any, set[Step]]) -> bool:
     """A fair run can stay among these states: a step that is due in all of them is taken among them."""
     taken = {step for s, t, step in graph.edges(states, keys=True) if t in states and t != s}
     return set.intersection(*(due[each] for each in states)) <= taken
 
 
-def _way(graph: Any, start: Any, goal: Callable[[Any], bool]) -> tuple[tuple[Step, ...], Any]:
+def _way(graph: Any, start: Any, goal: Callable[[Any], bool]) -> tuple[Run, Any]:
     """A shortest run to a state that meets the goal, and that state."""
-    runs: dict[Any, tuple[Step, ...]] = {start: ()}
+    runs: dict[Any, Run] = {start: ()}
     for state in (queue := [start]):
         if goal(state):
             return runs[state], state
@@ -135,9 +167,9 @@ def _way(graph: Any, start: Any, goal: Callable[[Any], bool]) -> tuple[tuple[Ste
     raise AssertionError("the goal cannot be reached")
 
 
-def _tour(graph: Any, start: Any, due: dict[Any, set[Step]]) -> tuple[Step, ...]:
+def _tour(graph: Any, start: Any, due: dict[Any, set[Step]]) -> Run:
     """A fair cycle: each step that is due at its start is taken in it, or is somewhere not due."""
-    run: tuple[Step, ...] = ()
+    run: Run = ()
     state = start
     for step in sorted(due[start], key=repr):
 

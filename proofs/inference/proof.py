@@ -92,29 +92,32 @@ def _checked(search: Search, cubes: Sequence[Cube], patient: bool = False) -> Ou
 
 def _to_paste(machine: Machine, goal: Goal, found: Mapping[Invariant, str]) -> str:
     """Written lemmas are inductive together, and these may be so only along with the claim."""
-    texts, besides = list(found.values()), ""
+    texts, names = list(found.values()), [each.__name__ for each in found]
     alone = replace(machine, lemmas=(*machine.lemmas, *found))
     if goal.invariant and not unbounded.is_inductive(alone, None, patient=False):
         texts += [goal.as_lemma] if goal.as_lemma else []
-        besides = "" if goal.as_lemma else f", with `{goal.invariant.__name__}`"
+        names += re.findall(r"def (\w+)", goal.as_lemma) or [goal.invariant.__name__]
+    owner = "level or the machine" if machine.history else "machine"
     imported = ["from latticework.base import State, history\n"] if machine.history else []
-    return f"# To spare the search, list these in `lemmas=[...]`{besides}.\n" + "\n\n".join(
-        [*imported, *texts]
-    )
+    how = f"# To spare the search, paste these, and add to the {owner}:\n# lemmas=[{', '.join(names)}]\n"
+    return how + "\n\n".join([*imported, *texts])
 
 
 def always(machine: Machine, claim: Invariant, shows: str, bounds: Bounds) -> Outcome:
-    """For a user's model. Short of a proof, larger instances are searched, as the bounds may hide a bug."""
+    """For a user's model. Short of a proof, larger instances are searched, as the bounds may hide a bug.
+
+    One is searched after a proof too: Z3 cannot see a step that raises, as on an absent key, and CPython can.
+    """
     proof = prove(machine, Goal(claim), bounds)
-    if proof.ok:
-        return proof
     searched = list(_wider(machine, claim, of_any_length(bounds)))
-    for sizes in searched:
-        for state, run in visits(machine, sizes, NEAREST):
+    for sizes in searched[1:2] if proof.ok else searched:
+        for state, run in visits(machine, sizes, NEAREST // 10 if proof.ok else NEAREST):
             for broken in (each for each in (claim, *machine.lemmas) if not each(state)):
                 told = shows if broken is claim else f"The lemma `{broken.__name__}` is false after this run."
                 larger = "" if sizes == searched[0] else "The model's own bounds are too small to show it."
                 return Outcome("refuted", sizes, larger, of_run(machine, run, told))
+    if proof.ok:
+        return proof
     tried = "; ".join(str(Scope(each)) for each in searched)
     detail = (
         f"Not proved at any size. {proof.detail}\n"

@@ -61,6 +61,10 @@ def test_the_plain_model_passes(written, verify):
         ("return s.done <= s.done", "true of every state"),
         ("return len(s.done) < 5", "true of every state"),
         ("return all(job in s.seen for job in s.done - s.seen)", "does it come to `job in s.seen`"),
+        (
+            "return seen(s, s.done - s.seen)\ndef seen(s, js):\n    return all(j in s.seen for j in js)",
+            "does it come to `j in s.seen`",
+        ),
         ("return s.count >= 0 or s.done == s.seen", "does it come to `s.done == s.seen`"),
     ],
 )
@@ -69,11 +73,43 @@ def test_an_invariant_that_says_nothing_is_no_pass(written, verify, claim, reaso
     assert outcome.verdict == "unknown" and reason in outcome.detail
 
 
-def test_an_invariant_about_a_field_that_nothing_sets_is_no_pass(written, verify):
+@pytest.mark.parametrize("setting", ["", ", lost=False", ", lost=s.lost and job in s.done"])
+def test_an_invariant_about_a_field_that_nothing_sets_is_no_pass(written, verify, setting):
     text = changed(
         SAFE, "return not s.lost", "    count: int = 0", "    count: int = 0\n    lost: bool = False"
     )
+    text = changed("s.count + 1", "s.count + 1" + setting, text=text)
     assert verdicts(verify(written(text))) == {"inhabited/jobs/safe/explore": "unknown"}
+
+
+def test_an_action_that_changes_nothing_is_no_pass(written, verify):
+    text = changed("s.done | {job}, count=s.count + 1", "s.done - {job}")
+    (outcome,) = verify(written(text), "progress/*").values()
+    assert outcome.verdict == "unknown" and "`do` never changes the state" in outcome.detail
+
+
+def test_a_step_that_raises_only_beyond_the_bounds_is_not_proved(written, verify):
+    third = "s.count + 1 if len(s.seen) < 3 else s.ages[job] + 1"
+    text = changed("int = 0", "int = 0\n    ages: Map[Job, int] = Map()", "s.count + 1", third)
+    with pytest.raises(DefinitionError, match="NoneType"):
+        verify(written(text), "*/z3-induction")
+
+
+@pytest.mark.parametrize(("kept", "verdict"), [("job", "proved"), ("s.last if s.log else job", "refuted")])
+def test_an_index_can_count_from_the_end(written, verify, kept, verdict):
+    text = f"""
+    class State(Record):
+        log: tuple[Job, ...] = ()
+        last: None | Job = None
+    def add(s: State, job: Job) -> State:
+        return replace(s, log=(*s.log, job), last={kept})
+    def safe(s: State) -> bool:
+        return not s.log or s.log[-1] == s.last
+    MODEL = Model(Machine("log", State(), [add]), invariants=[safe])
+    """
+    outcomes = verify(written(text), "invariant/*")
+    assert outcomes["invariant/log/safe/z3-induction"].verdict == verdict
+    assert {each.ok for each in outcomes.values()} == {verdict == "proved"}
 
 
 def test_an_action_that_never_happens_is_refuted(written, verify):
@@ -166,6 +202,55 @@ def test_a_retry_that_counts_for_ever_is_not_hidden_by_the_bounds(written, verif
     assert [each.verdict for each in verify(written(text), "*-leads-*").values()] == [verdict]
 
 
+@pytest.mark.parametrize(("field", "verdict"), [("version", "unknown"), ("clock", "exhausted")])
+def test_the_bounds_do_not_stop_what_starves_a_commit(written, verify, field, verdict):
+    text = f"""
+    class State(Record):
+        version: int = 0
+        clock: int = 0
+        seen: int | None = None
+        done: bool = False
+    def read(s: State) -> State:
+        return replace(s, seen=s.version)
+    def commit(s: State) -> State:
+        return replace(s, done=True)
+    def meanwhile(s: State) -> State:
+        return replace(s, {field}=s.{field} + 1)
+    def is_current(s: State) -> bool:
+        return s.seen == s.version
+    def is_done(s: State) -> bool:
+        return s.done
+    def is_trying(s: State) -> bool:
+        return not s.done
+    MACHINE = Machine("optimistic", State(), [read, Action(commit, [is_current]), meanwhile])
+    MODEL = Model(MACHINE, claims=[LeadsTo(is_trying, is_done, fair=[read, commit])])
+    """
+    assert [each.verdict for each in verify(written(text), "*-leads-*").values()] == [verdict]
+
+
+def test_past_the_bounds_a_fair_step_takes_a_larger_argument(written, verify):
+    text = """
+    class State(Record):
+        asked: int = 0
+        pending: frozenset[int] = frozenset()
+    def ask(s: State) -> State:
+        return replace(s, asked=s.asked + 1, pending=s.pending | {s.asked + 1})
+    def answer(s: State, number: int) -> State:
+        return replace(s, pending=s.pending - {number})
+    def is_idle(s: State) -> bool:
+        return not s.pending
+    def is_waiting(s: State) -> bool:
+        return bool(s.pending)
+    def move(s: State) -> State:
+        return replace(s, asked=s.asked + 1, pending=frozenset({s.asked + 1}))
+    def is_last(s: State) -> bool:
+        return s.asked == 3 and 3 in s.pending
+    MACHINE = Machine("numbers", State(), [Action(ask, [is_idle]), answer, Action(move, [is_last])])
+    MODEL = Model(MACHINE, bounds={int: 3}, claims=[LeadsTo(is_waiting, is_idle, fair=[answer])])
+    """
+    assert [each.verdict for each in verify(written(text), "*-leads-*").values()] == ["exhausted"]
+
+
 EVERY_TYPE = """
 Turn = NewType("Turn", int)
 class Colour(StrEnum):
@@ -255,10 +340,32 @@ REFUSED = {
         "{jab}",
     ),
     "mutable field": (
-        ("done: frozenset[Job]", "done: set[Job]", "[safe])", "[safe])  #!"),
+        ("done: frozenset[Job] = frozenset()", "done: set[Job] = frozenset()  #!"),
         "cannot hold a set",
     ),
-    "first state": (("count: int = 0", "count: int = None", "[safe])", "[safe])  #!"), "s.count is None"),
+    "first state": (("count: int = 0", "count: int = None  #!"), "s.count is None"),
+    "set of pairs": (
+        ("count: int = 0", "count: frozenset[tuple[Job, Job]] = frozenset()  #!"),
+        "set of pairs",
+    ),
+    "hook": (
+        ("count: int = 0", "count: int = 0\n    def __post_init__(self):  #!\n        pass"),
+        "of its own",
+    ),
+    "endless record": (("count: int = 0", 'count: "State | None" = None  #!'), "cannot hold another"),
+    "unpacking": (("count=s.count + 1)", "count=len({**Map()}))  #!"), "`**`"),
+    "a field is set": (('"""{job} is seen."""', "s.count += 1  #!"), "never changed"),
+    "guards apart": (("[safe])", "[safe])  #!", "[is_due])", "[is_due], [safe])"), "more than its guards"),
+    "goal met at first": (
+        ("invariants=", "goals=", "def safe(s: State) -> bool:", "def safe(s):  #!"),
+        "before any step",
+    ),
+    "assumes a function": (("[safe])", "[safe], assumes=safe)  #!"), "is a guard"),
+    "fair by name": (("[safe])", "[safe], claims=[LeadsTo(safe, safe, ['do'])])  #!"), "takes functions"),
+    "too many choices": (
+        ("int = 0", "int = 100", "def do(s: State,", "def do(s: State, by: int,", "[safe])", "[safe])  #!"),
+        "holds 100",
+    ),
     "no claim": ((", invariants=[safe])", ")  #!", "def safe(s: State", "def other(t"), "claims nothing"),
     "bound": (("[safe])", '[safe], bounds={"Jobs": 3})  #!'), "did you mean `Job`"),
     "engine": (("[safe])", '[safe], engines=["z3"])  #!'), "no engine `z3`"),
@@ -317,17 +424,20 @@ def test_bounds_can_be_raised_on_the_command_line(written, tmp_path, capsys):
     assert (main(run), main([*run, "--bounds", "Job=3"]), main([*run, "--deep"])) == (0, 1, 1)
 
 
+def test_a_glob_is_meant_of_the_files_own_machines(written, capsys):
+    assert main(["verify", "--with", str(written(JOBS)), "--only", "progress/*", "--list"]) == 0
+    assert capsys.readouterr().out.split() == ["progress/jobs/every-action/explore"]
+
+
 def test_pasted_lemmas_need_no_search(written, verify):
     text = (EXAMPLES / "lock_server.py").read_text()
     (proof,) = verify(written(text, head=""), "*/z3-induction").values()
-    names = proof.detail.partition("Inferred: ")[2].rstrip(".") + ", one_holder" * (
-        "with `one_holder`" in proof.paste
-    )
+    listed = proof.paste.splitlines()[1].removeprefix("# ")
     text = changed(
         "LOCK_SERVER = ",
         f"{proof.paste}\nLOCK_SERVER = ",
         "    ],\n)",
-        f"    ],\n    lemmas=[{names}],\n)",
+        f"    ],\n    {listed},\n)",
         text=text,
     )
     (again,) = verify(written(text, head=""), "*/z3-induction").values()
@@ -421,6 +531,45 @@ def test_the_lock_step_as_an_assertion(written, monkeypatch):
         assert_lock_step(__import__(right.stem).MODEL, given)
         with pytest.raises(AssertionError, match="is_due"):
             assert_lock_step(__import__(wrong.stem).MODEL, given)
+
+
+def test_the_console_says_what_the_lock_step_left_out(written, tmp_path, capsys):
+    only = ["--only", "refines/*/explore", "--out", str(tmp_path / "out")]
+    assert main(["verify", "--with", str(written(DRIVEN)), *only]) == 0
+    assert "Not compared: `count`." in " ".join(capsys.readouterr().out.split())
+
+
+def test_a_lock_step_that_any_code_would_pass_is_no_pass(written, verify):
+    text = changed("count: int = 0", "count: int = 0\n    up: bool = True", text=DRIVEN)
+    text = changed(
+        '{"seen": self.seen, "done": self.done}', '{"up": True}\n    assumed = [is_due]', text=text
+    )
+    assert verdicts(verify(written(text), "refines/*/explore")) == {"refines/jobs/code/explore": "unknown"}
+
+
+@pytest.mark.parametrize(
+    ("pairs", "words"),
+    [
+        (("set(), set()", "set(), self.shared\n    shared = set()"), "a new driver has frozenset"),
+        (('"done": self.done', '"done": list(self.done)'), "where the first state has"),
+        (("__init__(self)", "__init__(self, url)"), "take only `self`"),
+        (("(Driver):", "(Driver):\n    refusals = (Exception,)"), "a crash would pass"),
+    ],
+)
+def test_a_faulty_driver_is_refused(written, verify, pairs, words):
+    with pytest.raises(DefinitionError, match=words):
+        verify(written(changed(*pairs, text=DRIVEN)), "refines/*/explore")
+
+
+def test_a_divergence_that_does_not_repeat_says_so(written, verify):
+    text = changed(
+        "set(), set()", "self.shared, set()\n    shared = set()", '"seen": self.seen, ', "", text=DRIVEN
+    )
+    text = changed(
+        "self.seen.add(job)", "if job in self.seen: return False\n        self.seen.add(job)", text=text
+    )
+    (outcome,) = verify(written(text), "refines/*/explore").values()
+    assert outcome.verdict == "refuted" and "Drivers may share state" in outcome.detail
 
 
 def test_a_driver_that_shows_nothing_is_refused(written, verify):
