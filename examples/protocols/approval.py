@@ -13,11 +13,11 @@ Request = NewType("Request", int)
 
 class State(Record):
     asked: Request = 0  # how many requests there have been
-    pending: Map[Request, Command] = Map()  # in the agent
-    shown: Map[Request, Command] = Map()  # on the person's screen
+    pending: Map[Request, Command] = Map()  # the requests that the agent waits on
+    shown: Map[Request, Command] = Map()  # the requests on the person's screen
     answers: frozenset[Request] = frozenset()  # each yes that is in flight
-    approved: frozenset[Command] = frozenset()
-    ran: frozenset[Command] = frozenset()
+    approved: frozenset[Command] = frozenset()  # the commands that the person said yes to
+    ran: frozenset[Command] = frozenset()  # the commands that have run
 
 
 def ask(s: State, command: Command) -> State:
@@ -85,4 +85,9 @@ APPROVAL = Machine(
         Action(run, [has_come, is_pending, is_its_answer]),
     ],
 )
-MODEL = Model(APPROVAL, invariants=[only_approved_commands_run], goals=[something_runs])
+MODEL = Model(
+    APPROVAL,
+    invariants=[only_approved_commands_run],
+    goals=[something_runs],
+    assumes="The screen shows the command that was asked about, and nobody forges a yes.",
+)

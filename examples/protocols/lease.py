@@ -15,13 +15,13 @@ Token = NewType("Token", int)
 
 
 class State(Record):
-    holder: Client | None = None
-    issued: Token = 0
+    holder: Client | None = None  # whose lease has not run out
+    issued: Token = 0  # the last token that was given out
     tokens: Map[Client, Token] = Map()  # what each client believes that it holds
-    highest: Token = 0  # of the tokens that the storage has seen
+    highest: Token = 0  # the highest token that the storage has seen
     # Only the claim needs these two, and no token goes into them.
     overtaken: frozenset[Client] = frozenset()  # a later holder has written
-    clobbered: bool = False
+    clobbered: bool = False  # an overtaken client has just written
 
 
 def acquire(s: State, client: Client) -> State:
@@ -98,4 +98,10 @@ LEASE = Machine(
     State(),
     [Action(acquire, [is_free]), Action(expire), Action(write, [has_a_token, is_not_fenced_off])],
 )
-MODEL = Model(LEASE, invariants=[nothing_is_clobbered], goals=[lease_changes_hands], driver=RealLease)
+MODEL = Model(
+    LEASE,
+    invariants=[nothing_is_clobbered],
+    goals=[lease_changes_hands],
+    driver=RealLease,
+    assumes="No client makes up a token, and neither the service nor the storage forgets its highest.",
+)

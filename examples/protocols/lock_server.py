@@ -8,12 +8,11 @@ Client = NewType("Client", str)
 
 
 class State(Record):
-    # The messages in flight, by their client.
-    requests: frozenset[Client] = frozenset()
-    grants: frozenset[Client] = frozenset()
-    releases: frozenset[Client] = frozenset()
-    holders: frozenset[Client] = frozenset()
-    free: bool = True  # as far as the server knows
+    requests: frozenset[Client] = frozenset()  # clients whose request is in flight
+    grants: frozenset[Client] = frozenset()  # clients whose grant is in flight
+    releases: frozenset[Client] = frozenset()  # clients whose release is in flight
+    holders: frozenset[Client] = frozenset()  # clients that believe they have the lock
+    free: bool = True  # nobody has the lock, as far as the server knows
 
 
 def request(s: State, client: Client) -> State:

@@ -12,7 +12,7 @@ Tables = Map[Node, Map[Key, Value]]
 
 class State(Record):
     tables: Tables = Map()  # the keys that each node serves
-    in_flight: Tables = Map()  # those on their way to each node
+    in_flight: Tables = Map()  # the keys on their way to each node
     latest: Map[Key, Value] = Map()  # what was last put under each key
 
 
@@ -75,4 +75,8 @@ SHARDED_STORE = Machine(
     State(),
     [Action(put, [may_put]), Action(hand_over, [serves]), Action(receive, [is_on_its_way])],
 )
-MODEL = Model(SHARDED_STORE, invariants=[one_owner, reads_are_fresh])
+MODEL = Model(
+    SHARDED_STORE,
+    invariants=[one_owner, reads_are_fresh],
+    assumes="No hand-over is delivered twice, and a node can tell that a key is new.",
+)

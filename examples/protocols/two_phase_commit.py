@@ -16,9 +16,9 @@ class Phase(StrEnum):
 
 
 class State(Record):
-    phase: Map[Node, Phase] = Map()  # of each node that takes part
+    phase: Map[Node, Phase] = Map()  # how far each node that takes part has come
     votes: frozenset[Node] = frozenset()  # the yes votes that were sent
-    decision: Phase | None = None  # the coordinator's
+    decision: Phase | None = None  # what the coordinator has decided
 
 
 def enlist(s: State, node: Node) -> State:
@@ -98,4 +98,9 @@ TWO_PHASE_COMMIT = Machine(
         Action(obey, [can_hear]),
     ],
 )
-MODEL = Model(TWO_PHASE_COMMIT, invariants=[all_or_nothing], goals=[two_commit])
+MODEL = Model(
+    TWO_PHASE_COMMIT,
+    invariants=[all_or_nothing],
+    goals=[two_commit],
+    assumes="Neither a node nor the coordinator forgets what it has voted or decided.",
+)

@@ -23,7 +23,7 @@ SIZES = {
 @pytest.mark.parametrize("name", SIZES)
 def test_an_example_is_proved_with_no_written_lemma(verify, name):
     (model,) = load([EXAMPLES / f"{name}.py"], machines=True).models.values()
-    assert model.machine.lemmas == ()
+    assert model.machine.lemmas == () and model.about and model.assumes
     outcomes = verify(EXAMPLES / f"{name}.py", "*/explore", "*/z3-induction", "*/hypothesis", "*/tlc")
     assert [each for each, outcome in outcomes.items() if not outcome.ok] == []
     proofs = [outcome for each, outcome in outcomes.items() if each.endswith("z3-induction")]
