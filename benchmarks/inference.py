@@ -2,7 +2,7 @@
 
 python benchmarks/inference.py                 # the examples
 python benchmarks/inference.py --strip L2 ssi  # these machines, with every written lemma taken away
-python benchmarks/inference.py --strip         # all levels and protocols; this takes many minutes
+python benchmarks/inference.py --strip         # all levels and protocols; this takes several minutes
 """
 
 import argparse
@@ -23,28 +23,43 @@ from latticework.proofs.plan import Plan, Row
 
 EXAMPLES = Path(__file__).parent.parent / "examples" / "protocols"
 NAMES = ("lease", "lock_server", "two_phase_commit", "sharded_store", "approval")
+RUNS = {
+    "Load only (`--list`)": ["--list"],
+    "Infer and prove": ["--only", "invariant/*/z3-induction"],
+    "Every engine": [],
+}
+FATES = ("Needs no lemma", "Restored", "Not restored")
 
 
-def seconds(file: Path, *arguments: str) -> float:
-    """Of the whole command, from Python's start to the last page written."""
+def line(*entries: object) -> None:
+    print("|", " | ".join(map(str, entries)), "|", flush=True)
+
+
+def head(*titles: str) -> None:
+    line(*titles)
+    line(*["---"] * len(titles))
+
+
+def verify(name: str, arguments: list[str]) -> tuple[float, str]:
+    """The seconds of the whole command, from Python's start to the last page written, and what it printed."""
     with tempfile.TemporaryDirectory() as out:
-        command = [sys.executable, "-m", "latticework", "verify", "--with", str(file), "--out", out]
+        command = [sys.executable, "-m", "latticework", "verify", "--with", str(EXAMPLES / f"{name}.py")]
         started = time.monotonic()
-        subprocess.run([*command, *arguments], check=True, capture_output=True)
-        return time.monotonic() - started
+        done = subprocess.run(
+            [*command, "--out", out, *arguments], check=True, capture_output=True, text=True
+        )
+        return time.monotonic() - started, done.stdout
 
 
 def examples() -> None:
-    """`--list` loads the file and proves nothing, so it is the baseline."""
-    runs = {"--list": ["--list"], "the proof": ["--only", "invariant/*/z3-induction"], "every engine": []}
-    print(f"{'seconds':<18}", *(f"{label:>13}" for label in runs))
+    head("Example", "Lemmas inferred", *RUNS)
     for name in NAMES:
-        times = (seconds(EXAMPLES / f"{name}.py", *arguments) for arguments in runs.values())
-        print(f"{name:<18}", *(f"{each:>13.1f}" for each in times), flush=True)
+        runs = [verify(name, arguments) for arguments in RUNS.values()]
+        line(f"`{name}`", runs[-1][1].count("\ndef "), *(f"{seconds:.1f} s" for seconds, _ in runs))
 
 
 def goals(plan: Plan, row: Row) -> Iterator[tuple[str, Goal]]:
-    """What `verify` proves of the row by induction: each cell that it claims, and its refinement."""
+    """What `verify` proves of the row by induction: each anomaly that it prevents, and its refinement."""
     for name in (*row.prevents, *row.incidental):
         yield name, Goal(free_of(row.machine, plan.catalogue.anomalies[name]))
     if row.is_runtime:
@@ -53,26 +68,21 @@ def goals(plan: Plan, row: Row) -> Iterator[tuple[str, Goal]]:
 
 def strip(names: list[str]) -> None:
     plan = Plan(load())
-    tally: Counter[str] = Counter()
+    total: Counter[str] = Counter()
+    head("Machine", "Written lemmas", "Proofs", *FATES, "CPU")
     for row in (plan.rows[name] for name in names or plan.rows):
-        bare = replace(row.machine, lemmas=(), parent=None)
+        bare, started = replace(row.machine, lemmas=(), parent=None), time.process_time()
+        fates: dict[str, list[str]] = {fate: [] for fate in FATES}
         for label, goal in goals(plan, row):
-            started = time.process_time()
             found = prove(bare, goal, {})
-            how = "not restored" if not found.ok else "restored" if found.paste else "needs no lemma"
-            said = (
-                f"{found.paste.count('_lemma_')} inferred"
-                if found.paste
-                else ""
-                if found.ok
-                else found.detail
-            )
-            tally[how] += 1
-            print(
-                f"{row.name:<10} {label:<17} {how:<15} {time.process_time() - started:5.1f} s  {said}",
-                flush=True,
-            )
-    print(", ".join(f"{number} {how}" for how, number in sorted(tally.items())))
+            fates[FATES[bool(found.paste) if found.ok else 2]].append(label)
+        counts = {fate: len(labels) for fate, labels in fates.items()}
+        total.update(counts)
+        if proofs := sum(counts.values()):
+            lost = ", ".join(fates[FATES[2]]) or 0
+            cpu = f"{time.process_time() - started:.0f} s"
+            line(row.name, len(row.machine.lemmas), proofs, counts[FATES[0]], counts[FATES[1]], lost, cpu)
+    line("All", "", total.total(), *(total[fate] for fate in FATES), "")
 
 
 if __name__ == "__main__":
