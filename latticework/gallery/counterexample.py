@@ -69,6 +69,8 @@ def _page(site: Site, exhibit: Exhibit) -> str:
     subject = (obligation.catcher or obligation).subject
     needs_words = witness.frames and subject not in site.report.plan.rows and not witness.anomaly
     words = model.glossary(model.machine_of(site, subject)) if needs_words else None
+    # In a lock step the real code and its model have one name, and it is the model that refuses.
+    refuser = replace(refusal, machine="Its model") if refusal and obligation.kind != "strict" else refusal
     top = [
         tag("h1.claim", with_code(heading)),
         _mutant(site, exhibit),
@@ -81,7 +83,7 @@ def _page(site: Site, exhibit: Exhibit) -> str:
     ]
     return site.page(
         heading.replace("`", ""),
-        tag("div.run", top, stepper.stepper(replace(witness, refusal=refusal), _point(site, exhibit))),
+        tag("div.run", top, stepper.stepper(replace(witness, refusal=refuser), _point(site, exhibit))),
         tag("p.quiet", with_code(NOTATION)) if witness.history and not _is_only_steps(exhibit) else None,
         section("What its state means", words) if words else None,
         _reason(site, refusal) if refusal else None,

@@ -57,7 +57,7 @@ def _family(site: Site, name: str) -> Content:
         return tag("p", "It is a runtime of level ", site.link(site.machine_pages[level], level), ".")
     runtimes = [each.name for each in rows.values() if each.is_runtime and each.level == name]
     links = separated(site.link(site.machine_pages[each], each) for each in runtimes)
-    return tag("p", "It is a level.", [" Its runtimes: ", links, "."] if runtimes else None)
+    return tag("p", "The runtimes of this level: ", links, ".") if runtimes else None
 
 
 def _entries(site: Site, name: str, anomalies: Sequence[str]) -> Content:

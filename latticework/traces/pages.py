@@ -43,7 +43,8 @@ def _overview(traces: Mapping[str, TraceReport]) -> Iterator[Markup]:
         "share, so each is of the traces that could be checked, or of their operations.",
     )
     rates = zip(words.rates(reports), reports[0].anomalies, strict=True)
-    yield table((*words.RATE_HEADINGS, "where"), ([*row, _where(traces, name)] for row, name in rates))
+    shares = ([*row, _where(traces, name)] for row, name in rates)
+    yield table((*words.RATE_HEADINGS, "where"), shares, "shares")
     rows = [
         (tag("a", each.path, href=f"#{name}"), f"{each.operations:,}", each.level, _conclusion(each))
         for name, each in traces.items()
@@ -53,7 +54,10 @@ def _overview(traces: Mapping[str, TraceReport]) -> Iterator[Markup]:
 
 
 def _where(traces: Mapping[str, TraceReport], anomaly: str) -> Content:
-    """The way to the anomaly in each trace that has it."""
+    """The way to the anomaly in each trace that has it, or else what would have it checked at all."""
+    reports = [each.anomalies[anomaly] for each in traces.values()]
+    if all(each.status == "unchecked" for each in reports):
+        return tag("span.quiet", with_code(max(reports, key=lambda each: len(each.needs)).remedy))
     links = [
         tag("a", each.path, href=f"#{_sections(name, each)[anomaly]}")
         for name, each in traces.items()

@@ -32,7 +32,7 @@ Messages = Map[Member, Value]
 
 class Court(Record, frozen=True):
     round: Annotated[int, Sort("Round", lambda _: tuple(Round), numeric=True)] = Round.START
-    king: Member = 1  # agent k is the king of phase k
+    king: Member = 1  # the phase, and so its leader: ann leads the first, and bob the second
     turn: Member = Name.ANN  # the honest agent that listens next
     value: Messages = EMPTY  # what each honest agent holds, and in the end decides
     backs: Messages = EMPTY  # the value that an agent heard n - f votes for, in this phase

@@ -1,4 +1,4 @@
-"""How `gated` sends the effects of a transaction once, and only if it commits, amid failed calls and crashes.
+"""How `gated` sends each effect once, and leaves none behind after an abort, amid failed calls and crashes.
 
 A transaction is an operation with effects. It reserves resources and issues effects. One that can be undone,
 such as a booking, goes out at once. Any other, such as a mail, is held. The transaction is then sealed, which
