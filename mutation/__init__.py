@@ -1,1 +1,1 @@
-"""`make mutants`: does `verify` notice bugs that nobody thought of? See docs/mutants.md."""
+"""`make mutants`: does `verify` notice bugs that nobody thought of? See docs/verify.md."""

@@ -11,7 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from mutation.hunt import Hunt, Unsound
-from mutation.sample import PARTS, Mutant, draw
+from mutation.sample import PARTS, Mutant, draw, lapsed
 from mutation.trial import Copy
 
 HERE = Path(__file__).resolve().parent
@@ -28,14 +28,16 @@ def main(words: Sequence[str] | None = None) -> int:
     add("--only", action="append", metavar="GLOB", help="only the obligations whose id matches")
     add("--source", type=Path, default=HERE.parent, metavar="DIR", help="another checkout")
     add("--results", type=Path, default=HERE.parent / "build/mutants.json", metavar="FILE")
+    add("--equivalent", type=Path, default=HERE / "equivalent.toml", metavar="FILE")
     args = parser.parse_args(words)
+    if args.size < 1 or not (args.source / "latticework").is_dir():
+        parser.error("--size takes a positive number, and --source a checkout of Latticework")
     if args.list:
         print(*draw(args.source, args.size, args.seed, args.within), sep="\n")
         return 0
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that the forks are ended too
-    equivalent = tomllib.loads((HERE / "equivalent.toml").read_text(encoding="utf-8"))
-    if args.size < 1 or not (args.source / "latticework").is_dir():
-        parser.error("--size takes a positive number, and --source a checkout of Latticework")
+    equivalent = tomllib.loads(args.equivalent.read_text(encoding="utf-8"))
+    gone = lapsed(args.source, equivalent)
     with TemporaryDirectory(prefix="latticework-mutants-") as folder:
         copy = Copy(args.source, Path(folder).resolve())
         sample = draw(copy.package, args.size, args.seed, args.within)
@@ -56,10 +58,12 @@ def main(words: Sequence[str] | None = None) -> int:
             hunt.together([each for each in wanted if each.id not in equivalent], ids)
         except Unsound as error:
             parser.exit(2, f"{error}\n")
-    return report(sample, trusted | hunt.killers, equivalent)
+    return report(sample, trusted | hunt.killers, equivalent, gone)
 
 
-def report(sample: Sequence[Mutant], killers: Mapping[str, str], equivalent: Mapping[str, str]) -> int:
+def report(
+    sample: Sequence[Mutant], killers: Mapping[str, str], equivalent: Mapping[str, str], gone: Sequence[str]
+) -> int:
     fates = {
         each: "killed" if each.id in killers else "equivalent" if each.id in equivalent else "left"
         for each in sample
@@ -70,12 +74,18 @@ def report(sample: Sequence[Mutant], killers: Mapping[str, str], equivalent: Map
         print(f"survived: {mutant}")
     for mutant in wrong:
         print(f"listed as equivalent, but killed by {killers[mutant.id]}: {mutant}")
+    for each in gone:
+        print(f"listed as equivalent, but its line has changed or gone; delete it: {each} {equivalent[each]}")
     columns = ("killed", "equivalent", "left")
-    print(f"\n{'':12}{'mutants':>12}", *(f"{each:>11}" for each in columns))
+    print(_row("part", "mutants", *columns), _row("---", *["--:"] * 4), sep="\n")
     for part in (*PARTS, "all"):
         found = [fate for each, fate in fates.items() if part in (each.part, "all")]
-        print(f"{part:12}{len(found):12}", *(f"{found.count(each):11}" for each in columns))
-    return 1 if left or wrong else 0
+        print(_row(part, len(found), *map(found.count, columns)))
+    return 1 if left or wrong or gone else 0
+
+
+def _row(part: str, *counts: object) -> str:
+    return f"| {part:11} |" + "".join(f" {each:>10} |" for each in counts)
 
 
 if __name__ == "__main__":

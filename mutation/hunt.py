@@ -1,6 +1,7 @@
 """Finds an obligation that kills each mutant, with far less work than a run of `verify` for each.
 
 A mutant is killed only when an obligation fails with it alone planted, and holds with none.
+To loop for ever is to fail. That is judged by CPU time, which a busy machine does not change.
 """
 
 import json
@@ -16,6 +17,7 @@ from mutation.trial import START, TIMEOUT, Answer, Copy
 
 SLICE = 0.7  # seconds of CPU; most failures come early in a search
 SLICES = 5  # for a mutant alone
+ENDLESS = 10  # times the CPU that an obligation takes with no mutant, and as many seconds more
 # The obligations that run the code and compare it with something. The others mostly read it.
 TRACED = ("*/hypothesis", "refines/*/explore", "*/detector/explore", "lemma/stores/*", "*/promises/*")
 
@@ -63,7 +65,7 @@ class Hunt:
         if mutant.id in self.killers or mutant.id in self.tried:
             return
         if (hint := self.hints.get(mutant.id)) in (START, *ids):
-            self._judge(mutant, self._failure([mutant], [] if hint == START else [hint]))
+            self._try_in_full(mutant, hint)
         if mutant.id not in self.killers:
             self._judge(mutant, self._failure([mutant], self._likeliest(mutant, ids), SLICE))
         self.tried.append(mutant.id)
@@ -71,6 +73,7 @@ class Hunt:
 
     def together(self, mutants: Sequence[Mutant], ids: Sequence[str]) -> None:
         """Runs every obligation in full with all of them planted, and takes out each one that is caught."""
+        mutants = sorted(mutants, key=lambda each: each.path)  # so that one half has all that are at fault
         while alive := [each for each in mutants if each.id not in self.killers]:
             names = {each.id for each in alive}
             waiting = [each for each in ids if not names <= set(self.passed.get(each, ()))]
@@ -94,7 +97,7 @@ class Hunt:
         """The obligation has not held with these together. Tries each half, and last each mutant alone."""
         ids, cut = [] if obligation == START else [obligation], SLICE + 3 * self._check(obligation)
         if len(suspects) == 1:
-            if not self._judge(suspects[0], self._failure(suspects, ids)):
+            if not self._try_in_full(suspects[0], obligation):
                 self.passed.setdefault(obligation, []).append(suspects[0].id)
             return
         for half in (suspects[: len(suspects) // 2], suspects[len(suspects) // 2 :]):
@@ -102,6 +105,11 @@ class Hunt:
                 self.passed.setdefault(obligation, []).extend(each.id for each in half)
             else:
                 self._sift(half, obligation)
+
+    def _try_in_full(self, mutant: Mutant, obligation: str) -> bool:
+        ids, cut = [] if obligation == START else [obligation], ENDLESS * (1 + self._check(obligation))
+        *_, answer = self.copy.run([mutant], ids, cut)
+        return answer.verdict not in ("holds", "gone") and self._judge(mutant, answer)
 
     def _failure(self, mutants: Sequence[Mutant], ids: Sequence[str], cut: float = 0) -> Answer | None:
         with closing(self.copy.run(mutants, ids, cut)) as answers:
@@ -116,7 +124,8 @@ class Hunt:
                 return False
         self._check(failure.obligation)
         self.killers[mutant.id] = self.hints[mutant.id] = failure.obligation
-        self.say(f"{mutant.id} {mutant.path}:{mutant.lines[0]}: {failure.obligation} {failure.verdict}")
+        how = "fails" if failure.verdict == "fails" else "does not end"
+        self.say(f"{mutant.id} {mutant.path}:{mutant.lines[0]}: {failure.obligation} {how}")
         return True
 
     def _check(self, obligation: str) -> float:

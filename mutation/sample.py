@@ -32,7 +32,7 @@ class Mutant:
     lines: range  # counted from 1
     old: str  # the text of those lines
     new: str
-    id: str  # of the function and the change, so that edits elsewhere leave it alone
+    id: str  # of its line, a dash, and of the change. Edits of other lines leave it alone.
 
     def __str__(self) -> str:
         old, new = (" ".join(text.split()) for text in (self.old, self.new))
@@ -43,7 +43,7 @@ class Mutant:
 class _Line:
     path: str
     function: str
-    name: str  # its path, its function, its text, and how many lines before it have the same three
+    name: str
     changes: Sequence[tuple[int, Operator, int]]  # the column, the operator and its occurrence in the file
 
 
@@ -60,6 +60,7 @@ def draw(root: Path, size: int, seed: int, within: str = "*") -> list[Mutant]:
     """One mutant on each of `size` lines.
 
     Drawn by mutant, most would be among the eleven replacements of each `+` or `|`, which merely crash.
+    Each line is ranked by its own text, so an edit moves at most one mutant in and one out for each line.
     """
     parts = files(root)
     sources = {path: (root / path).read_text(encoding="utf-8") for path in parts if fnmatchcase(path, within)}
@@ -72,6 +73,13 @@ def draw(root: Path, size: int, seed: int, within: str = "*") -> list[Mutant]:
         if mutant and not any(_overlap(mutant, other) for other in chosen):
             chosen.append(mutant)
     return chosen
+
+
+def lapsed(root: Path, ids: Iterable[str]) -> list[str]:
+    """The ids that no sample can have, as their lines have changed or gone."""
+    sources = {path: (root / path).read_text(encoding="utf-8") for path in files(root)}
+    lines = {_line_id(name) for path in sources for _, name in _names(path, sources[path]).values()}
+    return [each for each in ids if each.partition("-")[0] not in lines]
 
 
 def planted(source: str, mutants: Iterable[Mutant]) -> str:
@@ -93,13 +101,25 @@ def _lines(path: str, source: str) -> Iterator[_Line]:
         for occurrence, start in enumerate(starts):
             if not any(first <= start < last for first, last in annotations):
                 changes[start[0]].append((start[1], operator, occurrence))
-    functions, seen = dict(_functions(syntax, "")), Counter[str]()
+    names = _names(path, source)
     for number in sorted(changes):
-        function, text = functions.get(number, ""), texts[number - 1]
-        seen[name := f"{path} {function} {text.strip()}"] += 1
-        indent = len(text) - len(text.lstrip())
+        indent = len(texts[number - 1]) - len(texts[number - 1].lstrip())
         placed = [(column - indent, operator, nth) for column, operator, nth in changes[number]]
-        yield _Line(path, function, f"{name} {seen[name]}", placed)
+        yield _Line(path, *names[number], placed)
+
+
+def _names(path: str, source: str) -> dict[int, tuple[str, str]]:
+    """Each line's function, and its name: path, function, text, and its place among its namesakes."""
+    functions, seen, names = dict(_functions(ast.parse(source), "")), Counter[str](), {}
+    for number, text in enumerate(source.splitlines(), 1):
+        function = functions.get(number, "")
+        seen[name := f"{path} {function} {text.strip()}"] += 1
+        names[number] = function, f"{name} {seen[name]}"
+    return names
+
+
+def _line_id(name: str) -> str:
+    return _hash(name)[:8]
 
 
 def _mutants(part: str, line: _Line, source: str, seed: int) -> Iterator[Mutant]:
@@ -119,7 +139,7 @@ def _mutants(part: str, line: _Line, source: str, seed: int) -> Iterator[Mutant]
         edits = [each for each in SequenceMatcher(None, before, after).get_opcodes() if each[0] != "equal"]
         (_, start, _, new_start, _), (_, _, stop, _, new_stop) = edits[0], edits[-1]
         old, new = "".join(before[start:stop]), "".join(after[new_start:new_stop])
-        name = _hash(line.name, "".join(new.split()))[:8]
+        name = f"{_line_id(line.name)}-{_hash(''.join(new.split()))[:3]}"
         yield Mutant(part, line.path, line.function, range(start + 1, stop + 1), old, new, name)
 
 

@@ -33,12 +33,14 @@ LIBRARIES = ("hypothesis.stateful", "icontract", "msgspec", "networkx", "numpy",
 ENGINES = ("z3-induction", "hypothesis", "explore", "z3-bmc", "crosshair", "tlc")
 START = "the start of verify"  # stands for an obligation: the imports, and deriving the others
 TIMEOUT = 180  # seconds of wall time for an obligation, as in `verify`
+WATCH = 10  # times its estimated cost, after which an obligation is taken to loop under a company of mutants
 MEMORY = 8 << 30  # bytes; a mutant must not take the machine down
 
 
 class Answer(NamedTuple):
     obligation: str
-    verdict: Literal["holds", "fails", "hangs", "cut"]  # cut: it was stopped early, and says nothing
+    # cut: it was stopped early. gone: a mutant has taken it away, and `verify` would not mind.
+    verdict: Literal["holds", "fails", "hangs", "cut", "gone"]
     seconds: float  # of CPU
     lines: dict[str, list[int]] | None = None  # by file, those that ran
 
@@ -76,7 +78,9 @@ class Copy:
             for path, source in sources.items():
                 here = [each for each in mutants if self.package / each.path == path]
                 path.write_bytes(planted(source.decode(), here).encode())
-            with closing(_forked(partial(self._answers, ids, cut, trace))) as answers:
+            with closing(
+                _forked(partial(self._answers, ids, cut, trace, WATCH * (len(mutants) > 1)))
+            ) as answers:
                 for answer in answers:
                     waiting.remove(answer.obligation)
                     yield answer
@@ -103,7 +107,7 @@ class Copy:
         found = verify.selection.derive(Plan(verify.load([])))
         return [found[index] for batch in verify.runner.batches(found) for index in batch]
 
-    def _answers(self, ids: Sequence[str], cut: float, trace: bool) -> Iterator[Answer]:
+    def _answers(self, ids: Sequence[str], cut: float, trace: bool, watch: float) -> Iterator[Answer]:
         try:
             found = {each.id: each for each in self._derive(ids)}
         except Exception:
@@ -112,14 +116,15 @@ class Copy:
         yield Answer(START, "holds", time.process_time())
         gc.freeze()
         for name in ids:
-            if name not in found:  # a mutant can take an obligation away, and `verify` would not mind
-                yield Answer(name, "holds", 0)
+            if name not in found:
+                yield Answer(name, "gone", 0)
             elif cut:  # in a fork, as being stopped can leave anything half done
                 try:
                     yield from _forked(partial(self._traced if trace else _sliced, found[name], cut), False)
                 except EOFError:
                     yield Answer(name, "cut", cut)
             else:
+                signal.setitimer(signal.ITIMER_PROF, watch and watch * (1 + found[name].cost))
                 yield _discharge(found[name])
 
     def _traced(self, obligation: Any, cut: float) -> Iterator[Answer]:

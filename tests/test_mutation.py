@@ -31,7 +31,7 @@ def test_a_mutant_keeps_its_id_under_edits_elsewhere_and_annotations_have_none(s
         (source / "runtimes/core/late.py").write_text(text)
         return mutants("--source", source, "--in", "*/late.py", "--list").stdout
 
-    (before,) = re.findall(r"(\w{8}) \S+:2 is_late\n +- return now > end", alone := listed(FUNCTION))
+    (before,) = re.findall(r"(\w{8}-\w{3}) \S+:2 is_late\n +- return now > end", alone := listed(FUNCTION))
     assert alone.count("late.py") == 1
     assert f"{before} runtimes/core/late.py:5 is_late" in listed(f"LIMIT = 3\n\n\n{FUNCTION}")
 
@@ -43,7 +43,7 @@ def test_kills_and_survivors_are_told_apart_and_the_source_is_left_alone(source)
     words = ("--source", source, "--in", TURNS, "--only", only, "--results", results)
     first = mutants(*words)
     assert first.returncode == 1, first.stderr
-    assert re.search(r"survived: \w{8} \S+ is_late\n", first.stdout)
+    assert re.search(r"survived: \w{8}-\w{3} \S+ is_late\n", first.stdout)
     assert set(json.loads(results.read_text())["killers"].values()) == {only}
     assert (source / TURNS).read_text() == text
     again = mutants(*words).stdout
