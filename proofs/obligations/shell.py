@@ -6,13 +6,15 @@ from functools import partial
 from itertools import islice
 from random import Random
 
+from latticework.proofs.detectors.ties import ties_are_weighed
 from latticework.proofs.obligation import Obligation, Outcome
 from latticework.proofs.plan import Plan
-from latticework.proofs.shell import adapter, stores, upkeep
+from latticework.proofs.shell import adapter, flags, keys, lines, stores, upkeep
 from latticework.proofs.shell.play import Play
 from latticework.proofs.shell.promises import PROMISES
 from latticework.proofs.shell.scenes import RARE, Scene, scene
 from latticework.runtimes.core.protocols import RUNTIMES
+from latticework.runtimes.detectors.blame import TableDetector
 from latticework.spec.immutable import EMPTY
 from latticework.spec.sorts import Bounds
 
@@ -40,6 +42,22 @@ def derive(plan: Plan) -> Iterator[Obligation]:
     yield exhausted("runtimes", "promises", claim, _broken_in_rare_scenes, {"scenes": len(RARE)})
     claim = "On a slow foreign store, every task ends, and no put or effect rests on what has changed."
     yield sampled("mirror", "promises", claim, adapter.nothing_stale_lands, 100, agents=4)
+    claim = "A put that rests on what its run saw before a change is refused, or else recorded as stale."
+    yield exhausted("mirror", "runs", claim, adapter.a_run_remembers, {"steps": 2})
+    claim = "Whoever joins and leaves, a line keeps its order, and each in it knows who is ahead."
+    yield sampled("queue", "lines", claim, lines.lines_keep_their_order, 10, steps=30)
+    claim = "A runtime that is given a `sleep` waits with it."
+    yield exhausted("queue", "sleep", claim, lines.waits_use_the_given_sleep, {"agents": 2})
+    claim = "The counts, flags, operations and held calls that a runtime hands out cannot be changed."
+    yield exhausted("runtimes", "immutable", claim, upkeep.answers_cannot_be_changed, {"ops": 3})
+    claim = "A flag is up just where a cell has left the value that an effect rests on, until it is cleared."
+    yield sampled("flagging", "clearing", claim, flags.flags_follow_the_cells, 20, steps=25)
+    claim = "A key's template is refused, or gives calls with other values other keys."
+    yield exhausted("keys", "templates", claim, partial(keys.templates_keep_calls_apart, 3), {"pieces": 3})
+    claim = "A call whose key has happened is no effect, and is answered as it would have been."
+    yield exhausted("gated-keys", "answers", claim, partial(keys.answers_are_the_same, 2), {"calls": 2})
+    claim = "The log holds a long value as its changes, now and then whole, and gives back every version."
+    yield sampled("runtimes", "long-values", claim, upkeep.long_values_are_logged, 2, steps=60, length=4000)
     for name in ("unguarded", "pinned", "gated"):
         claim = f"Compacting {name} changes no cell, retraction or kept operation, and hides no source."
         yield sampled(name, "compaction", claim, partial(upkeep.compaction_goes_unnoticed, name), 2, steps=50)
@@ -47,7 +65,13 @@ def derive(plan: Plan) -> Iterator[Obligation]:
         claim = f"After random sections, some of them undone, the {name} store answers as dictionaries do."
         yield sampled("stores", name, claim, check, 4, sections=40)
     claim = "A file or a URL that is no store is refused, and the file is left as it was."
-    yield exhausted("stores", "refusals", claim, stores.refuses_what_is_not_ours, {"files": 4, "urls": 4})
+    yield exhausted("stores", "refusals", claim, stores.refuses_what_is_not_ours, {"files": 5, "urls": 4})
+    claim = "Whichever statement of a section fails, SQLite's store raises `StoreError` and is unchanged."
+    yield exhausted("stores", "failures", claim, stores.failures_are_told, {"sections": 2})
+    claim = "More threads than there are connections can all read from SQLite's store."
+    yield sampled(
+        "stores", "readers", claim, lambda _, threads: stores.readers_take_turns(threads), 1, threads=8
+    )
     rows = [row for row in plan.rows.values() if row.name in RUNTIMES]
     prevents = {row.name: frozenset((*row.prevents, *row.incidental)) for row in rows}
     claim = "A runtime may write to a store only if it prevents all that those who have written there do."
@@ -60,6 +84,12 @@ def derive(plan: Plan) -> Iterator[Obligation]:
     )
     claim = "Each anomaly that ships has a detector, so that none escapes `sound` and `complete`."
     yield exhausted("detectors", "all-there", claim, partial(_without_detectors, plan), EMPTY)
+    for name, detector in plan.catalogue.detectors.items():
+        if isinstance(detector, TableDetector) and detector.in_some_order:
+            claim = (
+                f"Where commits tie, the detector for {name} tells what every order gives from what some do."
+            )
+            yield sampled(name, "ties", claim, partial(ties_are_weighed, detector), 100, ops=4)
 
 
 def broken_in_a_scene(name: str, random: Random, agents: int, steps: int) -> Iterator[str]:

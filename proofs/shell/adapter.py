@@ -1,20 +1,23 @@
-"""Random tasks on a slow foreign store, in virtual time. The store checks what each write rests on."""
+"""The guard on a foreign store: random tasks in virtual time, and the steps of one run."""
 
 import asyncio
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
-from itertools import count
+from itertools import count, product
 from random import Random
 from typing import Any
 
-from latticework.runtimes.adapters.foreign import Answer, Items
+from latticework.runtimes.adapters.foreign import Answer, Items, Search
 from latticework.runtimes.adapters.guard import Guard, GuardedTransaction
 from latticework.runtimes.adapters.mirror import Mirror
 from latticework.runtimes.adapters.premises import Premises, StalePremise, in_force
+from latticework.runtimes.adapters.runs import Run, Standpoint
 from latticework.runtimes.adapters.transaction import get_now, put_now
-from latticework.runtimes.waiting.modes import Awaiting
+from latticework.runtimes.errors import StaleRead
+from latticework.runtimes.recording.recording import Actor, Conversation, Recording
+from latticework.runtimes.waiting.modes import Awaiting, Blocking, complete
 from latticework.runtimes.waiting.virtual import VirtualLoop
 
 CELLS = ("x", "y")
@@ -27,7 +30,7 @@ class Item:
 
 
 class Tasks:
-    """It is the foreign store too."""
+    """It is their slow foreign store too, and checks what each write rests on."""
 
     is_instant = False
 
@@ -112,3 +115,72 @@ def nothing_stale_lands(random: Random, agents: int) -> Iterator[str]:
         errors = loop.run_until_complete(side_by_side())
     yield from tasks.broken
     yield from (f"a task raised {error!r}" for error in errors if error)
+
+
+class Shelf:
+    """A foreign store that answers at once. A question is a prefix."""
+
+    def __init__(self, is_instant: bool) -> None:
+        self.is_instant, self.items, self.puts = is_instant, dict[str, Item](), list[Items]()
+
+    async def ask(self, mode: Any, cells: Collection[str], questions: Sequence[Any] = ()) -> Answer:
+        found = [
+            Search(each, each, frozenset(c for c in self.items if c.startswith(each))) for each in questions
+        ]
+        wanted = set(cells).union(*(search.found for search in found))
+        return Answer({cell: self.items.get(cell) for cell in wanted}, found)
+
+    async def write(self, mode: Any, puts: Items) -> Items:
+        self.items.update(puts)
+        self.puts.append(puts)
+        return puts
+
+
+def a_run_remembers() -> Iterator[str]:
+    """One step of a run looks for an item, and a later one puts it. A rival may have put it in between."""
+    for level, rival, *switches in product(("L0", "L1"), ("", "known", "unseen"), *[(False, True)] * 4):
+        case = dict(zip(("searches", "is_replayed", "is_recorded", "is_instant"), switches, strict=True))
+        for how in _two_steps(level, rival, **case):
+            yield f"at {level}, with the rival {rival or 'absent'} and {case}, {how}"
+
+
+def _two_steps(
+    level: str, rival: str, searches: bool, is_replayed: bool, is_recorded: bool, is_instant: bool
+) -> Iterator[str]:
+    shelf, guard = Shelf(is_instant), Guard(level, attempts=2, backoff=0)
+    mirror, actor, ours = Mirror(shelf), Actor("run", Conversation(), 0), {"x": Item(2, {})}
+    mode, run, acting = Blocking(mirror), Run(mirror.store, None), [actor]
+    recording = Recording(lambda: acting[0] if acting else None)
+    mirror.recordings.update([recording] * is_recorded)
+
+    async def step(number: str, looks: bool, puts: Items, tx: GuardedTransaction) -> None:
+        tx.use(mirror)
+        tx.standpoint = Standpoint(run, ((number, "task"),))
+        if looks:
+            cells, prefixes = ((), ("x",)) if searches else (("x",), ())
+            await tx.get(mode, partial(shelf.ask, mode, cells, prefixes), cells, prefixes)
+        tx.put(puts)
+
+    complete(guard.run(guard.mirror(), mode, "run", None, partial(step, "1", True, {})))
+    acting.clear()
+    if rival == "known":
+        complete(put_now(mirror, mode, "rival", None, {"x": Item(1, {})}))
+    elif rival:
+        shelf.items["x"] = Item(1, {})
+    acting.append(Actor("run", Conversation(), recording.now))
+    if is_replayed:  # what it made of the first look stands, so a second is of no help
+        run.replayed[(("2", "task"),)] = {name: notes[0] for name, notes in run.notes.items()}
+    is_due = not rival or level == "L0"
+    try:
+        complete(guard.run(guard.mirror(), mode, "run", None, partial(step, "2", is_replayed, ours)))
+    except StaleRead as stale:
+        if is_due or stale.cell != "x":
+            yield f"the put is refused: {stale}"
+    if shelf.puts.count(ours) != is_due:
+        yield f"the put lands {shelf.puts.count(ours)} times"
+    if is_recorded and is_due:
+        history = recording.history()
+        (put,) = (op for op in history if op["agent"] == "run" and op["write_values"])
+        inside = [op for op in history[put["read_time"] : put["write_time"] - 1] if op["write_values"]]
+        if bool(inside and put["read_values"] == {"x": None}) != bool(rival):
+            yield f"the history {'hides' if rival else 'invents'} a lost update: {history}"

@@ -151,6 +151,12 @@ class Actor:
     async def read(self, cell: str) -> None:
         await self.tx.aread(cell)
 
+    async def glance(self, cell: str) -> None:
+        """Goes on without the cell, if it would have to wait."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(THOUGHT):
+                await self.read(cell)
+
     async def bump(self, cell: str) -> None:
         self.tx.write(cell, (await self.tx.aread(cell) or 0) + 1)
 

@@ -1,14 +1,18 @@
 """A store against plain dictionaries, on random writes in nested sections, some of which are undone."""
 
 import sqlite3
+import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from copy import deepcopy
 from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
 from typing import Any
+from unittest.mock import patch
 
 from latticework.runtimes.errors import StoreError
 from latticework.runtimes.records import UNWRITTEN, Entry, Head, Version
@@ -53,14 +57,62 @@ def on_sqlite(random: Random, sections: int) -> Iterator[str]:
         yield from keeps_what_is_put(f"sqlite:///{folder}/store.db", random, sections)
 
 
+def failures_are_told() -> Iterator[str]:
+    """Each statement of a section fails in turn. Its caller hears of that, and nothing has changed."""
+    with TemporaryDirectory(prefix="latticework-") as folder:
+        store: Any = open_store(f"sqlite:///{folder}/store.db")
+        with closing(store):
+            for failing in count():
+                before, sent, send = store.look(["a"]), count(), store._send
+
+                def unreliably(
+                    *arguments: Any, failing: int = failing, sent: Any = sent, send: Any = send
+                ) -> Any:
+                    if next(sent) == failing:
+                        raise sqlite3.OperationalError("disk I/O error")
+                    return send(*arguments)
+
+                with suppress(StoreError), patch.object(store, "_send", unreliably):
+                    with store.atomic():
+                        store.put_cell("a", Version("1", 1))
+                        with store.atomic():
+                            store.append(Entry(1, "t", "a", 0))
+                    if next(sent) > failing:
+                        yield f"statement {failing} of a section fails, and nobody is told"
+                    return
+                if store.look(["a"]) != before:
+                    yield f"statement {failing} of a section fails, and the store has changed"
+
+
+def readers_take_turns(threads: int) -> Iterator[str]:
+    """There are more of them than connections, and each keeps its snapshot for a while."""
+
+    def read(_: int) -> Head:
+        with store.snapshot():
+            time.sleep(0.005)
+            return store.head()
+
+    with (
+        TemporaryDirectory(prefix="latticework-") as folder,
+        closing(open_store(f"sqlite:///{folder}/store.db")) as store,
+        ThreadPoolExecutor(threads) as pool,
+    ):
+        yield from (f"one is given {head}" for head in pool.map(read, range(3 * threads)) if head != Head())
+
+
 def refuses_what_is_not_ours() -> Iterator[str]:
     """A file is left as it was, and what the database's driver raises becomes a `StoreError`."""
     with TemporaryDirectory(prefix="latticework-") as folder:
-        path = Path(folder, "theirs")
+        path, wal = Path(folder, "theirs"), Path(folder, "theirs-wal")
         with closing(sqlite3.connect(path)) as theirs:
             theirs.execute("CREATE TABLE notes (text)")
-        for content in (path.read_bytes(), b"1", b"12", b"text " * 200):
+            files = [(content, b"") for content in (path.read_bytes(), b"1", b"12", b"text " * 200)]
+            theirs.executescript("PRAGMA journal_mode = WAL; INSERT INTO notes VALUES ('')")
+            files.append((path.read_bytes(), wal.read_bytes()))  # as a crash would leave them
+        for content, log in files:
             path.write_bytes(content)
+            if log:
+                wal.write_bytes(log)
             with suppress(StoreError):
                 open_store(f"sqlite:///{path}").close()
                 yield f"a file that starts with {content[:15]!r} is taken for a store"

@@ -9,6 +9,7 @@ from unittest.mock import patch
 
 from latticework.runtimes.engine import engine
 from latticework.runtimes.errors import StoreError
+from latticework.runtimes.gated import GatedRuntime
 from latticework.runtimes.runtime import Runtime
 from latticework.runtimes.stores.memory import MemoryStore
 from latticework.spec.operation import History
@@ -68,6 +69,28 @@ def _lost(whole: History, compacted: History, horizon: int) -> Iterator[str]:
             yield f"a read of operation {op.id} has lost its source"
 
 
+def long_values_are_logged(random: Random, steps: int, length: int) -> Iterator[str]:
+    """A text is changed near both its ends, again and again, and the log is compacted now and then."""
+    runtime, texts, costs = Runtime(), [None, random.randbytes(length // 2).hex()], []
+    runtime.run("first", lambda tx: tx.write("x", texts[1]))
+    for _ in range(steps):
+        with runtime.transaction("editor") as tx:
+            text, start, end = tx.read("x"), random.randrange(length // 8), -random.randrange(1, length // 8)
+            texts.append(f"{text[:start]}<{text[start + 1 : end - 1]}>{text[end:]}")
+            tx.write("x", texts[-1])
+        costs.append(len(repr(runtime.store.entry(tx.id or 0))))
+        if random.random() < 0.1:
+            runtime.compact(keep=random.randrange(4))
+            for op in runtime.history():
+                id = int(op.id)
+                if op.write_values["x"] != texts[id] or op.read_values not in ({}, {"x": texts[id - 1]}):
+                    yield f"the history has other values for operation {id} than it read and wrote"
+    if sum(costs) > steps * length / 2:
+        yield f"a change of two characters in {length} takes {sum(costs) // steps} in the log"
+    if max(costs) < length:
+        yield f"none of {steps} versions is logged whole, so to read one takes ever longer"
+
+
 def merges_name_their_sources(name: str) -> Iterator[str]:
     """The writer of what a sandbox saw is a predecessor of its merge, though another has written since."""
     runtime = Runtime(name)
@@ -78,6 +101,25 @@ def merges_name_their_sources(name: str) -> Iterator[str]:
     sandbox.merge()
     if (preds := runtime.history()[-1].preds) != {1, 2}:
         yield f"under {name}, the merge has the predecessors {sorted(preds)}"
+
+
+def answers_cannot_be_changed() -> Iterator[str]:
+    with Runtime("L5") as runtime, GatedRuntime() as gated:
+        gated.declare("mail", lambda: None, "irreversible")
+        runtime.tools.offer("mail", lambda: None)
+        runtime.run("sender", lambda tx: (tx.read("x"), tx.call("mail")))
+        runtime.run("writer", lambda tx: tx.write("x", 1))
+        held = gated.run("sender", lambda tx: tx.call("mail"))
+        answers = {
+            "retries": runtime.stats,
+            "cell": runtime.flagged()[0],
+            "id": runtime.history()[0],
+            "key": held,
+        }
+    for field, answer in answers.items():
+        with suppress(AttributeError):
+            setattr(answer, field, None)
+            yield f"the `{field}` of a {type(answer).__name__} can be assigned to"
 
 
 def no_weaker_runtime_writes(prevents: Mapping[str, frozenset[str]]) -> Iterator[str]:

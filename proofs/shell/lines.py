@@ -1,0 +1,53 @@
+"""A cell's line against a plain list, and the wait in it."""
+
+from collections.abc import Iterator
+from itertools import count
+from random import Random
+
+from latticework.runtimes.engine.leases import Claims, Lease
+from latticework.runtimes.engine.places import whole_line
+from latticework.runtimes.records import Stage
+from latticework.runtimes.runtime import Runtime
+from latticework.runtimes.stores.memory import MemoryStore
+from latticework.runtimes.tokens import new_token
+
+
+def lines_keep_their_order(random: Random, steps: int) -> Iterator[str]:
+    """Two runtimes share the store. One that is running goes before all who wait."""
+    store = MemoryStore()
+    runtimes = [Claims(store, lambda: 0, strict=False) for _ in range(2)]
+    line: list[tuple[Lease, Stage, Claims]] = []
+    for _ in range(steps):
+        if line and random.random() < 0.4:
+            line.pop(random.randrange(len(line)))[0].release()
+        else:
+            claims, stage = random.choice(runtimes), random.choice(("waiting", "running"))
+            (lease := Lease(claims, new_token(), "agent", 1, False)).join(["x"], stage)
+            running = sum(other == "running" for _, other, _ in line)
+            line.insert(running if stage == "running" else len(line), (lease, stage, claims))
+        tokens = [lease.token for lease, _, _ in line]
+        if list(whole_line(store, "x")) != tokens:
+            yield f"the line is {whole_line(store, 'x')}, and not {tokens}"
+        for place, (lease, _, claims) in enumerate(line):
+            if claims.ahead_of(lease.token) != ({"x": tokens[place - 1]} if place else {}):
+                yield f"in {tokens}, {lease.token} is told that it is behind {claims.ahead_of(lease.token)}"
+            # Only one of the same runtime can wake it.
+            near = [other.token for other, _, theirs in line[:place] if theirs is claims]
+            if (waker := claims.near_one_ahead(lease.token)) != (near[-1] if near else None):
+                yield f"in {tokens}, {lease.token} would sleep until {waker} leaves"
+
+
+def waits_use_the_given_sleep() -> Iterator[str]:
+    """Or a simulation would stand still, as it is `sleep` that lets the holder go on."""
+    pauses = []
+
+    def sleep(seconds: float) -> None:
+        pauses.append(seconds)
+        holder.release()
+
+    ticks = count()  # so that the holder's lease ends even if nobody sleeps
+    runtime = Runtime(lease=0.05, clock=lambda: next(ticks) / 2000, sleep=sleep)
+    holder = runtime.enqueue("holder", ["x"])
+    runtime.run("waiter", lambda tx: None, queue=["x"])
+    if not pauses:
+        yield "a wait in the queue has passed in real time"
