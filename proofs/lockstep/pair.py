@@ -9,7 +9,7 @@ from typing import Any
 from latticework.models.machine import Action, Step, call
 from latticework.proofs.lockstep.driver import Driver
 from latticework.proofs.model import Model
-from latticework.proofs.witness import Frame, Witness, in_words, refusal, tell
+from latticework.proofs.witness import Frame, Witness, failure, in_words, refusal, tell
 from latticework.spec.immutable import Map, Record, replace
 from latticework.spec.operation import History
 from latticework.spec.shapes import choices
@@ -59,7 +59,7 @@ class Pair:
             if guard is None:
                 raise self._divergence(f"refuses ({type(error).__name__}) what its machine allows") from error
         except Exception as error:
-            raise self._divergence(f"fails with {type(error).__name__}") from error
+            raise self._divergence(failure(error)) from error
         else:
             if guard is not None:
                 raise self._divergence(f"allows what its machine refuses by `{guard.__name__}`")
@@ -148,7 +148,10 @@ def witness(model: Model, divergence: Divergence) -> Witness:
             try:
                 pair.driver.perform(step)
             except Exception as error:
-                text = f"Refused with {type(error).__name__}: {text}"
+                if isinstance(error, pair.driver.refusals):
+                    text = f"Refused with {type(error).__name__}: {text}"
+                else:
+                    text = f"The real code {failure(error)}: {text}"
             else:
                 pair.state = (
                     pair.state if machine.refusal(pair.state, step) else machine.take(pair.state, step)
