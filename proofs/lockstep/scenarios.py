@@ -82,6 +82,8 @@ def bookings(level: str, tasks: int) -> None:
 class _Foreign:
     """A store of another's making. A task is suspended on the way there, and on the way back."""
 
+    is_instant = False
+
     def __init__(self) -> None:
         self.items = shared({"n": 0})
 
