@@ -9,7 +9,7 @@ from latticework.traces.verdicts import AnomalyReport, Example, Verdict
 
 MOST_TRACES = 10  # that a folder's report names as failing
 MOST_SKIPPED = 3
-RATE_HEADINGS = ("anomaly", "found in", "of traces", "to blame", "of operations", "unchecked in")
+RATE_HEADINGS = ("anomaly", "traces with it", "operations to blame", "unchecked in")
 
 
 def tell_trace(report: Verdict) -> str:
@@ -122,17 +122,13 @@ def rates(traces: Sequence[Verdict]) -> Iterator[tuple[str, ...]]:
         checked = [each for each in traces if each.anomalies[name].status != "unchecked"]
         counts = [each.anomalies[name].count for each in checked]
         found, operations = sum(map(bool, counts)), sum(each.operations for each in checked)
-        figures = (
-            f"{found:,}",
-            _share(found, len(checked)),
-            f"{sum(counts):,}",
-            _share(sum(counts), operations),
-        )
-        yield label(anomaly), *(figures if checked else "----"), f"{len(traces) - len(checked):,}"
+        shares = (_share(found, len(checked)), _share(sum(counts), operations)) if checked else "--"
+        yield label(anomaly), *shares, f"{len(traces) - len(checked):,} of {len(traces):,}"
 
 
 def _share(part: int, whole: int) -> str:
-    return "<0.1%" if 0 < 1000 * part < whole else f"{part / max(whole, 1):.1%}"
+    percent = "<0.1%" if 0 < 1000 * part < whole else f"{part / max(whole, 1):.1%}"
+    return f"{part:,} of {whole:,} ({percent})"
 
 
 def tell_found(anomaly: AnomalyReport) -> list[str]:

@@ -65,7 +65,7 @@ def _as_in_a_scan(start: Ints, end: Ints, rules: Sequence[Rule], result: tuple[I
     return np.array_equal(found[searches], _one_by_one(searches, start, end, rules))
 
 
-@ensure(_as_in_a_scan, "the rounds and the scan find the same rows")
+@ensure(_as_in_a_scan, "its two ways of searching the history give the same answer")
 def last_fit(start: Ints, end: Ints, rules: Sequence[Rule]) -> tuple[Ints, Ints]:
     """The searches that find a row from `start` up to `end`, and the row that each finds."""
     found, end = np.full(len(end), -1), end.copy()

@@ -218,7 +218,7 @@ def test_a_folder_with_a_bad_file_and_other_files(capsys):
     assert main(["check", "runs", "--json", "out.json"]) == 2
     printed, written = capsys.readouterr(), json.loads(Path("out.json").read_text())
     assert printed.err == "latticework: error: runs/b.jsonl:1: `read_time` is required, but missing\n"
-    assert "A1 stale generation 1 50.0% 1 20.0% 0" in " ".join(printed.out.split())
+    assert "A1 stale generation 1 of 2 (50.0%) 1 of 5 (20.0%) 0 of 2" in " ".join(printed.out.split())
     assert [each["path"] for each in written["traces"]] == ["runs/a.jsonl", "runs/c.json"]
     assert [(each["path"], each["line"]) for each in written["errors"]] == [("runs/b.jsonl", 1)]
     assert written["skipped"] == ["runs/expected.json"]
