@@ -1,6 +1,6 @@
 """Times `latticework check` beside `json.loads` on the same lines, and prints Markdown tables.
 
-    python benchmarks/check.py [--operations 1000000] [--repeats 3] [SHAPE...]
+    python benchmarks/check.py [--operations 200000] [--repeats 3] [SHAPE_OR_GROUP...]
 
 The command is timed whole, from start to exit, as CPU time. The baseline is the least that `json.loads` can
 be charged: the lines are in memory already, and each result is dropped at once. A shared machine's
@@ -23,9 +23,12 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-from shapes import SHAPES, USUAL
+from shapes import GROUPS, SHAPES
 
 SETTINGS = {"LATTICEWORK_CONTRACTS": "0", "PYTHONDONTWRITEBYTECODE": "", "OPENBLAS_NUM_THREADS": "1"}
+HEADINGS = """\
+| Shape | `json.loads` | `check` | Ratio | Peak memory | Against a tenth of the trace |
+|---|--:|--:|--:|--:|--:|"""
 
 
 def write(path: Path, shape: str, size: int) -> None:
@@ -63,16 +66,20 @@ def cost(*arguments: str) -> Cost:
     return Cost(usage.ru_utime + usage.ru_stime, time.perf_counter() - start, peak / 1e9)
 
 
-def check_cost(path: Path) -> Cost:
-    return cost("-m", "latticework", "check", str(path))
+def check_cost(path: Path, *options: str) -> Cost:
+    return cost("-m", "latticework", "check", str(path), *options)
 
 
 def spread(numbers: Sequence[float], digits: int, unit: str = "") -> str:
-    return f"{median(numbers):.{digits}f}{unit} ({min(numbers):.{digits}f} to {max(numbers):.{digits}f})"
+    extremes = f" ({min(numbers):.{digits}f} to {max(numbers):.{digits}f})" if len(numbers) > 1 else ""
+    return f"{median(numbers):.{digits}f}{unit}{extremes}"
 
 
-def figures(whole: Path, tenth: Path, repeats: int) -> str:
-    runs = [(loads_seconds(whole), *check_cost(whole), check_cost(tenth).seconds) for _ in range(repeats)]
+def figures(whole: Path, tenth: Path, repeats: int, *options: str) -> str:
+    runs = [
+        (loads_seconds(whole), *check_cost(whole, *options), check_cost(tenth, *options).seconds)
+        for _ in range(repeats)
+    ]
     baselines, seconds, _, gigabytes, tenths = zip(*runs, strict=True)
     ratios = list(map(truediv, seconds, baselines))
     return (
@@ -92,22 +99,19 @@ def start_up(path: Path, repeats: int) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument(
-        "shapes", nargs="*", metavar="SHAPE", help=f"of {', '.join(SHAPES)}; default: the first {len(USUAL)}"
-    )
-    parser.add_argument("--operations", type=int, default=1_000_000)
+    parser.add_argument("shapes", nargs="*", default=["usual"], help=f"of {', '.join([*GROUPS, *SHAPES])}")
+    parser.add_argument("--operations", type=int, default=200_000)
     parser.add_argument("--repeats", type=int, default=3)
     args = parser.parse_args()
-    if unknown := set(args.shapes) - SHAPES.keys():
+    if unknown := set(args.shapes) - SHAPES.keys() - GROUPS.keys():
         parser.error(f"no shape is named {', '.join(sorted(unknown))}")
     # Another process writes the traces, as Linux counts the peak memory of this one towards its children's.
     with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1) as writer:
         whole, tenth = Path(folder, "whole.jsonl"), Path(folder, "tenth.jsonl")
         write(whole, "every-field", 10)
         print(f"A trace of 10 operations: {start_up(whole, 5 * args.repeats)}. Of {args.operations:,}:\n")
-        print("| Shape | `json.loads` | `check` | Ratio | Peak memory | Against a tenth of the trace |")
-        print("|---|--:|--:|--:|--:|--:|")
-        for name in args.shapes or [name for name in SHAPES if SHAPES[name] in USUAL]:
+        print(HEADINGS)
+        for name in (name for each in args.shapes for name in GROUPS.get(each, [each])):
             writer.submit(write, whole, name, args.operations).result()
             writer.submit(write, tenth, name, args.operations // 10).result()
             print(f"| {name} | {figures(whole, tenth, args.repeats)} |", flush=True)

@@ -33,7 +33,7 @@ def mixed(size: int, width: int = 1000) -> Iterator[Record]:
 
 
 def every_field(size: int) -> Iterator[Record]:
-    """The same with tools, effects and replicas."""
+    """`mixed` with tools, effects and replicas."""
     tools = ["search@v1", "mail@v1", "shell@v2"]
     for n, record in enumerate(mixed(size)):
         effects = ["search", f"mail {n}"]
@@ -212,21 +212,15 @@ def chain(size: int) -> Iterator[Record]:
         yield _one_cell(n, n, n - 1 if n else None, n) | {"preds": [n - 1] if n else [], "aborted": n == 0}
 
 
-USUAL = mixed, every_field, hot_cell, coarse  # the others run only by name
-ORDINARY = keyed, timestamps, uuids, paper, shuffled, prose, objects
-AWKWARD = (
-    chain,
-    rewrites,
-    long_windows,
-    all_in_skew,
-    shared_log,
-    reordered,
-    hot_prefix,
-    inserts,
-    cached,
-    queued,
-)
-HUGE = pages, long_effects, wide
-SHAPES: dict[str, Shape] = {
-    shape.__name__.replace("_", "-"): shape for shape in (*USUAL, *ORDINARY, *AWKWARD, *HUGE)
+def _named(*shapes: Shape) -> dict[str, Shape]:
+    return {shape.__name__.replace("_", "-"): shape for shape in shapes}
+
+
+GROUPS = {
+    "usual": _named(mixed, every_field, keyed, hot_cell, coarse),
+    "spellings": _named(timestamps, uuids, paper, shuffled, prose, objects),
+    "awkward": _named(chain, rewrites, long_windows, all_in_skew, shared_log, reordered)
+    | _named(hot_prefix, inserts, cached, queued),
+    "huge": _named(pages, long_effects, wide),
 }
+SHAPES = {name: shape for group in GROUPS.values() for name, shape in group.items()}

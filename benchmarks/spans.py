@@ -1,17 +1,16 @@
 """Time and memory of `latticework check` on spans, beside `json.loads` of the same lines.
 
-python benchmarks/spans.py [SPANS]    # a million by default, and a tenth of that
+python benchmarks/spans.py [--spans 100000]
 """
 
+import argparse
 import json
-import os
 import random
-import subprocess
-import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
+
+from check import HEADINGS, figures
 
 TOOLS = (
     '[tools.read_note]\nreads = "note/{key}"\n[tools.write_note]\nwrites = "note/{key}"\nvalue = "{value}"\n'
@@ -33,10 +32,10 @@ def call(tool: str, result: str, **arguments: str) -> dict[str, str]:
     return told | {"tool.call.arguments": json.dumps(arguments), "tool.call.result": result}
 
 
-def lines(spans: int) -> Iterator[str]:
-    """Each run reads a note and later writes it. Ten runs are under way at a time, on 1,000 notes."""
+def lines(spans: int, width: int) -> Iterator[str]:
+    """Each run reads a note and later writes it. Ten runs are under way at a time, on that many notes."""
     rng, notes, runs = random.Random(0), {}, spans // 3
-    keys = [str(rng.randrange(1000)) for _ in range(runs)]
+    keys = [str(rng.randrange(width)) for _ in range(runs)]
     for run in range(runs + 10):
         now, done = 100 * run, run - 10
         if run < runs:
@@ -49,27 +48,20 @@ def lines(spans: int) -> Iterator[str]:
             )
 
 
-def measure(spans: int, folder: Path) -> str:
-    file, tools = folder / "spans.jsonl", folder / "tools.toml"
-    tools.write_text(TOOLS)
-    with file.open("w") as out:
-        out.writelines(f"{line}\n" for line in lines(spans))
-    started = time.process_time()
-    with file.open() as text:
-        for line in text:
-            json.loads(line)
-    plain = time.process_time() - started
-    command = [sys.executable, "-m", "latticework", "check", file, "--tools", tools]
-    child = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    assert os.waitstatus_to_exitcode(status) == 1, "some of the runs race"
-    seconds = usage.ru_utime + usage.ru_stime
-    return f"| {spans:,} | {plain:.1f} s | {seconds:.1f} s | {usage.ru_maxrss / 1e6:.2f} GB |"
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--spans", type=int, default=100_000)
+    size = parser.parse_args().spans
+    print(f"Of {size:,} spans:\n\n{HEADINGS}")
+    with tempfile.TemporaryDirectory() as folder:
+        whole, tenth, tools = (Path(folder, name) for name in ("whole.jsonl", "tenth.jsonl", "tools.toml"))
+        tools.write_text(TOOLS)
+        for name, notes in {"1,000 notes": 1000, "one note": 1}.items():
+            for path, spans in (whole, size), (tenth, size // 10):
+                with path.open("w") as file:
+                    file.writelines(f"{line}\n" for line in lines(spans, notes))
+            print(f"| {name} | {figures(whole, tenth, 1, '--tools', str(tools))} |", flush=True)
 
 
 if __name__ == "__main__":
-    most = int(sys.argv[1]) if sys.argv[1:] else 1_000_000
-    print("| Spans | `json.loads` | `check` | Peak memory |\n|--:|--:|--:|--:|")
-    with tempfile.TemporaryDirectory() as folder:
-        for size in most // 10, most:
-            print(measure(size, Path(folder)))
+    main()

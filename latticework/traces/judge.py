@@ -34,6 +34,7 @@ MOST_TIES = 3
 
 OF_CELLS = {"read_values", "write_values"}
 EITHER_WAY = " Commits tie here, and the other order has this anomaly too."
+SAME_TIME = " The write ties with the read: if the clock is coarse, log finer times."
 
 
 def judge(
@@ -145,6 +146,8 @@ def _most(codes: Ints, names: Sequence[str]) -> tuple[tuple[str, int], ...]:
 def _example(anomaly: Anomaly, finding: Finding, remark: str, trace: Opened) -> Example:
     named = tuple({item.id: item for item in finding if isinstance(item, Operation)}.values())
     places = tuple(trace.place(trace.records.line_of[op.id]) for op in named)
+    if anomaly.name == "stale-read" and named[0].read_time == named[1].write_time:
+        remark = SAME_TIME
     return Example(explain(anomaly, _abridged(finding)) + remark, places, named, finding)
 
 

@@ -113,7 +113,10 @@ def _collector_paused() -> Iterator[None]:
 
 def _file(source: Source) -> AbstractContextManager[IO[bytes]]:
     if not isinstance(source, str | os.PathLike):
-        return io.BytesIO(b"\n".join(_encoded(source)))
+        file = io.BytesIO()
+        file.writelines(line + b"\n" for line in _encoded(source))  # a join would hold it all twice
+        file.seek(0)
+        return file
     if is_url(source):
         from latticework.traces.stored import exported  # the engine would slow the start of every other run
 

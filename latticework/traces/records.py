@@ -16,7 +16,7 @@ from latticework.runtimes.detectors.arrays import Ints, ranks, tied, where
 from latticework.runtimes.detectors.columns import Columns
 from latticework.runtimes.detectors.table import Table
 from latticework.spec.immutable import EMPTY, Map
-from latticework.spec.operation import DEFAULTS, SHAPES, Operation
+from latticework.spec.operation import DEFAULTS, KEY, SHAPES, Operation
 from latticework.spec.shapes import MapOf, SequenceOf, SetOf
 from latticework.spec.sorts import AGENT, CELL, EFFECT, OP, VALUE, OpId
 from latticework.spec.values import show
@@ -67,7 +67,8 @@ class Records:
     def table(self) -> Table:
         """The order of the file changes nothing in it, and so no witness."""
         columns = self._columns
-        del columns.codes[VALUE], columns.codes[EFFECT]  # no more will come, and they take room
+        for sort in VALUE, EFFECT, KEY:
+            del columns.codes[sort]  # no more will come, and they take room
         for sort in AGENT, CELL:
             null, *names = columns.meanings(sort)
             columns.recode(sort, {name: code for code, name in enumerate([null, *sorted(names)])})

@@ -85,6 +85,8 @@ def run_app(framework, convention, **settings):
 @pytest.mark.parametrize("convention", ["genai", "openinference"])
 @pytest.mark.parametrize("framework", ["langchain", "openai_agents"])
 def test_the_spans_of_real_instrumentors(framework, convention):
+    if convention == "openinference" and sys.version_info >= (3, 15):
+        pytest.importorskip("openinference.instrumentation")  # which does not install there
     run_app(framework, convention, **{CAPTURE: "SPAN_ONLY"})
     report = check("race.jsonl", tools="tools.toml")
     assert report.found == ("A1", "lost-update")

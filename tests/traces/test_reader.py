@@ -359,7 +359,7 @@ def test_the_installed_schema_is_up_to_date():
 
 
 def test_the_manual_has_a_row_for_every_key():
-    manual = (Path(__file__).parents[2] / "docs" / "traces.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs" / "check.md").read_text(encoding="utf-8")
     heads = "".join(line.split("|")[1] for line in manual.splitlines() if line.startswith("| `"))
     assert [name for name in KEYS if f"`{name}`" not in heads] == []
 

@@ -28,6 +28,7 @@ def assembled(
         raise _no_tools_file(name, spans)
     tools = read_tools(tools_file)
     calls, doubts = _calls(spans, tools, tree)
+    del tree  # which takes as much room as the calls
     if not calls:
         cause = "; ".join(doubts) or "no call that succeeded reads or writes anything, by the tools file"
         raise TraceError(name, None, None, f"nothing can be checked: {cause}")
