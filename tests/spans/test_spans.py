@@ -127,8 +127,11 @@ def test_a_finding_cites_spans_in_the_files_that_hold_them():
         json.dumps(export(*RACE), indent=2).replace("\n", "\r\n").encode("utf-8-sig"),
         json.dumps([export(each) for each in RACE], indent=2).encode("utf-16"),
         gzip.compress(b'{"resourceLogs": []}\n' + json.dumps(export(*reversed(RACE))).encode()),
+        json.dumps(
+            export(*(each | dict.fromkeys(["name", "parentSpanId", "status"]) for each in RACE))
+        ).encode(),
     ],
-    ids=["batch", "indented", "array", "with logs"],
+    ids=["batch", "indented", "array", "with logs", "nulls"],
 )
 def test_a_file_as_people_save_it(content):
     Path("spans.json").write_bytes(content)
@@ -156,6 +159,11 @@ def test_a_result_need_not_look_like_the_write():
     edits = [span(agent, t + 2, t + 3, "edit_note", key="n", line=t) for agent, t in (("a", 0), ("b", 4))]
     report = checked(read("a", 0, 1, "1: x"), edits[0], read("b", 4, 5, "1: y"), edits[1])
     assert (report.found, report.status) == ((), 0)
+
+
+def test_a_value_that_is_written_again_looks_as_it_did():
+    twice = write("a", 0, 1, "x"), read("b", 2, 3, "1: x"), write("a", 4, 5, "x"), read("b", 6, 7, "1: x")
+    assert checked(*twice).found == ()
 
 
 def test_every_later_write_of_a_run_rests_on_its_read():

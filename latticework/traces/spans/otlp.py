@@ -27,16 +27,17 @@ SETTINGS = {
 }
 
 
-class _Message(msgspec.Struct, rename="camel", gc=False): ...
+class _Message(msgspec.Struct, rename="camel", gc=False):
+    """Protocol Buffers' JSON allows null for a field that is at its default."""
 
 
 class _Attribute(_Message):
     key: str
-    value: dict[str, Any] = {}
+    value: dict[str, Any] | None = None
 
 
 class _Status(_Message):
-    code: int | str = 0
+    code: int | str | None = None
 
 
 class _Span(_Message):
@@ -44,18 +45,18 @@ class _Span(_Message):
     span_id: str
     start_time_unix_nano: int
     end_time_unix_nano: int
-    parent_span_id: str = ""
-    name: str = ""
-    attributes: list[_Attribute] = []
-    status: _Status = msgspec.field(default_factory=_Status)
+    parent_span_id: str | None = None
+    name: str | None = None
+    attributes: list[_Attribute] | None = None
+    status: _Status | None = None
 
 
 class _Scope(_Message):
-    spans: list[_Span] = []
+    spans: list[_Span] | None = None
 
 
 class _Resource(_Message):
-    scope_spans: list[_Scope] = []
+    scope_spans: list[_Scope] | None = None
 
 
 class _Export(_Message):
@@ -101,10 +102,13 @@ class Tree:
         for span, line in _spans(path):
             key = span.trace_id + span.span_id
             if key not in self._nodes:
-                told = {each.key: each.value for each in span.attributes}
+                told = {each.key: each.value for each in span.attributes or ()}
                 call = _tool_span(key, span, told, Place(path, line))
                 agent = None if call else _agent(span, told)
-                parent, name = span.trace_id + span.parent_span_id, sys.intern(agent or span.name)
+                parent, name = (
+                    span.trace_id + (span.parent_span_id or ""),
+                    sys.intern(agent or span.name or ""),
+                )
                 self._nodes[key] = _Node(parent, name, agent is not None, call.tool if call else None)
                 if call:
                     yield call
@@ -137,8 +141,8 @@ def _spans(path: str) -> Iterator[tuple[_Span, int]]:
                 for batch in _whole_records(file):
                     for text, line in zip(batch.texts, batch.lines, strict=True):
                         export = _export(text, line, batch.last and line == batch.lines[-1])
-                        for scope in chain.from_iterable(each.scope_spans for each in export.resource_spans):
-                            yield from ((span, line) for span in scope.spans)
+                        scopes = (scope for each in export.resource_spans for scope in each.scope_spans or ())
+                        yield from ((span, line) for scope in scopes for span in scope.spans or ())
         except OSError as error:
             raise Fault(None, None, f"cannot be read: {error.strerror or error}") from None
 
@@ -183,13 +187,13 @@ def _tool_span(key: str, span: _Span, told: dict[str, Any], place: Place) -> Too
         key,
         span.span_id,
         place,
-        sys.intern(str(tool or span.name.removeprefix("execute_tool "))),
+        sys.intern(str(tool or (span.name or "").removeprefix("execute_tool "))),
         agent and sys.intern(str(agent)),
         span.start_time_unix_nano,
         span.end_time_unix_nano,
         None if arguments == _HIDDEN else arguments,
         None if result == _HIDDEN else result,
-        failed or span.status.code in _ERROR or "error.type" in told,
+        failed or (span.status is not None and span.status.code in _ERROR) or "error.type" in told,
         convention,
     )
 
@@ -198,7 +202,7 @@ def _agent(span: _Span, told: dict[str, Any]) -> str | None:
     """Its name, if the span is an agent's run. To OpenInference, one of LangChain's is just a chain."""
     if _plain(told.get(GENAI)) == "invoke_agent" or _plain(told.get(OPENINFERENCE)) == "AGENT":
         name = _plain(told.get("gen_ai.agent.name") or told.get("agent.name"))
-        return str(name or span.name.removeprefix("invoke_agent "))
+        return str(name or (span.name or "").removeprefix("invoke_agent "))
     named = _LANGCHAIN_AGENT.search(str(_plain(told.get("metadata"))))
     return span.name if named and parsed(named[1]) == span.name else None
 

@@ -82,7 +82,7 @@ class Cell:
         if not fitting:
             fitting = [each for each in possible if read.view not in dict(each.looks)]
             old = self._replaced.get((read.view, read.result)) or self._replaced.get((None, read.result))
-            if old and all(each.write.is_stated for each in fitting):
+            if old and all(each.write.is_stated and each.write.value != old.write.value for each in fitting):
                 return Sighting(read, old, is_stale=True)
         version = fitting[-1] if fitting else self._unseen(read)
         if len(fitting) <= 1 and read.result is not UNKNOWN:
