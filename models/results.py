@@ -118,9 +118,14 @@ def delete_without_residue(h: History) -> bool:
     return _no_residue_once_erased(h) and values_are_unique(h)
 
 
+def merge_without_residue(h: History) -> bool:
+    """Values are unique, yet a cascade leaves no residue: a merge rests on more than it reads."""
+    return values_are_unique(h) and cascade_without_residue_once_erased(h)
+
+
 def unique_values_leave_a_residue(h: History) -> bool:
-    """With unique values and no deletes, a cascade leaves a residue once retracted operations are erased."""
-    return not (values_are_unique(h) and cascade_without_residue_once_erased(h))
+    """With unique values, no deletes and no merges, a cascade leaves a residue once its cause is erased."""
+    return not merge_without_residue(h)
 
 
 def preds_were_read(s: State) -> bool:
@@ -132,4 +137,4 @@ def preds_were_read(s: State) -> bool:
     )
 
 
-CASCADING = UNGUARDED.machine.extended("unguarded", lemmas=[preds_were_read])
+CASCADING = UNGUARDED.machine.extended("unguarded", without=["inherit"], lemmas=[preds_were_read])
