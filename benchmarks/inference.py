@@ -2,7 +2,7 @@
 
 python benchmarks/inference.py                 # the examples
 python benchmarks/inference.py --strip L2 ssi  # these machines, with every written lemma taken away
-python benchmarks/inference.py --strip         # all levels and protocols; this takes several minutes
+python benchmarks/inference.py --strip         # all levels and protocols; this takes many minutes
 """
 
 import argparse

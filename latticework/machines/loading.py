@@ -23,7 +23,8 @@ from latticework.spec.errors import suggest
 
 def taken_names(catalogue: Catalogue) -> set[str]:
     """In lower case, as names become file names."""
-    ours = (each.machine.name for each in (*declared(protocols, Protocol), *declared_models()))
+    ours = [each.machine.name for each in declared(protocols, Protocol)]
+    ours += [each.name for each in declared_models()]
     return {name.lower() for name in (*catalogue.levels, *catalogue.anomalies, *ours)}
 
 

@@ -139,7 +139,7 @@ class LeadsTo(Claim):
 
 def _numbers(state: Any) -> set[Any]:
     """What can grow without end."""
-    found = contents(shape_of(type(state)), state)
+    found = contents(shape_of(state.__class__), state)
     return {(part, item) for part, item in found if isinstance(part, SequenceOf) or part.numeric}
 
 

@@ -86,5 +86,5 @@ def kind(value: Value) -> str:
             return "an operation" if cls.__name__ == "Operation" else f"a {cls.__name__}"
         case Items(once=once, view=view):
             return "a generator" if once else "a view of a map" if view else "a list"
-    names = {Bool: "a truth value", Set: "a set", Dict: "a map", Seq: "a sequence"}  # type: ignore[dict-item]
-    return names.get(type(value), f"a {type(value).__name__}")  # type: ignore[call-overload,no-any-return]
+    names = {Bool: "a truth value", Set: "a set", Dict: "a map", Seq: "a sequence"}
+    return names.get(type(value), f"a {type(value).__name__}")

@@ -429,21 +429,6 @@ def test_a_glob_is_meant_of_the_files_own_machines(written, capsys):
     assert capsys.readouterr().out.split() == ["progress/jobs/every-action/explore"]
 
 
-def test_pasted_lemmas_need_no_search(written, verify):
-    text = (EXAMPLES / "lock_server.py").read_text()
-    (proof,) = verify(written(text, head=""), "*/z3-induction").values()
-    listed = proof.paste.splitlines()[1].removeprefix("# ")
-    text = changed(
-        "LOCK_SERVER = ",
-        f"{proof.paste}\nLOCK_SERVER = ",
-        "    ],\n)",
-        f"    ],\n    {listed},\n)",
-        text=text,
-    )
-    (again,) = verify(written(text, head=""), "*/z3-induction").values()
-    assert (again.verdict, again.paste) == ("proved", "")
-
-
 def test_another_run_writes_the_same_bytes(tmp_path):
     def run(seed):
         files = [

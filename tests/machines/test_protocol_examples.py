@@ -1,6 +1,7 @@
 """The five examples and their broken twins, and the starting file."""
 
 import json
+import re
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -21,7 +22,7 @@ SIZES = {
 
 
 @pytest.mark.parametrize("name", SIZES)
-def test_an_example_is_proved_with_no_written_lemma(verify, name):
+def test_an_example_is_proved_with_no_written_lemma(verify, written, name, monkeypatch):
     (model,) = load([EXAMPLES / f"{name}.py"], machines=True).models.values()
     assert model.machine.lemmas == () and model.about and model.assumes
     outcomes = verify(EXAMPLES / f"{name}.py", "*/explore", "*/z3-induction", "*/hypothesis", "*/tlc")
@@ -29,6 +30,20 @@ def test_an_example_is_proved_with_no_written_lemma(verify, name):
     proofs = [outcome for each, outcome in outcomes.items() if each.endswith("z3-induction")]
     assert proofs and all(each.verdict == "proved" and "def " in each.paste for each in proofs)
     assert f" {SIZES[name][0]:,} states" in outcomes[f"agrees/{model.name}/explorer/tlc"].detail
+
+    # The printed lemmas, pasted as their comment says, need no search.
+    listed = [re.search(r"# lemmas=\[(.*)]", each.paste)[1] for each in proofs]
+    text = (EXAMPLES / f"{name}.py").read_text()
+    start, end = re.search(r"^\w+ = Machine\(", text, re.MULTILINE).start(), text.index(")\nMODEL =")
+    pasted = [
+        text[:start],
+        *(each.paste for each in proofs),
+        text[start:end],
+        f"lemmas=[{', '.join(listed)}]",
+    ]
+    monkeypatch.syspath_prepend(EXAMPLES)
+    again = verify(written("\n".join([*pasted, text[end:]]), head=""), "*/z3-induction")
+    assert [(each.verdict, each.paste) for each in again.values()] == [("proved", "")] * len(proofs)
 
 
 @pytest.mark.parametrize("name", SIZES)
