@@ -7,7 +7,7 @@ JAVA := $(shell java -version >/dev/null 2>&1 || echo ,java)
 # What `test-quick` leaves out: long searches, load, the browser and the manual.
 SLOW := */test_obligations.py */test_lockstep.py proofs/test_can_fail.py proofs/test_extensions.py \
 	conform/test_table.py runtimes/test_load.py effects/test_storm.py gallery/test_browser.py test_docs.py \
-	test_mutation.py
+	gallery/test_every_page.py test_mutation.py
 
 .PHONY: verify verify-deep mutants test test-quick lint types clean
 

@@ -12,8 +12,8 @@ from latticework.proofs.obligation import Outcome, Result
 from latticework.proofs.plan import Z3_BOUNDS
 from latticework.proofs.witness import Witness
 
-WITHIN = "agents=3, cells=2, values=2, ops=4, tools=2, effects=2, replicas=2, drafts=1, deletes=1"
 BOUNDS = {name: size for name, size in Z3_BOUNDS.items() if name != "steps"}
+WITHIN = ", ".join(f"{name}={size}" for name, size in BOUNDS.items())
 MINE = '''\
 from latticework import anomaly
 
@@ -69,14 +69,14 @@ def test_verbose_lists_every_obligation_with_its_reach(verify):
     total = int(re.search(r"(\d+) obligations hold", said)[1])
     assert len(re.findall(r"^(?:proved|exhausted|witnessed) .* s  \S+/", said, re.MULTILINE)) == total
     assert "prevents/L1/A1/z3-induction  at any size\n" in said
-    assert f"prevents/L1/A1/z3-bmc\n    within {WITHIN}\n" in said
+    assert f"prevents/L1/A1/z3-bmc within {WITHIN} " in " ".join(said.split())
     assert "prevents, proved" in said
 
 
 def test_a_cell_that_is_not_proved_gives_its_bounds(verify):
     _, said = verify("--only", "prevents/L1/A1/z3-bmc", "--only", "prevents/L2/A1/z3-*")
     assert re.search(r"^L1 +prevents within \[1\] *\nL2 +prevents, proved", said, re.MULTILINE)
-    assert f"\n[1] {WITHIN}\n" in said
+    assert f" [1] {WITHIN} " in " ".join(said.split())
 
 
 def test_a_whole_run_still_shows_the_users_own_anomaly(verify, tmp_path):

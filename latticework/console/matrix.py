@@ -6,6 +6,7 @@ from rich.table import Table
 from rich.text import Text
 
 from latticework.console.screen import COLOURS, Screen, sizes
+from latticework.drawing.text import printable
 from latticework.proofs.report import Cell, Report
 
 _Notes = Mapping[str, int]  # a number for each of the bounds within which some cell holds
@@ -23,17 +24,46 @@ def show_matrix(screen: Screen, report: Report, in_words: bool) -> None:
 
     words = {place: Text(_words(cell, notes), COLOURS[cell.status]) for place, cell in cells.items()}
     tables = list(_tables(rows, anomalies, words, screen.width))
-    if is_marked := len(tables) > 1 and not in_words:
-        marks = {at[::-1]: Text(_mark(cell, notes), COLOURS[cell.status]) for at, cell in cells.items()}
-        tables = list(_tables(anomalies, rows, marks, screen.width, gap=1))
-    for table in tables:
-        screen.say()
-        screen.console.print(table)
-    if is_marked:
-        screen.fit("P prevents, proved at any size   [n] prevents within bounds   . admits   ? unknown")
+    if len(tables) > 1 and not in_words:
+        _show_marks(screen, rows, anomalies, cells, notes)
+    else:
+        for table in tables:
+            screen.say()
+            screen.console.print(table)
     for bounds, number in notes.items():
         screen.fit(f"[{number}] {bounds}")
     _short_runs_only(screen, bounded)
+
+
+def _show_marks(
+    screen: Screen,
+    rows: Sequence[str],
+    anomalies: Sequence[str],
+    cells: Mapping[tuple[str, str], Cell],
+    notes: _Notes,
+) -> None:
+    """A line for each anomaly. Where the names above are too wide, they take two lines in turn."""
+    admitted = {at for at, cell in cells.items() if cell.status == "admits"}
+    everywhere = [name for name in anomalies if all((row, name) in admitted for row in rows)]
+    margin = max(map(len, anomalies)) + 1
+    widths = [max(4, len(row) + 1) for row in rows]
+    if margin + sum(widths) > screen.width:
+        widths = [min(width, max(widths) // 2 + 1) for width in widths]
+    heads, at = ["", ""], margin
+    for row, width in zip(rows, widths, strict=True):
+        line = 1 if len(heads[1]) < at else 0
+        heads[line], at = f"{heads[line]:{at - 1}} {row}", at + width
+    screen.say("\n".join(["", *filter(None, heads)]), "bold")
+    for name in (each for each in anomalies if each not in everywhere):
+        marks = Text(f"{printable(name):{margin}}")
+        for row, width in zip(rows, widths, strict=True):
+            cell = cells.get((row, name))
+            marks.append(f"{_mark(cell, notes) if cell else '':{width}}", cell and COLOURS[cell.status])
+        marks.rstrip()
+        screen.console.print(marks, soft_wrap=True)
+    if everywhere:
+        screen.fit(f"All of these admit {', '.join(everywhere)}.")
+    screen.fit("P prevents, proved at any size   [n] prevents within bounds   . admits   ? unknown")
 
 
 def _words(cell: Cell, notes: _Notes) -> str:
@@ -59,24 +89,20 @@ def _short_runs_only(screen: Screen, bounded: Mapping[tuple[str, str], Cell]) ->
 
 
 def _tables(
-    down: Sequence[str],
-    across: Sequence[str],
-    texts: Mapping[tuple[str, str], Text],
-    width: int,
-    gap: int = 2,
+    down: Sequence[str], across: Sequence[str], texts: Mapping[tuple[str, str], Text], width: int
 ) -> Iterator[Table]:
     """As many as it takes to keep within the width."""
     parts: list[list[str]] = [[]]
     used = margin = max(map(len, down))
     for name in across:
-        needs = gap + max(len(name), *(len(texts.get((each, name), "")) for each in down))
+        needs = 2 + max(len(name), *(len(texts.get((each, name), "")) for each in down))
         if used + needs > width and parts[-1]:
             parts.append([])
             used = margin
         parts[-1].append(name)
         used += needs
     for names in parts:
-        table = Table("", *names, box=None, padding=(0, gap, 0, 0), pad_edge=False)
+        table = Table("", *names, box=None, padding=(0, 2, 0, 0), pad_edge=False)
         for each in down:
             if any((each, name) in texts for name in names):
                 table.add_row(Text(each), *(texts.get((each, name), "") for name in names))

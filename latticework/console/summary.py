@@ -28,15 +28,15 @@ def show_summary(
     show_matrix(screen, report, in_words=verbose)
     _implications(screen, report, is_listed)
     counts, total = Counter(result.outcome.verdict for result in report.results), len(report.results)
+    is_short = not all(is_listed(result.obligation) for result in report.results)
+    end = f"in {seconds:.0f} s.{' --verbose lists each with its bounds.' * is_short}"
     if failed := [verdict for verdict in get_args(Verdict) if verdict not in _MEANINGS and counts[verdict]]:
         trouble = " and ".join(f"{counts[verdict]} {verdict}" for verdict in failed)
-        screen.say(f"\n{trouble} of {total} obligations, in {seconds:.0f} s.", COLOURS[failed[0]])
+        screen.say(f"\n{trouble} of {total} obligations, {end}", COLOURS[failed[0]])
     else:
-        screen.say(f"\n{total} of {total} obligations hold, in {seconds:.0f} s.", "bold green")
+        screen.say(f"\n{total} of {total} obligations hold, {end}", "bold green")
     if held := [f"{counts[verdict]} {meaning}" for verdict, meaning in _MEANINGS.items() if counts[verdict]]:
         screen.fit(f"{', '.join(held)}.")
-    if not all(is_listed(result.obligation) for result in report.results):
-        screen.fit("--verbose lists each obligation with its bounds.")
 
 
 def _implications(screen: Screen, report: Report, is_listed: Callable[[Obligation], bool]) -> None:
