@@ -22,6 +22,10 @@ tools.write_file = {writes = "file/{path}", value = "{content}"}
 """
 
 
+def show(*cells):
+    print("|", " | ".join(map(str, cells)), "|")
+
+
 async def connect(stack, folder, prefix, server):
     command = [*prefix, str(SERVERS / f"mcp-server-{server}"), *[str(folder)] * (server == "filesystem")]
     env = {"HOME": str(folder), "MEMORY_FILE_PATH": str(folder / "graph")}
@@ -56,9 +60,10 @@ async def times(stack, folder, rounds):
             ]
             for _ in range(rounds)
         ]
-        print(f"{title:28}", *(f"{statistics.median(each):10.1f}" for each in zip(*samples, strict=True)))
+        show(title, *(f"{statistics.median(each):.1f}" for each in zip(*samples, strict=True)))
 
-    print(f"{'median, ms':28}", *(f"{way:>10}" for way in ways))
+    show("Median, ms", *ways)
+    show(*["---"] * 4)
     await row("write, nothing read", "write_file", content="x" * 1000)
     await row("read", "read_text_file")
     await row("write, 1 file read", "write_file", content="x" * 1000)
@@ -101,7 +106,7 @@ async def losses(stack, folder, trials):
         server: [[await connect(stack, folder, way, server) for _ in "ab"] for way in ([], [*PROXY, "--"])]
         for server in ("memory", "filesystem")
     }
-    print(f"\n{f'lost, of {trials}':34} {'direct':>10} {'proxy':>10}")
+    print(f"\n| Updates lost in {trials} trials | direct | proxy |\n|---|---|---|")
     for server, race in (("memory", create_entities), ("filesystem", edit_file), ("filesystem", write_file)):
         for is_parallel in (False, True)[: 1 if race is write_file else 2]:
             counts = []
@@ -109,7 +114,7 @@ async def losses(stack, folder, trials):
                 texts = [await race(folder, a, a if is_parallel else b) for _ in range(trials)]
                 counts.append(sum(not ("<a>" in text and "<b>" in text) for text in texts))
             title = f"{race.__name__}, {'parallel calls' if is_parallel else 'two processes'}"
-            print(f"{title:34}", *(f"{count:10}" for count in counts))
+            show(title, *counts)
 
 
 async def main(args):

@@ -85,8 +85,8 @@ def timed(engine: Engine, sizes: Bounds, limit: float) -> str | None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tlc-limit", type=float, default=600, metavar="SECONDS")
-    parser.add_argument("--limit", type=float, default=60, metavar="SECONDS", help="for the other engines")
+    parser.add_argument("--tlc-limit", type=float, default=20, metavar="SECONDS")
+    parser.add_argument("--limit", type=float, default=10, metavar="SECONDS", help="for the other engines")
     args = parser.parse_args()
     climbing: dict[Engine, bool] = dict.fromkeys((tlc, explorer, unrolled, bounded), True)
     print("| Agents, cells, values, ops | TLC | Explorer | Z3, unrolled only | Bounded Z3 |")

@@ -75,11 +75,22 @@ def test_snippets_run(page, tmp_path):
                 assert language in ("text", "json", "tla", "sh"), f"a {language} block would not be run"
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", BLOCK.sub("", page.read_text()), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize(
+    "page",
+    [*PAGES, ROOT / "CHANGELOG.md", ROOT / "benchmarks" / "README.md"],
+    ids=lambda page: str(page.relative_to(ROOT)),
+)
 def test_links_and_commands_exist(page):
     text = page.read_text()
-    for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", BLOCK.sub("", text)):
-        assert (page.parent / target).exists(), target
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", BLOCK.sub("", text)):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        assert not anchor or target.suffix != ".md" or anchor in anchors(target), f"{name}#{anchor}"
     shell = "".join(block for language, _, block in BLOCK.findall(text) if language == "sh")
     for goal in re.findall(r"^make ([\w-]+)", shell, re.MULTILINE):
         assert f"\n{goal}:" in (ROOT / "Makefile").read_text(), goal

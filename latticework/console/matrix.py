@@ -58,7 +58,8 @@ def _show_marks(
         marks = Text(f"{printable(name):{margin}}")
         for row, width in zip(rows, widths, strict=True):
             cell = cells.get((row, name))
-            marks.append(f"{_mark(cell, notes) if cell else '':{width}}", cell and COLOURS[cell.status])
+            mark, colour = (_mark(cell, notes), COLOURS[cell.status]) if cell else ("", "")
+            marks.append(mark.ljust(width), colour)
         marks.rstrip()
         screen.console.print(marks, soft_wrap=True)
     if everywhere:

@@ -13,7 +13,7 @@ from latticework.conformance.witnesses import KEPT, search, witness_of
 from latticework.extensions import load
 from latticework.proofs.plan import Plan
 
-PAGE = Path(__file__).parents[2] / "docs" / "conform.md"
+PAGE = Path(__file__).parents[2] / "benchmarks" / "README.md"
 HEAD = "| Target | Level | Admits | Prevents |\n|---|---|---|---|\n"
 KNOWN = {
     "langgraph-memory": {"lost-update": "admits"},
