@@ -11,7 +11,7 @@ from latticework.spec.catalogue import Catalogue
 from latticework.spec.errors import UsageError, suggest
 from latticework.traces.assembled import Assembled
 from latticework.traces.errors import TraceError
-from latticework.traces.folders import SUFFIXES, candidates, holds_spans, is_something_else, is_stream
+from latticework.traces.folders import SUFFIXES, candidates, holds_spans, is_something_else, is_unseen
 from latticework.traces.judge import judge
 from latticework.traces.merged import merged
 from latticework.traces.reader import Progress, Source, opened, silent
@@ -128,8 +128,8 @@ def _histories(
 
 
 def _spans(files: list[str], tools: str | os.PathLike[str] | None) -> tuple[list[str], Assemble]:
-    """The files that hold spans. A pipe can be read only once, so it is taken to if there is a tools file."""
-    spans = [file for file in files if holds_spans(file) or (tools and is_stream(file))]
+    """The files that hold spans. One that cannot be looked into is taken to, if there is a tools file."""
+    spans = [file for file in files if holds_spans(file) or (tools and is_unseen(file))]
     if tools and not spans:
         raise UsageError("a tools file is for spans, and nothing that was given is OTLP JSON")
 

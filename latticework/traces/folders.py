@@ -10,6 +10,7 @@ from pathlib import Path
 from latticework.traces.errors import Fault, TraceError
 from latticework.traces.fields import REQUIRED
 from latticework.traces.lines import text_of
+from latticework.traces.urls import is_url
 
 SUFFIXES = (".jsonl", ".ndjson", ".json")
 _OTLP = re.compile(rb'\s*\[?\s*\{\s*"resource(Spans|Logs|Metrics)"')
@@ -48,8 +49,9 @@ def holds_spans(path: str) -> bool:
     return False
 
 
-def is_stream(path: str) -> bool:
-    return path == "-" or Path(path).is_fifo()
+def is_unseen(path: str) -> bool:
+    """A pipe can be read only once, and reading a file that is not there says so."""
+    return not is_url(path) and (path == "-" or not Path(path).is_file())
 
 
 def _suffix(name: str) -> str:

@@ -69,6 +69,8 @@ class Records:
         columns = self._columns
         for sort in VALUE, EFFECT, KEY:
             del columns.codes[sort]  # no more will come, and they take room
+        for name in SHAPES:
+            columns[name]  # joins its batches, which would keep that room from going back to the system
         for sort in AGENT, CELL:
             null, *names = columns.meanings(sort)
             columns.recode(sort, {name: code for code, name in enumerate([null, *sorted(names)])})

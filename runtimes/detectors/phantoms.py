@@ -20,14 +20,16 @@ def phantom_read(table: Table) -> Blame:
     if not len(searches.op):
         return Blame((searches.op, searches.op), (searches.code,))
     writes = table.surviving_writes[table.surviving_writes.value != NULL]
-    covered = _covered(table, np.unique(searches.code))
-    puts, found = _by_prefix(writes, *covered), _by_prefix(table.reads, *covered)
+    reads, prefixes = table.reads, np.unique(searches.code)
+    by_name, low_name, high_name = _covered(table.cells, prefixes)
+    puts = _by_prefix(writes, prefixes, by_name, low_name, high_name)
+    found = np.sort(joined(reads.op, by_name.argsort()[reads.cell - 1]))  # by operation, and then by name
 
     def has_phantom(some: Ints, start: Ints) -> Bools:
         """Whether each of those searches has one from that row of `puts` to the end of its window."""
-        prefix, i, first = searches.code[some], searches.op[some], puts[start]
-        owner, rows = spread(found.before(prefix, i), found.before(prefix, i + 1))
-        cell = found.value[rows]
+        prefix, i, first = prefixes.searchsorted(searches.code[some]), searches.op[some], puts[start]
+        owner, rows = spread(*(found.searchsorted(joined(i, each[prefix])) for each in (low_name, high_name)))
+        cell = by_name[minor(found[rows])]
         since = writes.before(cell, first.op[owner] + (cell < first.value[owner]))
         seen = writes.before(cell, table.earlier[i][owner]) - since
         unexplained: Bools = end[some] - start > np.bincount(owner, seen, len(some))
@@ -47,16 +49,15 @@ def phantom_read(table: Table) -> Blame:
     return blame.one_each(joined(table.earlier[last.op], last.value))
 
 
-def _covered(table: Table, prefixes: Ints) -> tuple[Ints, Ints]:
-    """Each prefix with each cell that it covers, by code. Those cells are neighbours in order of name."""
-    table.reads, table.writes  # noqa: B018  (a table of a history codes its cells as they are asked for)
-    cells = table.cells
+def _covered(cells: list[str], prefixes: Ints) -> tuple[Ints, Ints, Ints]:
+    """The cells' codes in order of name, and where those under each prefix begin and end among them."""
     order = sorted(range(NULL + 1, len(cells)), key=cells.__getitem__)
     names, texts = [cells[code] for code in order], [cells[code] for code in prefixes.tolist()]
-    owner, rows = spread(
-        ints(bisect_left(names, text) for text in texts), ints(_end_of(text, names) for text in texts)
+    return (
+        ints(order),
+        ints(bisect_left(names, each) for each in texts),
+        ints(_end_of(each, names) for each in texts),
     )
-    return prefixes[owner], ints(order)[rows]
 
 
 def _end_of(prefix: str, names: list[str]) -> int:
@@ -64,9 +65,12 @@ def _end_of(prefix: str, names: list[str]) -> int:
     return bisect_left(names, stem[:-1] + chr(ord(stem[-1]) + 1)) if stem else len(names)
 
 
-def _by_prefix(accesses: Accesses, prefix: Ints, cell: Ints) -> Accesses:
+def _by_prefix(writes: Accesses, prefixes: Ints, by_name: Ints, low: Ints, high: Ints) -> Accesses:
     """With each covering prefix in the place of the cell, and the cell in the place of the value."""
-    cells = major(accesses.key)
+    owner, rows = spread(low, high)
+    covered = np.sort(joined(prefixes[owner], by_name[rows]))
+    prefix, cell, cells = major(covered), minor(covered), writes.cell
     owner, rows = spread(cells.searchsorted(cell), cells.searchsorted(cell, "right"))
-    key = joined(prefix[owner], minor(accesses.key[rows]))
-    return Accesses(key, cell[owner])[np.lexsort((cell[owner], key))]
+    key = joined(prefix[owner], writes.op[rows])
+    order = key.argsort(kind="stable")  # which leaves the writes of one operation in order of cell
+    return Accesses(key[order], cell[owner[order]])

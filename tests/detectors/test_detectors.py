@@ -114,6 +114,7 @@ AWKWARD = {
     "skew but for the values": lambda n: op(n, {"xy"[n % 2]: n % 2 * n}, {"yx"[n % 2]: 0}),
     "skew but for a shared log": lambda n: op(n, {"xy"[n % 2]: -n}, {f"own{n}": 0, "yx"[n % 2]: n, "log": n}),
     "replicas that agree": lambda n: op(n, {"c": 0}, {}, replica=f"r{n}"),
+    "one hot prefix": lambda n: op(n, {"c": 0}, {"c" if n else "cold": 0}, searched=frozenset("c")),
     "a chain": lambda n: op(n, {}, {}, began=n, preds=frozenset([n - 1]), aborted=n == 0),
 }
 

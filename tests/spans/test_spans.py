@@ -228,6 +228,8 @@ def test_bad_spans():
     Path("cut.jsonl").write_text(Path(saved(*RACE)).read_text()[:-20])
     with pytest.raises(TraceError, match=r"cut\.jsonl:4: the last line is cut off"):
         check("cut.jsonl", tools="tools.toml")
+    with pytest.raises(TraceError, match=r"gone\.jsonl: cannot be read"):
+        check("gone.jsonl", tools="tools.toml")
     with pytest.raises(TraceError, match="of 1 span, none is an `execute_tool`"):
         checked(RACE[0] | {"attributes": []})
 

@@ -154,3 +154,29 @@ def test_a_temporary_folder_that_cannot_be_written_is_named_as_the_cause(saved, 
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "gone"))
     with pytest.raises(TraceError, match=r"temporary file \(No such file or directory\); set TMPDIR"):
         check(saved([OK]))
+
+
+def test_prefixes_that_cover_one_another_find_the_phantoms_of_the_definition(saved):
+    random, names, fired = (
+        Random(0),
+        ["", "a", "a/", "a/1", "a/10", "a0", "b", "\U0010ffff", "\U0010ffffz"],
+        0,
+    )
+
+    def cells():
+        return {cell: random.choice([1, 1, None]) for cell in random.sample(names, random.randint(0, 4))}
+
+    detector, anomaly = CATALOGUE.detectors["phantom-read"], CATALOGUE.anomalies["phantom-read"]
+    for _ in range(20):
+        records = [
+            {"agent": "a", "read_time": max(0, n - random.randrange(4)), "write_time": n + 1}
+            | {"read_values": cells(), "write_values": cells(), "searched": random.sample(names, 2)}
+            for n in range(20)
+        ]
+        with reader.opened(saved(records)) as trace:
+            history = trace.table.history
+            for findings in detector.blame(trace.table).findings(trace.table), detector.find(history):
+                assert set(findings) <= set(anomaly(history))
+                assert {each[0].id for each in findings} == {each[0].id for each in anomaly(history)}
+                fired += len(findings)
+    assert fired > 100
