@@ -52,15 +52,22 @@ def test_a_run_leaves_json_diagrams_traces_and_tests_that_run(tmp_path, capsys, 
     assert (report["matrix"]["Mine"]["A1"], report["matrix"]["Mine"]["A3"]) == ("admits", "unchecked")
     assert all(each.keys() >= VERIFYS_FIELDS for each in report["obligations"])
     admitted = [each for each in report["obligations"] if each["kind"] == "admits"]
-    assert [each["object"] for each in admitted] == ["A1", "blind-overwrite", "lost-update", "write-skew"]
+    assert [each["object"] for each in admitted] == [
+        "A1",
+        "blind-overwrite",
+        "lost-update",
+        "unseen-own-write",
+        "write-skew",
+    ]
     for each in admitted:
         trace = check(Path("out", each["trace"]))
-        assert (trace.anomalies[each["object"]].status, trace.operations) == ("found", 2)
+        assert trace.anomalies[each["object"]].status == "found"
+        assert trace.operations == 2 + (each["object"] == "unseen-own-write")
         assert ElementTree.parse(Path("out", each["diagram"])).getroot().tag.endswith("svg")
         assert each["diagram"] in Path("out/index.html").read_text()
 
     tests = [each for name, each in runpy.run_path("out/test_conform.py").items() if name.startswith("test_")]
-    assert len(tests) == 4
+    assert len(tests) == 5
     for test in tests:
         with pytest.raises(AssertionError):
             test()

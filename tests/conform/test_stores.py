@@ -54,7 +54,7 @@ def having(report, status):
 def test_a_store_gets_its_row(store, level, admitted):
     report = conform(store)
     assert (report.faults, report.level) == ({}, level)
-    assert having(report, "admits") - {"blind-overwrite"} == set(admitted.split())
+    assert having(report, "admits") - {"blind-overwrite", "unseen-own-write"} == set(admitted.split())
     assert having(report, "unknown") == set()
     for name, sighting in report.sightings.items():
         schedule = sighting.seen.run.schedule

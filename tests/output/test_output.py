@@ -128,7 +128,8 @@ def test_a_command_replaces_what_it_wrote_before_there_were_checksums(command, e
     mine(f"{command}/notes.txt")
     before = names(command)
     assert run(line) in (0, 1)
-    assert {*names(command)} == {*before, ".manifest"}
+    newer = ("released-cascade", "unseen-own-write")  # anomalies that were not looked for then
+    assert {name for name in names(command) if not name.startswith(newer)} == {*before, ".manifest"}
     assert 'name="generator"' in Path(command, "index.html").read_text()
     assert Path(command, "notes.txt").read_text() == "mine\n"
     assert run(f"check run.jsonl --out {command} --json list.json") == 1
