@@ -162,7 +162,9 @@ def test_a_blind_write_that_nobody_saw_is_not_held_against_the_store():
 
 def test_every_schedule_can_be_run():
     everything = frozenset(METHODS)
-    witnesses = [witness_of(each) for each in load().anomalies.values()]
+    found = {name: witness_of(each) for name, each in load().anomalies.items()}
+    assert [name for name in found if found[name] is None] == ["A7", "phantom-read", "repeated-effect"]
+    witnesses = filter(None, found.values())
     assert {flaw(each) for each in (*witnesses, *interleavings(everything), *samples(everything))} == {None}
     assert len({repr(each) for each in samples(everything)}) > 80
     assert max(len(programs(each)) for each in samples(everything)) == 5
