@@ -88,6 +88,8 @@ class Hunt:
                     if answer.seconds > 1:
                         self.save()
             if answer.verdict != "holds":
+                self.say(f"{answer.obligation} does not hold with them.")
+                self.save()
                 self._sift(alive, answer.obligation)
                 if answer.obligation == START and names.isdisjoint(self.killers):
                     raise Unsound("`verify` cannot start with the survivors together; try another --seed")

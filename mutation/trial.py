@@ -143,6 +143,7 @@ class Copy:
 
 def _sliced(obligation: Any, cut: float) -> Iterator[Answer]:
     signal.setitimer(signal.ITIMER_PROF, cut)  # which ends the process, even inside Z3
+    signal.setitimer(signal.ITIMER_REAL, 20 * cut)  # a mutant may make it sleep for ever
     yield _discharge(obligation)
 
 
