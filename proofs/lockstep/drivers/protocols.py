@@ -110,9 +110,13 @@ class RuntimeDriver(Driver):
 
     def retract(self, ids: frozenset[OpId]) -> None:
         named = min(self.txs[op].id or 0 for op in ids)
-        standing = {op.id for op in self.runtime.history() if not op.aborted}
+        standing = self._standing()
         told = {op.id for op in self.runtime.retract(named)}
-        assert told == {op.id for op in self.runtime.history() if op.aborted} & standing
+        assert told == standing - self._standing()
+
+    def _standing(self) -> set[int]:
+        """From the log, as the history is dear to make, and `abstract` compares it anyway."""
+        return {entry.id for entry in self.runtime.store.entries() if not entry.aborted}
 
     def offer(self, tools: frozenset[Tool]) -> None:
         self.runtime.tools.replace(tools)
