@@ -10,6 +10,7 @@ from latticework.runtimes.detectors.blame import Blame, TableDetector
 from latticework.runtimes.detectors.table import Table
 from latticework.spec.immutable import Map
 from latticework.spec.operation import Operation
+from latticework.spec.sorts import Value
 
 
 def ties_are_weighed(detector: TableDetector, random: Random, ops: int) -> Iterator[str]:
@@ -29,7 +30,9 @@ def ties_are_weighed(detector: TableDetector, random: Random, ops: int) -> Itera
 
 def _operation(id: int, time: int, random: Random) -> Operation:
     """All are on one cell, and each has an effect that rests on what it read."""
-    reads, writes = (Map({"c": random.randrange(2)} if random.random() < 0.7 else {}) for _ in range(2))
+    reads, writes = (
+        Map[str, Value]({"c": random.randrange(2)} if random.random() < 0.7 else {}) for _ in range(2)
+    )
     return Operation(
         id, "a", random.randint(0, time), time, reads, writes, io=(0,), co=(0,), basis=frozenset(reads)
     )

@@ -138,7 +138,9 @@ class Shelf:
 
 def a_run_remembers() -> Iterator[str]:
     """One step of a run looks for an item, and a later one puts it. A rival may have put it in between."""
-    for level, rival, *switches in product(("L0", "L1"), ("", "known", "unseen"), *[(False, True)] * 4):
+    for level, rival, switches in product(
+        ("L0", "L1"), ("", "known", "unseen"), product((False, True), repeat=4)
+    ):
         case = dict(zip(("searches", "is_replayed", "is_recorded", "is_instant"), switches, strict=True))
         for how in _two_steps(level, rival, **case):
             yield f"at {level}, with the rival {rival or 'absent'} and {case}, {how}"

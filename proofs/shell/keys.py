@@ -1,6 +1,6 @@
 """Effect keys as their user sees them: what a template makes of a call, and what a second call is given."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import product
 from typing import Any
 
@@ -15,8 +15,9 @@ VALUES = (1, 11, "1/", "/1", "%2F1")
 
 def templates_keep_calls_apart(pieces: int) -> Iterator[str]:
     """A template is refused, or it gives the same key only for the same values, and plain ones as written."""
+    tools: list[Callable[..., Any]] = [lambda a, b: None, dict]  # `dict` tells of no parameters
     templates = map("".join, product(PIECES, repeat=pieces))
-    for template, tool in product(templates, (lambda a, b: None, dict)):  # `dict` tells of no parameters
+    for template, tool in product(templates, tools):
         try:
             keying = Keying("tool", tool, template)
         except UsageError as error:

@@ -21,7 +21,8 @@ def lines_keep_their_order(random: Random, steps: int) -> Iterator[str]:
         if line and random.random() < 0.4:
             line.pop(random.randrange(len(line)))[0].release()
         else:
-            claims, stage = random.choice(runtimes), random.choice(("waiting", "running"))
+            claims = random.choice(runtimes)
+            stage: Stage = "waiting" if random.random() < 0.5 else "running"
             (lease := Lease(claims, new_token(), "agent", 1, False)).join(["x"], stage)
             running = sum(other == "running" for _, other, _ in line)
             line.insert(running if stage == "running" else len(line), (lease, stage, claims))
