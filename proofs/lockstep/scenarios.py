@@ -82,10 +82,8 @@ def bookings(level: str, tasks: int) -> None:
 class _Foreign:
     """A store of another's making. A task is suspended on the way there, and on the way back."""
 
-    is_instant = False
-
-    def __init__(self) -> None:
-        self.items = shared({"n": 0})
+    def __init__(self, is_instant: bool) -> None:
+        self.items, self.is_instant = shared({"n": 0}), is_instant
 
     async def ask(self, mode: Mode, cells: Collection[str], questions: Sequence[Any] = ()) -> Answer:
         await _travel(mode)
@@ -105,9 +103,9 @@ async def _travel(mode: Mode) -> None:
         await asyncio.sleep(0)
 
 
-def guarded_increments(level: str, tasks: int) -> None:
+def guarded_increments(level: str, tasks: int, instant: bool = False) -> None:
     """The guard that LangGraph's `guarded` runs, over a dict, so that `verify` needs no LangGraph."""
-    foreign, guard = _Foreign(), Guard(level, attempts=5, backoff=0.02)
+    foreign, guard = _Foreign(instant), Guard(level, attempts=5, backoff=0.02)
     mirror = Mirror(foreign)
 
     async def add(mode: Mode, agent: str) -> None:
@@ -122,3 +120,6 @@ def guarded_increments(level: str, tasks: int) -> None:
 
     _pair(tasks, lambda agent: complete(add(Blocking(mirror), agent)), add_slowly)
     assert foreign.items["n"] == 2, "an increment is lost"
+
+
+instant_increments = partial(guarded_increments, instant=True)  # a store in memory commits by a short cut
