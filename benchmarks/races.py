@@ -1,16 +1,18 @@
 """How fast `find_races` tries schedules and finds a lost update, beside plain repeats and frontrun.
 
-frontrun is used if it is installed: `pip install frontrun`, and `frontrun python benchmarks/races.py`.
+frontrun is only a baseline, and no dependency. Its rows need `pip install frontrun==0.7.0`.
 """
 
 import argparse
 import asyncio
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from importlib.util import find_spec
-from typing import Any, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 from langgraph.graph import START, StateGraph
 from langgraph.store.base import BaseStore
@@ -20,6 +22,7 @@ from langsmith import configure
 from latticework import find_races, shared
 from latticework.langgraph import GuardedStore, guarded
 
+FRONTRUN_SECONDS = 5  # its budget for each case
 REPEATS = 100
 POINTS = ("points",)
 HISTORY = ("A1", "lost-update")
@@ -68,81 +71,122 @@ def points(app: Any) -> int:
     return app.store.get(POINTS, "a").value["n"]
 
 
-def timed(work: Callable[[], Any]) -> tuple[Any, float, float]:
-    wall, cpu = time.perf_counter(), time.process_time()
-    return work(), time.perf_counter() - wall, time.process_time() - cpu
+class Race(NamedTuple):
+    """Two increments of one item. frontrun takes it as a setup, workers and a look at the end."""
+
+    scenario: Callable[[], int]
+    setup: Callable[[], Any]
+    workers: list[Callable[[Any], Any]]
+    count: Callable[[Any], int] = points
 
 
-def by_frontrun(setup: Callable[[], Any], workers: list[Any], count: Callable[[Any], int]) -> str:
-    if find_spec("frontrun") is None:
-        return "not installed"
+def invoke(app: Any) -> None:
+    app.invoke({"user": "a"})
+
+
+async def ainvoke(app: Any) -> None:
+    await app.ainvoke({"user": "a"})
+
+
+def fresh(graph: Any) -> Callable[[], Any]:
+    return lambda: graph.compile(store=InMemoryStore())
+
+
+ONE, TWO, AWAITED = graph_of(award), graph_of(award, award), graph_of(async_award)
+RACES = {
+    "dict, 2 threads": Race(partial(on_a_dict, 2), lambda: {"n": 0}, [increment] * 2, lambda end: end["n"]),
+    "graph, 2 threads": Race(partial(on_a_graph, ONE, "aa"), fresh(ONE), [invoke] * 2),
+    "graph, 2 branches": Race(partial(on_a_graph, TWO, "a"), fresh(TWO), [invoke]),
+    "graph, 2 tasks": Race(partial(on_a_graph, AWAITED, "aa", tasks=True), fresh(AWAITED), [ainvoke] * 2),
+}
+
+
+def row(*columns: object) -> None:
+    print("| " + " | ".join(map(str, columns)) + " |", flush=True)
+
+
+def heading(*names: str) -> None:
+    row(*names, "Schedules", "Seconds", "CPU seconds", "Schedules a second")
+    row(*["---"] * len(names), *["---:"] * 4)
+
+
+def measure(names: list[str], work: Callable[[], tuple[str, int]]) -> None:
+    began, cpu = time.perf_counter(), time.process_time()
+    result, schedules = work()
+    seconds, cpu = time.perf_counter() - began, time.process_time() - cpu
+    row(*names, result, f"{schedules:,}", f"{seconds:.2f}", f"{cpu:.2f}", f"{schedules / seconds:,.0f}")
+
+
+def by_find_races(scenario: Callable[[], int], **options: Any) -> tuple[str, int]:
+    report = find_races(scenario, **options)
+    return "found" if "lost-update" in report.anomalies else report.verdict, report.schedules
+
+
+def by_repeats(race: Race) -> tuple[str, int]:
+    lost = sum(race.scenario() != 2 for _ in range(REPEATS))
+    return f"found in {lost}" if lost else "missed", REPEATS
+
+
+def by_frontrun(race: Race) -> tuple[str, int]:
     import frontrun
 
-    explore = partial(frontrun.explore, setup, workers, lambda state: count(state) == 2, total_timeout=10)
-    try:
-        result, _, cpu = timed(
-            lambda: asyncio.run(found) if asyncio.iscoroutine(found := explore()) else found
-        )
-    except Exception as error:
-        return type(error).__name__
-    verdict = {True: "holds", False: "found", None: "inconclusive"}[result.property_holds]
-    return f"{verdict} after {result.num_explored}, {cpu:.2f} s"
+    budget = {"total_timeout": FRONTRUN_SECONDS, "reproduce_on_failure": 1}
+    result = frontrun.explore(race.setup, race.workers, lambda end: race.count(end) == 2, **budget)
+    result = asyncio.run(result) if asyncio.iscoroutine(result) else result
+    said = {True: 'missed: says "holds"', False: "found", None: "inconclusive"}[result.property_holds]
+    return said, result.num_explored
+
+
+def beside_frontrun(name: str) -> None:
+    """Its launcher preloads a library, which must not slow the others down."""
+    command = [sys.executable, "-m", "frontrun.cli", sys.executable, __file__, "--frontrun", name]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode:
+        row(name, "frontrun", f"fails: {done.stderr.splitlines()[-1]:.60}", *[""] * 4)
+    else:
+        print(done.stdout.splitlines()[-1], flush=True)
 
 
 def first_failures() -> None:
-    one, two, awaited = graph_of(award), graph_of(award, award), graph_of(async_award)
-
-    def invoke(app: Any) -> None:
-        app.invoke({"user": "a"})
-
-    async def ainvoke(app: Any) -> None:
-        await app.ainvoke({"user": "a"})
-
-    def fresh(graph: Any) -> Callable[[], Any]:
-        return lambda: graph.compile(store=InMemoryStore())
-
-    cases = {
-        "dict, 2 threads": (partial(on_a_dict, 2), (lambda: {"n": 0}, [increment] * 2, lambda d: d["n"])),
-        "graph, 2 threads": (partial(on_a_graph, one, "aa"), (fresh(one), [invoke] * 2, points)),
-        "graph, 2 branches": (partial(on_a_graph, two, "a"), (fresh(two), [invoke], points)),
-        "graph, 2 tasks": (
-            partial(on_a_graph, awaited, "aa", tasks=True),
-            (fresh(awaited), [ainvoke] * 2, points),
-        ),
-    }
-    print(f"{'First failure (CPU time)':<26}{'find_races':<26}{f'{REPEATS} repeats':<14}frontrun")
-    for name, (scenario, theirs) in cases.items():
-        lost = sum(scenario() != 2 for _ in range(REPEATS))
-        report, _, cpu = timed(partial(find_races, scenario))
-        ours = f"{'found' if report.anomalies else 'missed'} after {report.schedules}, {cpu:.2f} s"
-        print(f"{name:<26}{ours:<26}{f'{lost} lost':<14}{by_frontrun(*theirs)}", flush=True)
+    heading("Lost update", "Tool", "Result")
+    for name, race in RACES.items():
+        measure([name, "`find_races`"], partial(by_find_races, race.scenario))
+        measure([name, f"{REPEATS} plain repeats"], partial(by_repeats, race))
+        if find_spec("frontrun"):
+            beside_frontrun(name)
+    if not find_spec("frontrun"):
+        print(
+            "\nfrontrun is not installed, so its rows are left out. `pip install frontrun==0.7.0` adds them."
+        )
 
 
 def exhaustion(long: bool) -> None:
-    plain, safe = graph_of(award), graph_of(guarded(award))
-    cases = {
-        **{f"dict, {runs} runs, no reduction": (partial(on_a_dict, runs), False) for runs in (2, 3, 4)},
-        "dict, 4 runs": (partial(on_a_dict, 4), True),
-        "graph, 3 runs": (partial(on_a_graph, plain, "aaa"), True),
-        "graph, 5 runs on 5 items": (partial(on_a_graph, plain, "abcde"), True),
-        "guarded, 3 runs": (partial(on_a_graph, safe, "aaa", guard=True), True),
-        **({"guarded, 4 runs": (partial(on_a_graph, safe, "aaaa", guard=True), True)} if long else {}),
-    }
-    print(
-        f"\n{'Every schedule':<30}{'verdict':<11}{'schedules':>9}{'wall s':>9}{'CPU s':>9}{'per CPU s':>11}"
-    )
-    for name, (scenario, reduce) in cases.items():
-        ignore = () if "guarded" in name else HISTORY
-        report, wall, cpu = timed(partial(find_races, scenario, seconds=1800, ignore=ignore, reduce=reduce))
-        figures = f"{report.schedules:>9,}{wall:>9.2f}{cpu:>9.2f}{report.schedules / cpu:>11.0f}"
-        print(f"{name:<30}{report.verdict:<11}{figures}", flush=True)
+    safe = graph_of(guarded(award))
+    heading("Every schedule", "Verdict")
+    for runs in (2, 3, 4):
+        whole = partial(by_find_races, partial(on_a_dict, runs), ignore=HISTORY, reduce=False, seconds=1800)
+        measure([f"dict, {runs} runs, no reduction"], whole)
+    for name, scenario, ignore in [
+        ("dict, 4 runs", partial(on_a_dict, 4), HISTORY),
+        ("graph, 3 runs", partial(on_a_graph, ONE, "aaa"), HISTORY),
+        ("graph, 5 runs on 5 items", partial(on_a_graph, ONE, "abcde"), ()),
+        ("guarded graph, 3 runs", partial(on_a_graph, safe, "aaa", guard=True), ()),
+        *[("guarded graph, 4 runs", partial(on_a_graph, safe, "aaaa", guard=True), ())] * long,
+    ]:
+        measure([name], partial(by_find_races, scenario, ignore=ignore, seconds=1800))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--long", action="store_true", help="four guarded runs too, which take minutes")
-    long = parser.parse_args().long
+    parser.add_argument("--frontrun", choices=RACES, help=argparse.SUPPRESS)
+    options = parser.parse_args()
     configure(enabled=False)
-    find_races(partial(on_a_graph, graph_of(award), "aa"))  # the imports are not what is measured
-    first_failures()
-    exhaustion(long)
+    if options.frontrun:
+        RACES[options.frontrun].scenario()  # the imports are not what is measured
+        measure([options.frontrun, "frontrun"], partial(by_frontrun, RACES[options.frontrun]))
+    else:
+        find_races(RACES["graph, 2 threads"].scenario)  # nor here
+        first_failures()
+        print()
+        exhaustion(options.long)

@@ -3,12 +3,17 @@
 import math
 from collections.abc import Iterator
 from functools import partial
+from typing import TYPE_CHECKING
 
 from latticework.proofs.obligation import Obligation, Outcome
 from latticework.proofs.plan import Plan
 from latticework.spec.immutable import Map
 from latticework.spec.sorts import Bounds
 
+if TYPE_CHECKING:
+    from latticework.proofs.schedules.explorer import Exploration
+
+AGENTS = Map({"agents": 2})
 ON = {0: "threads", 1: "mixed", 2: "tasks"}  # by the number of the two agents that are tasks
 WHO = {0: "two threads", 1: "a thread and a task", 2: "two tasks"}
 PROMISES = {
@@ -56,19 +61,28 @@ def _agree(scope: Bounds) -> Outcome:
     return Outcome("sampled", scope, f"{outcomes:,} outcomes agree.")
 
 
-def _holds(scenario: str, level: str, tasks: int) -> Outcome:
+def _explored(scenario: str, level: str, tasks: int) -> "Exploration":
     """Each section of a store, and each lock of the runtime's, is a step of its own here."""
     from latticework.proofs.lockstep import scenarios
     from latticework.proofs.schedules.explorer import Explorer
 
     explorer = Explorer(partial(getattr(scenarios, scenario), level, tasks), lambda _: {}, fine=True)
-    found, scope = explorer.explore(math.inf), Map({"agents": 2})  # the runner has the time-out
+    return explorer.explore(math.inf)  # the runner has the time-out
+
+
+def _told(found: "Exploration") -> str:
     if found.failure is None:
-        return Outcome(found.verdict, scope, f"{found.schedules:,} schedules.")
-    cause = found.failure.run.error or "a deadlock"
-    return Outcome("refuted", scope, f"Schedule {found.failure.schedule} ends in this: {cause}.")
+        return f"{found.schedules:,} schedules."
+    return f"Schedule {found.failure.schedule} ends in this: {found.failure.run.error or 'a deadlock'}."
+
+
+def _holds(scenario: str, level: str, tasks: int) -> Outcome:
+    found = _explored(scenario, level, tasks)
+    return Outcome(found.verdict, AGENTS, _told(found))
 
 
 def _breaks(scenario: str) -> Outcome:
-    outcome = _holds(scenario, "L0", 0)
-    return Outcome("witnessed" if outcome.verdict == "refuted" else "refuted", outcome.bounds, outcome.detail)
+    """Only the scenario's own assertion is a witness. A crash shows nothing."""
+    found = _explored(scenario, "L0", 0)
+    broken = found.failure and isinstance(found.failure.run.error, AssertionError)
+    return Outcome("witnessed" if broken else "refuted", AGENTS, _told(found))
