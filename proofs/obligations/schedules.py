@@ -20,16 +20,19 @@ PROMISES = {
     "increments": "no increment is lost",
     "bookings": "a seat is confirmed once, to whoever has it",
     "guarded_increments": "no increment of a foreign store is lost",
+    "instant_increments": "no increment of a foreign store in memory is lost",
 }
 # The subject, its level, the scenario, and how many agents are tasks in a usual run and in a deep one only.
 CASES = (
     ("pinned", "L4", "increments", (0, 1, 2), ()),
-    ("locking", "locking", "increments", (0, 2), (1,)),
-    ("pinned", "L4", "bookings", (0, 2), (1,)),
-    ("gated", "gated", "increments", (0, 2), (1,)),
+    ("locking", "locking", "increments", (0, 1, 2), ()),
+    ("pinned", "L4", "bookings", (0, 1, 2), ()),
+    ("gated", "gated", "increments", (0, 1, 2), ()),
     ("gated", "gated", "bookings", (2,), (0,)),
     ("mirror", "L1", "guarded_increments", (0, 2), (1,)),
+    ("mirror", "L1", "instant_increments", (0, 1), ()),
 )
+MOST_SCHEDULES = 10_000  # then the verdict is `sampled`; only gated bookings on threads have thousands
 
 
 def derive(plan: Plan) -> Iterator[Obligation]:
@@ -43,7 +46,7 @@ def derive(plan: Plan) -> Iterator[Obligation]:
             discharge = partial(_holds, scenario, level, tasks)
             yield Obligation("invariant", subject, f"{name}-on-{ON[tasks]}", "explore", claim, discharge)
     for scenario in PROMISES:
-        subject, name = "mirror" if "guarded" in scenario else "unguarded", scenario.removeprefix("guarded_")
+        subject, name = "mirror" if "foreign" in PROMISES[scenario] else "unguarded", scenario.removeprefix("guarded_")
         claim = f"At L0, the scheduler finds a schedule that breaks this promise: {PROMISES[scenario]}."
         yield Obligation("mutant", f"{subject}-at-L0", name, "explore", claim, partial(_breaks, scenario))
 
@@ -67,7 +70,7 @@ def _explored(scenario: str, level: str, tasks: int) -> "Exploration":
     from latticework.proofs.schedules.explorer import Explorer
 
     explorer = Explorer(partial(getattr(scenarios, scenario), level, tasks), lambda _: {}, fine=True)
-    return explorer.explore(math.inf)  # the runner has the time-out
+    return explorer.explore(math.inf, MOST_SCHEDULES)  # the runner has the time-out
 
 
 def _told(found: "Exploration") -> str:

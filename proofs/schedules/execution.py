@@ -57,6 +57,7 @@ class Execution(Baton):
         self._step: Step | None = None  # under way
         self._last: Actor | None = None
         self._lock: Hashable = None  # that the step under way uses
+        self._ran: dict[Strand, None] = {}  # in the step under way
         self._now = 0.0
         self._numbered: list[Actor] = []
         self._times: list[float] = []  # of each step
@@ -185,6 +186,7 @@ class Execution(Baton):
 
     def resume(self, actor: Actor) -> None:
         actor.time = max(actor.time, self._now)
+        self._ran[actor.strand] = None
 
     def end(self, strand: Strand) -> None:
         """A thread or a task is about to give its result."""
@@ -249,7 +251,7 @@ class Execution(Baton):
     def _begin(self, step: Step, actor: Actor, expires: bool) -> None:
         intent, bit = _intent(actor), 1 << len(self.run.steps)
         self._describe(step, actor)
-        self._step, self._last, self._lock = step, actor, intent.lock
+        self._step, self._last, self._lock, self._ran = step, actor, intent.lock, {}
         self.run.steps.append(step)
         times = [actor.time, intent.wakes or 0]
         if expires:
@@ -280,7 +282,7 @@ class Execution(Baton):
     def _close_step(self) -> None:
         if self._step is None or self._last is None:
             return
-        for strand in self.strands:
+        for strand in self._ran:
             if strand.actor is not strand.owner:  # it has stopped in a task, and holds up all the others
                 self.touch(write(LOOP, f"{strand.owner.path}"))
         accesses = self._step.accesses
