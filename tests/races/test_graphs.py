@@ -131,6 +131,28 @@ def test_a_sql_store(guard, tmp_path):
     assert find_races(awarding(inner=inner, guard=guard)).verdict == ("exhausted" if guard else "refuted")
 
 
+@pytest.mark.parametrize("mode", ["sync", "async"])
+def test_two_connections_to_one_database(mode, tmp_path):
+    stores, file = pytest.importorskip("langgraph.store.sqlite"), str(tmp_path / "s.db")
+    with stores.SqliteStore.from_conn_string(file) as store:
+        store.setup()
+
+    def work():
+        with stores.SqliteStore.from_conn_string(file) as store:
+            award({"user": "a"}, store)
+
+    async def async_work():
+        async with stores.AsyncSqliteStore.from_conn_string(file) as store:
+            await async_award({"user": "a"}, store)
+
+    def scenario():
+        with stores.SqliteStore.from_conn_string(file) as store:
+            store.delete(POINTS, "a")
+        together(work, work if mode == "sync" else lambda: asyncio.run(async_work()))
+
+    assert "lost-update" in find_races(scenario).anomalies
+
+
 def test_an_async_sql_store():
     stores = pytest.importorskip("langgraph.store.sqlite.aio")
     graph = StateGraph(State).add_node(async_award).add_edge(START, "async_award")

@@ -1,7 +1,7 @@
 """LangGraph: every store is shared state, and every graph is watched by a recorder."""
 
 import copy
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -26,6 +26,8 @@ from latticework.proofs.schedules.hooks.loops import suspend
 from latticework.proofs.schedules.patches import Patches
 from latticework.proofs.schedules.steps import ANY_ORDER, END, Access, Run, read, write
 from latticework.proofs.schedules.supervisor import no_outsider
+from latticework.runtimes.adapters.mirror import Mirror
+from latticework.runtimes.langgraph import places
 from latticework.runtimes.langgraph.callbacks import WATCHED, _run_id
 from latticework.runtimes.langgraph.foreign import AT_THE_STORE
 from latticework.runtimes.langgraph.internals import current_config
@@ -35,10 +37,12 @@ from latticework.runtimes.langgraph.recorder import Recorder
 from latticework.runtimes.langgraph.store import WatchedStore
 from latticework.runtimes.recording.recording import Actor, Recording
 from latticework.runtimes.recording.values import copied
+from latticework.runtimes.waiting.modes import Awaiting, Blocking, complete
 
 ITEMS = "items"  # all stores are one thing, as two objects may stand for one database
 CHECKPOINTS = "che"  # a hint, and a thing: two runs share a LangGraph thread
 LISTED = "lis"  # a hint, and a place: the scenario can tell in which order items were put
+_NO_MIRROR = Mirror()
 
 
 class Graphs(BaseCallbackHandler):
@@ -53,6 +57,7 @@ class Graphs(BaseCallbackHandler):
         history.in_framework, history.recording._acting = history.recording._acting, history.acting
         self.acting, execution.naming = history.in_framework, self._name
         self._tools: dict[int, tuple[object, str]] = {}  # by the id of the actor of each call
+        self.databases: dict[int, str | None] = {}  # the URL of each store in SQL, by its id
         self.callers: list[actors.Actor] = []  # of each run
         self.threads: dict[str, actors.Actor] = {}  # the first caller on each LangGraph thread
         self.recording, self.links = history.recording, list[Link]()
@@ -68,6 +73,15 @@ class Graphs(BaseCallbackHandler):
     def caller_of(self, actor: actors.Actor) -> actors.Actor:
         """Who has started the run for which LangGraph has this thread or task."""
         return next((each for each in reversed(self.callers) if actor.descends_from(each)), actor)
+
+    async def locate(self, store: BaseStore, mode: type[Awaiting | Blocking]) -> None:
+        """Two objects on one database are one store. An async one can be asked only by a task."""
+        if id(store) not in self.databases and (places.is_sqlite(store) or places.is_postgres(store)):
+            if mode is Awaiting or not isinstance(store, AsyncBatchedBaseStore):
+                self.databases[id(store)] = await places.url_for(mode(_NO_MIRROR), store)
+
+    def key_of(self, store: BaseStore) -> Hashable:
+        return self.databases.get(id(store)) or id(store)
 
     def follow(self, store: WatchedStore) -> None:
         if store.link not in self.links:
@@ -204,6 +218,7 @@ def _batch(strand: Strand, real: Any, store: Any, ops: Iterable[Op]) -> Any:
     execution, ops = strand.execution, list(ops)
     if _is_ours(execution, store):
         return real(store, ops)
+    complete(execution.part(Graphs).locate(store, Blocking))
     if AT_THE_STORE.get():
         runtimes.enter(strand, _accesses(execution, ops))
         return _listed(execution, real(store, ops))
@@ -222,6 +237,7 @@ def _abatch(strand: Strand, real: Any, store: Any, ops: Iterable[Op]) -> Any:
         if _is_ours(execution, store):
             await suspend(strand, Intent("uses the store", line=line))
             return await real(store, ops)
+        await execution.part(Graphs).locate(store, Awaiting)
         if AT_THE_STORE.get():
             if execution.fine:
                 await suspend(strand, Intent("uses the store", _accesses(execution, ops), line=line))
@@ -249,7 +265,8 @@ def _add_store(strand: Strand, real: Any, recording: Recording, key: Any) -> Any
     """A store is the same, whether it is used through a wrapper or bare."""
     graphs = strand.execution.part(Graphs)
     if recording is graphs.recording:
-        key = next((id(each.inner) for each in graphs.links if each.mirror and each.mirror.epoch == key), key)
+        links = (each for each in graphs.links if each.mirror and each.mirror.epoch == key)
+        key = next((graphs.key_of(each.inner) for each in links), key)
     return real(recording, key)
 
 
@@ -306,7 +323,7 @@ def _own(value: Any) -> Any:
 
 def _record(execution: Execution, store: Any, ops: list[Op], answers: list[Any]) -> None:
     history, seen, listed = execution.part(History), {}, []
-    recording = history.recording
+    recording, key = history.recording, execution.part(Graphs).key_of(store)
     for op, answer in zip(ops, answers, strict=True):
         if isinstance(op, GetOp):
             seen[cell_of(op.namespace, op.key)] = answer and answer.value
@@ -318,10 +335,10 @@ def _record(execution: Execution, store: Any, ops: list[Op], answers: list[Any])
             if len(answer) < op.limit and not (op.offset or op.filter or op.query):
                 listed.append(prefix_searched(op))
             else:
-                history.searched(id(store), prefix_searched(op), partial(_may_enter, op, found))
-    recording.saw(id(store), seen, listed)
+                history.searched(key, prefix_searched(op), partial(_may_enter, op, found))
+    recording.saw(key, seen, listed)
     if puts := {cell_of(op.namespace, op.key): op.value for op in ops if isinstance(op, PutOp)}:
-        recording.wrote(id(store), puts)
+        recording.wrote(key, puts)
 
 
 def _may_enter(search: SearchOp, found: Collection[str], cell: str, value: Any) -> bool:
