@@ -1,5 +1,6 @@
 """Loads the catalogue: the files of `spec/anomalies/`, and the user's own, by one path."""
 
+import functools
 import importlib
 import pkgutil
 from collections import Counter
@@ -105,9 +106,15 @@ def _anomalies(found: list[Anomaly]) -> dict[str, Anomaly]:
         if twin := next((other for other in known.values() if other.name.lower() == each.name.lower()), None):
             hint = f"choose another name; the first is in {twin.definition.__code__.co_filename}"
             raise error_at(each.definition, f"there is already an anomaly named `{twin.name}`", hint)
-        anomaly_formula(each, explained=True)
+        _require_translatable(each)
         known[each.name] = each
     return known
+
+
+@functools.lru_cache(maxsize=256)
+def _require_translatable(anomaly: Anomaly) -> None:
+    """This takes far longer than to check a short history, and `find_races` checks many."""
+    anomaly_formula(anomaly, explained=True)
 
 
 def _detectors(found: list[Detector], known: dict[str, Anomaly]) -> dict[str, Detector]:
