@@ -72,6 +72,12 @@ def is_stranded(ledger: Ledger) -> bool:
     )
 
 
+def has_leaked(ledger: Ledger, now: float) -> bool:
+    """It will never commit, and an effect of it is out that no worker is undoing."""
+    is_left = not ledger.owner or is_abandoned(ledger, now)
+    return is_left and ledger.phase == "aborting" and any(item.status == "done" for item in ledger.items)
+
+
 def doubtful(ledger: Ledger) -> Item | None:
     return next((item for item in ledger.items if item.status == "unsure"), None)
 

@@ -77,10 +77,10 @@ class Outbox:
         return id
 
     def stranded(self) -> list[Entry]:
-        """The attempts that were lost after their pivots, without ids."""
-        ledgers = self.ledgers()
-        lapsed = [each if core.is_attended(each, self.clock()) else core.stopped(each) for each in ledgers]
-        return [_aborted(ledger, 0) for ledger in lapsed if core.is_stranded(ledger)]
+        """The attempts that were lost after their pivots, or with effects still to undo, without ids."""
+        now = self.clock()
+        lapsed = [each if core.is_attended(each, now) else core.stopped(each) for each in self.ledgers()]
+        return [_aborted(each, 0) for each in lapsed if core.is_stranded(each) or core.has_leaked(each, now)]
 
     def tidy(self, token: str) -> None:
         """Settles a parked ledger that has nothing left to do."""

@@ -175,15 +175,15 @@ def test_a_finding_must_fit(world):
     assert list(check(world.runtime.history()).found) == ["partial-batch"]
 
 
-def test_a_compensation_is_retried_then_reported_and_the_abort_waits_for_it(stored_world):
+def test_a_compensation_is_retried_and_is_a_leak_until_it_succeeds(stored_world):
     world = stored_world
     world.faults = {"unlock": ["refuse"] * 4}
     with pytest.raises(Unsettled, match=r"did not commit.*lock.*not undone") as raised:
         world.run("book flight", "lock room", then=give_up)
     assert isinstance(raised.value.__context__, ValueError)
     assert world.unfinished() == [("lock", "not undone"), ("book", "not undone")]
-    assert (world.faults["unlock"], world.runtime.history()) == (["refuse"], [])
-    assert world.runtime.recover() == []
+    assert (world.faults["unlock"], check(world.runtime.history()).found) == (["refuse"], ("leaked-effect",))
+    assert world.runtime.recover() == [] and check(world.runtime.history()).found == ()
     assert world.log[2:] == ["unlock room", "cancel flight"]
     assert world.runtime.history()[0].compensated == ("1:lock", "0:book")
 
