@@ -21,7 +21,7 @@ from latticework.simulation.metrics import metrics
 from latticework.simulation.plots import ticks
 from latticework.simulation.reports import advice, levels
 from latticework.simulation.settings import Settings
-from latticework.spec.levels import GENERATORS, excluded
+from latticework.spec.levels import excluded
 
 EVERYTHING = Settings(agents=4, cells=4, ops=3, effects=2, retractions=0.3, tool_changes=0.3)
 
@@ -34,7 +34,7 @@ def measured(workload, runtime, runs=5, **settings):
 def test_a_runtime_shows_just_the_anomalies_that_its_level_admits(runtime):
     found = measure(Experiment("team", runtime, 15, EVERYTHING))
     seen = {name for name, runs in found.runs_with.items() if runs}
-    assert seen == set(GENERATORS) - set(excluded(levels()[runtime]))
+    assert seen == set(excluded("L4")) - set(excluded(levels()[runtime]))
     assert found.completed.value > 0.8
 
 
@@ -139,7 +139,7 @@ def test_the_command_writes_the_same_files_whatever_the_hash_seed(tmp_path):
     assert one == other
     assert sorted(one) == [".manifest", "index.html", "r.json", "team.svg", "triage.svg"]
     assert "agents" in "".join(ElementTree.fromstring(one["team.svg"]).itertext())
-    assert len(json.loads(one["r.json"])["results"]) == 3 * 7
+    assert len(json.loads(one["r.json"])["results"]) == 3 * 8
 
 
 def test_own_numbers_select_the_team(capsys):
