@@ -40,14 +40,21 @@ def test_kills_and_survivors_are_told_apart_and_the_source_is_left_alone(source)
     text = (source / TURNS).read_text() + f"\n\n{FUNCTION}"
     (source / TURNS).write_text(text)
     results, only = source / "results.json", "refines/sequenced/L3/hypothesis"
-    words = ("--source", source, "--in", TURNS, "--only", only, "--results", results)
+    (listed := source / "equivalent.toml").write_text("")
+    words = ("--source", source, "--in", TURNS, "--only", only, "--results", results, "--equivalent", listed)
     first = mutants(*words)
     assert first.returncode == 1, first.stderr
-    assert re.search(r"survived: \w{8}-\w{3} \S+ is_late\n", first.stdout)
+    (late,) = re.findall(r"survived: (\S+) \S+ is_late\n", first.stdout)
     assert set(json.loads(results.read_text())["killers"].values()) == {only}
     assert (source / TURNS).read_text() == text
     again = mutants(*words).stdout
     assert again.startswith("survived") and first.stdout.endswith(again)
+
+    killed = next(iter(json.loads(results.read_text())["killers"]))
+    listed.write_text(f'{late} = "unused"\n{killed} = "wrong"\n00000000-000 = "lapsed"\n')
+    told = mutants(*words).stdout
+    assert late not in told and f"but killed by {only}: {killed}" in told
+    assert "its line has changed or gone; delete it: 00000000-000 lapsed" in told
 
 
 def test_an_obligation_that_fails_anyway_kills_nothing(source):

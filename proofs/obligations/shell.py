@@ -48,6 +48,8 @@ def derive(plan: Plan) -> Iterator[Obligation]:
     yield sampled("queue", "lines", claim, lines.lines_keep_their_order, 10, steps=30)
     claim = "A runtime that is given a `sleep` waits with it."
     yield exhausted("queue", "sleep", claim, lines.waits_use_the_given_sleep, {"agents": 2})
+    claim = "A wait for an operation that is open in the same thread is refused, and that one commits."
+    yield exhausted("queue", "endless-waits", claim, lines.endless_waits_are_refused, {"agents": 2})
     claim = "The counts, flags, operations and held calls that a runtime hands out cannot be changed."
     yield exhausted("runtimes", "immutable", claim, upkeep.answers_cannot_be_changed, {"ops": 3})
     claim = "A flag is up just where a cell has left the value that an effect rests on, until it is cleared."

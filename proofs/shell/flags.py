@@ -42,6 +42,8 @@ def flags_follow_the_cells(random: Random, steps: int) -> Iterator[str]:
         up |= {key: resting.pop(key) for key in list(resting) if resting[key] != runtime.get(key[1])}
         if (found := {(each.operation, each.cell): each.seen for each in runtime.flagged()}) != up:
             yield f"after a step to {verb}, the flags are {found}, and not {up}"
+    if (marked := {op.id for op in runtime.history() if op.flagged}) != {each.operation for each in told}:
+        yield f"the history has {sorted(marked)} as flagged, after these flags: {told}"
 
 
 def _standing(runtime: Runtime) -> list[int]:

@@ -1,11 +1,14 @@
 """A cell's line against a plain list, and the wait in it."""
 
 from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import partial
 from itertools import count
 from random import Random
 
 from latticework.runtimes.engine.leases import Claims, Lease
 from latticework.runtimes.engine.places import whole_line
+from latticework.runtimes.errors import Locked
 from latticework.runtimes.records import Stage
 from latticework.runtimes.runtime import Runtime
 from latticework.runtimes.stores.memory import MemoryStore
@@ -52,3 +55,24 @@ def waits_use_the_given_sleep() -> Iterator[str]:
     runtime.run("waiter", lambda tx: None, queue=["x"])
     if not pauses:
         yield "a wait in the queue has passed in real time"
+
+
+def endless_waits_are_refused() -> Iterator[str]:
+    """An operation wants a cell of one that is open in the same thread, and so cannot end meanwhile."""
+    for how in ("begun by hand", "in a `with`", "queued"):
+        pauses: list[float] = []
+        runtime = Runtime(lease=1, clock=partial(sum, pauses), sleep=pauses.append)
+        runtime.tools.offer("mail", lambda: None)
+        with ExitStack() as stack:
+            scope = runtime.transaction("holder", queue=["x"] * (how == "queued"))
+            holder = runtime.begin("holder") if how == "begun by hand" else stack.enter_context(scope)
+            holder.write("x", 1)
+            if how != "queued":
+                holder.call("mail")
+            try:
+                runtime.run("waiter", lambda tx: tx.write("x", 2))
+                yield f"one that is {how} has lost its cell"
+            except Locked as locked:
+                if locked.holder != "holder":
+                    yield f"one that is {how} is not named: {locked}"
+            holder.commit()
