@@ -105,7 +105,8 @@ def test_a_reader_that_has_gone(line):
     os.close(reader)
     with os.fdopen(writer) as pipe:
         done = command(line, stdout=pipe)
-    assert (done.returncode, done.stderr) == (141, "")
+    said = [each for each in done.stderr.splitlines() if not each.startswith("[")]  # all but progress
+    assert (done.returncode, said) == (141, [])
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the limit")

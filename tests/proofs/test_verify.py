@@ -67,7 +67,8 @@ def test_a_strictness_witness_is_a_trace_that_check_reads(verify, latticework, t
     assert (tmp_path / "out" / strict["diagram"]).read_text().startswith("<svg")
     checked = latticework("check", f"out/{strict['trace']}", "--json", "-")
     [trace] = json.loads(checked.stdout)["traces"]
-    assert [name for name, each in trace["anomalies"].items() if each["status"] != "absent"] == ["A1"]
+    others = {name: each["status"] for name, each in trace["anomalies"].items() if each["status"] != "absent"}
+    assert others == {"A1": "found", "A7": "unchecked"}  # no operation names a basis
     assert trace["operations"] == 2
 
 

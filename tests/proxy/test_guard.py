@@ -200,7 +200,7 @@ async def test_a_tools_file_guards_a_server_that_marks_nothing(tmp_path):
         assert calls(tmp_path).count("refund") == 1
     with Runtime(url=url) as runtime:
         assert runtime.get("note/<0>") == "a"
-        assert [each.effect_keys for each in runtime.history() if each.effect_keys] == [{"refund/17"}]
+        assert [key for each in runtime.history() for key in each.effect_keys] == ["refund/17", "refund/18"]
 
 
 @in_a_loop
