@@ -51,20 +51,27 @@ class Baton(ABC):
     def start(self, scenario: Callable[[], object]) -> None:
         self.finished.acquire()
         context = contextvars.copy_context()
-        self.spawn(Actor((), "the scenario"), lambda: context.run(scenario), False, threading.Thread())
-        self.hand_over(None)
+        try:
+            self.spawn(Actor((), "the scenario"), lambda: context.run(scenario), False, threading.Thread())
+        except KeyboardInterrupt as interruption:  # its thread may be waiting for the baton already
+            self.refuse(interruption)
+            raise
+        finally:
+            self.hand_over(None)
 
     def spawn(self, actor: Actor, work: Callable[[], object], daemon: bool, thread: Any) -> Strand:
         """The work begins when its parent has come to a stop. Call it with the hooks off."""
         strand = Strand(self, actor, daemon)
         thread.run = lambda: self._live(strand, thread, work)
         thread._daemonic = True  # so that one that is stuck cannot keep the process from ending
+        self.strands.append(strand)
         try:
             _start(thread)
+        except RuntimeError:  # there is no thread to be had
+            self.strands.remove(strand)
+            raise
         finally:
-            thread._daemonic = daemon
-        strand.ident = thread.ident or 0
-        self.strands.append(strand)
+            thread._daemonic, strand.ident = daemon, thread.ident or 0
         return strand
 
     @callers.launcher

@@ -1,5 +1,6 @@
 """Whose code is running. The order in which users take their locks matters; a library's is its own affair."""
 
+import dis
 import functools
 import os
 import sys
@@ -74,6 +75,14 @@ def caller() -> FrameType | None:
 
 def is_users(frame: FrameType | None) -> bool:
     return frame is None or author(frame) == "user"
+
+
+def is_looping(frame: FrameType | None) -> bool:
+    """It is asking for the next item of a `for` loop."""
+    if frame is None:
+        return False
+    opcodes = frame.f_code.co_code[: frame.f_lasti + 1 : 2]
+    return dis.opname[opcodes.rstrip(b"\0")[-1]] == "FOR_ITER"  # it may stand in the instruction's cache
 
 
 def user_frames() -> Iterator[FrameType]:

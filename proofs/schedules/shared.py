@@ -1,7 +1,6 @@
 """`shared`: a mapping whose items are shared state, and the dicts, lists and sets inside it."""
 
 import copy
-import dis
 import operator
 from collections.abc import (
     Callable,
@@ -246,8 +245,7 @@ class _Mapping(_View, MutableMapping[Any, Any]):
 
     def _walk(self, valued: bool) -> Iterator[tuple[Any, Any]]:
         """As with a dict, `list(...)` is atomic, and a `for` loop fails if a key comes or goes meanwhile."""
-        pairs, frame = self._listing(valued=valued), callers.caller()
-        loops = frame and dis.opname[frame.f_code.co_code[frame.f_lasti]] == "FOR_ITER"
+        pairs, loops = self._listing(valued=valued), callers.is_looping(callers.caller())
         for key, value in pairs.items():
             yield key, self._viewed(key, value)
             if loops and isinstance(self._real, dict):

@@ -113,7 +113,11 @@ class History:
         self.knows([cell])
 
     def _last_reads(self, cells: Iterable[str]) -> dict[str, Read]:
-        last = {c: use.read for c in cells for use in self._uses[c] if not use.past & ~_past()}
+        unknown = ~_past()
+        last = {
+            cell: next((use.read for use in reversed(self._uses[cell]) if not use.past & unknown), None)
+            for cell in cells
+        }
         return {cell: seen for cell, seen in last.items() if seen}
 
     def _recall(self, actor: Actor, store: object, values: Mapping[str, Any]) -> None:
