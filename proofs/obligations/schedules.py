@@ -20,6 +20,7 @@ PROMISES = {
     "increments": "no increment is lost",
     "bookings": "a seat is confirmed once, to whoever has it",
     "guarded_increments": "no increment of a foreign store is lost",
+    "instant_increments": "no increment of a foreign store in memory is lost",
 }
 # The subject, its level, the scenario, and how many agents are tasks in a usual run and in a deep one only.
 CASES = (
@@ -29,6 +30,7 @@ CASES = (
     ("gated", "gated", "increments", (0, 1, 2), ()),
     ("gated", "gated", "bookings", (2,), (0,)),
     ("mirror", "L1", "guarded_increments", (0, 2), (1,)),
+    ("mirror", "L1", "instant_increments", (0, 1), ()),
 )
 MOST_SCHEDULES = 10_000  # then the verdict is `sampled`; only gated bookings on threads have thousands
 
