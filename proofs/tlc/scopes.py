@@ -68,14 +68,16 @@ def for_comparing(row: Row) -> list[Scope]:
     ]
     if not row.is_runtime:
         scopes.append(Scope(bounds(ops=2, drafts=1), Map(values=2, replicas=1)))
-    if row.name in ("L0", "L1", "locking", "ssi"):  # the others have their searches from these
+    adds_actions = row.name in ("L0", "locking", "pinned", "gated")  # the others have theirs from these
+    if adds_actions or row.name in ("L1", "ssi"):
         scopes.append(Scope(bounds(ops=2, searches=1), Map(deletes=1)))
-    if row.name in ("L0", "causal"):
+    if adds_actions or row.name == "causal":
         scopes.append(Scope(bounds(ops=2, merges=1), Map(ops=3)))
     if row.name == "flagging":
         scopes.append(Scope(bounds(ops=2, effects=1, bases=1), Map(deletes=1)))
     if row.name == "L0":
         scopes.append(Scope(bounds(ops=2, replicas=1), Map(replicas=2, drafts=1)))
+    if adds_actions:
         scopes.append(Scope(bounds(bases=1, effects=1), Map(cells=2)))
         scopes.append(Scope(bounds(cells=0, ops=2, keys=1), Map(keys=2)))
     return scopes

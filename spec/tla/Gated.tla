@@ -63,6 +63,7 @@ GatedNext(b) ==
            \/ b.merges /\ \E source \in log : Inherit(op, source) /\ UNCHANGED <<stale, gate>>
            \/ StoreRest(b, op) /\ UNCHANGED <<stale, gate>>
            \/ GatedAbandon(op)
+           \/ \E key \in b.keys : IsUnused(key) /\ Happen(op, key) /\ UNCHANGED <<stale, gate>>
     \/ \E op \in open \cup log, effect \in Effects(b) :
            \/ Declare(op, effect) \/ GatedIssue(op, effect)
            \/ GatedLand(op, effect) \/ GatedCompensate(op, effect)

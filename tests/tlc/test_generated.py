@@ -81,7 +81,7 @@ def values(h):
 def random_history(seed):
     chance, state = random.Random(seed), BASE.initial
     sizes = bounds(agents=2, cells=2, values=2, ops=4, tools=1, effects=2, replicas=1, drafts=1, deletes=1)
-    sizes |= {"searches": 1, "bases": 1, "keys": 1, "merges": 1}
+    sizes = sizes | {"searches": 1, "bases": 1, "keys": 1, "merges": 1}
     for _ in range(36):
         action = chance.choice(
             [*BASE.actions, *(each for each in BASE.actions if each.name in ("begin", "read"))]

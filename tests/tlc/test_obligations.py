@@ -73,7 +73,7 @@ def test_bounds_that_cannot_hold_the_anomaly_prove_nothing():
 
 
 def test_a_counterexample_does_not_pass_the_other_claims_of_its_search():
-    unguarded = Edit("Levels", "Guarded(b, ValidateReads,", "Guarded(b, Always,")
+    unguarded = Edit("Levels", "Guarded(b, L1MayCommit,", "Guarded(b, Always,")
     found = outcomes(Plan(CATALOGUE, Map(cells=1, values=1), only=("prevents/L1/[Al]*",)), unguarded).values()
     assert [(each.verdict, each.witness.refusal.guard) for each in found] == [
         ("refuted", "validate_reads")
@@ -87,7 +87,7 @@ def test_a_search_with_no_initial_state_shows_nothing_though_others_of_its_run_h
 
 
 def test_written_text_that_differs_from_the_python_is_caught():
-    sloppy = Edit("Anomalies", r"i.aborted /\ Items(i.co)", "Items(i.co)")
+    sloppy = Edit("Anomalies", r"i \in h : i.aborted /\ IsOut(i)", r"i \in h : IsOut(i)")
     tiny = Map(agents=1, cells=1, values=1, ops=1, tools=0, replicas=0, drafts=0, effects=1)
     (outcome,) = outcomes(Plan(CATALOGUE, tiny, only=("agrees/leaked-effect/*",)), sloppy).values()
     assert outcome.verdict == "refuted"
@@ -109,6 +109,6 @@ def test_the_state_counts_cover_every_action():
         taken = {
             steps[-1].action
             for scope in scopes.for_comparing(row)
-            for _, steps in islice(explore.reachable(row.machine, scope.bounds), 1, 200)
+            for _, steps in islice(explore.reachable(row.machine, scope.bounds), 1, 300)
         }
         assert taken == {action.name for action in row.machine.actions}, row.name
