@@ -46,7 +46,10 @@ def derive(plan: Plan) -> Iterator[Obligation]:
             discharge = partial(_holds, scenario, level, tasks)
             yield Obligation("invariant", subject, f"{name}-on-{ON[tasks]}", "explore", claim, discharge)
     for scenario in PROMISES:
-        subject, name = "mirror" if "foreign" in PROMISES[scenario] else "unguarded", scenario.removeprefix("guarded_")
+        subject, name = (
+            "mirror" if "foreign" in PROMISES[scenario] else "unguarded",
+            scenario.removeprefix("guarded_"),
+        )
         claim = f"At L0, the scheduler finds a schedule that breaks this promise: {PROMISES[scenario]}."
         yield Obligation("mutant", f"{subject}-at-L0", name, "explore", claim, partial(_breaks, scenario))
 

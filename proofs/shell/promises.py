@@ -9,6 +9,7 @@ from latticework.proofs.shell.play import LEASE, Failure, Play, Run, causes
 from latticework.proofs.shell.scenes import CELLS, NESTING, TOOLS, Program, Step
 from latticework.runtimes.errors import Conflict, Locked, StaleRead, StoreError, Unrepeatable
 from latticework.runtimes.gated import Unsettled
+from latticework.runtimes.unfinished import Unfinished
 from latticework.spec.errors import UsageError
 
 Broken = Iterator[str]
@@ -182,19 +183,34 @@ def a_retry_cannot_lose_again(play: Play) -> Broken:
 
 
 def a_person_can_settle_the_rest(play: Play) -> Broken:
-    """Under `gated`, true findings are taken in turn and in no other order, and leave nothing unfinished."""
+    """Under `gated`, true findings are taken in turn, but a drop at any time, and they settle all."""
+
+    def resolve(effect: Unfinished) -> None:
+        truth = "happened" if play.standing[effect.args[0]] else "did-not-happen"
+        finding = {"in doubt": truth, "not sent": "dropped", "not undone": "undone"}[effect.state]
+        play.runtime.resolve_effect(effect.key, finding)
+        if finding == "dropped":
+            dropped.append((effect, sent(effect)))
+
+    def sent(effect: Unfinished) -> int:
+        place, ticket, _ = effect.args
+        run, tx = play.makers[ticket]
+        return run.calls.count((tx, effect.name, place))
+
+    dropped: list[tuple[Unfinished, int]] = []
     while play.runtime.name == "gated":
-        left = play.loop.run_until_complete(play.runtime.arecover(force=True))
-        if not left:
-            return
-        first = left[0]
-        for later in (each for each in left[1:] if each.agent == first.agent and each.state == "not sent"):
+        if not (left := play.loop.run_until_complete(play.runtime.arecover(force=True))):
+            break
+        first, *others = left
+        later = [each for each in others if each.agent == first.agent]
+        for effect in (each for each in later if each.state != "not sent"):
             with suppress(UsageError):
-                play.runtime.resolve_effect(later.key, "dropped")
-                yield f"{later.name} is settled before {first.name}"
-        truth = "happened" if play.standing[first.args[0]] else "did-not-happen"
-        finding = {"in doubt": truth, "not sent": "dropped", "not undone": "undone"}[first.state]
-        play.runtime.resolve_effect(first.key, finding)
+                resolve(effect)
+                yield f"{effect.name} is settled before {first.name}"
+        if later and later[-1].state == "not sent":
+            resolve(later[-1])
+        resolve(first)
+    yield from (f"{effect.name} is dropped, and sent" for effect, times in dropped if sent(effect) > times)
 
 
 # The last two change the store.
