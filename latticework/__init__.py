@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from latticework.machines.testing import assert_lock_step
     from latticework.models.machine import Action, Machine
     from latticework.proofs.claims.liveness import LeadsTo
-    from latticework.proofs.lockstep.driver import Driver
+    from latticework.proofs.driver import Driver
     from latticework.proofs.model import Model
     from latticework.proofs.schedules.shared import shared
     from latticework.proofs.schedules.steps import ScenarioError
@@ -45,7 +45,7 @@ _LAZY = {
     "machines.testing": ("assert_lock_step",),
     "models.machine": ("Action", "Machine"),
     "proofs.claims.liveness": ("LeadsTo",),
-    "proofs.lockstep.driver": ("Driver",),
+    "proofs.driver": ("Driver",),
     "proofs.model": ("Model",),
     "spec.immutable": ("Map", "Record", "replace"),
     "proofs.schedules.shared": ("shared",),

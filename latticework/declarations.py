@@ -13,7 +13,7 @@ from types import FrameType, ModuleType
 
 from latticework.models.machine import Action, Machine
 from latticework.models.protocol import Protocol
-from latticework.proofs.lockstep.driver import Driver
+from latticework.proofs.driver import Driver
 from latticework.proofs.model import Claim, Model
 from latticework.spec.anomaly import Anomaly, Detector
 from latticework.spec.errors import DefinitionError

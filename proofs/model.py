@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 from latticework.models.machine import Invariant, Machine
-from latticework.proofs.lockstep.driver import Driver
+from latticework.proofs.driver import Driver
 from latticework.proofs.obligation import Engine, Kind
 from latticework.proofs.scope import Scopes
 from latticework.spec.immutable import EMPTY, Map

@@ -11,7 +11,7 @@ from latticework.proofs.claims.liveness import LeadsTo
 from latticework.proofs.claims.reachability import Sometimes
 from latticework.proofs.claims.safety import Always
 from latticework.proofs.claims.vacuity import EveryActionActs, SaysSomething
-from latticework.proofs.lockstep.driver import Driver
+from latticework.proofs.driver import Driver
 from latticework.proofs.model import Claim, Code, Model
 from latticework.proofs.obligation import Engine
 from latticework.proofs.scope import of_any_length

@@ -7,7 +7,7 @@ from typing import Any
 from latticework.machines.functions import check_function
 from latticework.machines.place import Place
 from latticework.models.machine import Machine
-from latticework.proofs.lockstep.driver import Driver
+from latticework.proofs.driver import Driver
 from latticework.spec.errors import suggest
 from latticework.spec.source import error_at
 

@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any
 
 from latticework.models.machine import Action, Step, call
-from latticework.proofs.lockstep.driver import Driver
+from latticework.proofs.driver import Driver
 from latticework.proofs.model import Model
 from latticework.proofs.witness import Frame, Witness, failure, in_words, refusal, tell
 from latticework.spec.immutable import Map, Record, replace

@@ -10,8 +10,8 @@ from latticework.models.remedies import queue, reducer, sandbox
 from latticework.models.remedies.queue import Queue
 from latticework.proofs.claims.code import explored
 from latticework.proofs.claims.progress import CanFinish
+from latticework.proofs.driver import Driver
 from latticework.proofs.lockstep import mutants as bugs
-from latticework.proofs.lockstep.driver import Driver
 from latticework.proofs.lockstep.drivers.merges import MergeDriver
 from latticework.proofs.lockstep.drivers.queue import QueueDriver
 from latticework.proofs.model import Claim, Code, Model, Mutant

@@ -8,7 +8,7 @@ from latticework.extensions import load
 from latticework.models.machine import Action, Machine
 from latticework.proofs.claims.progress import CanFinish
 from latticework.proofs.claims.safety import Always
-from latticework.proofs.lockstep.driver import Driver
+from latticework.proofs.driver import Driver
 from latticework.proofs.model import Code, Model, Mutant, Tla, in_code
 from latticework.proofs.obligations.models import obligations
 from latticework.proofs.plan import Plan

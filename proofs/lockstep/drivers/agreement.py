@@ -5,7 +5,7 @@ from typing import Any
 from latticework.models.agreement.coordinator import Board, Failure, Rule
 from latticework.models.agreement.king import Court, Messages, Round
 from latticework.models.machine import Step
-from latticework.proofs.lockstep.driver import Driver
+from latticework.proofs.driver import Driver
 from latticework.runtimes.agreement import king
 from latticework.runtimes.agreement.coordinator import Coordinator
 from latticework.runtimes.agreement.terms import TooManyFaults

@@ -2,7 +2,7 @@
 
 from latticework.models.machine import Step
 from latticework.models.remedies.irrevocable import Irrevocable
-from latticework.proofs.lockstep.driver import Driver
+from latticework.proofs.driver import Driver
 from latticework.proofs.lockstep.timekeeper import LEASE, Timekeeper
 from latticework.runtimes.engine.leases import CLAIMS, Lease
 from latticework.runtimes.engine.places import whole_line

@@ -8,7 +8,7 @@ from typing import Any
 from latticework.models.keys import Keys
 from latticework.models.machine import Step
 from latticework.models.outbox.keys import GatedKeys
-from latticework.proofs.lockstep.driver import Driver
+from latticework.proofs.driver import Driver
 from latticework.runtimes.core.keys import Keyed, standing
 from latticework.runtimes.engine.keys import KEYS
 from latticework.runtimes.engine.leases import CLAIMS

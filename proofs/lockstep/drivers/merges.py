@@ -5,7 +5,7 @@ from copy import copy
 from latticework.models.machine import Machine, Step
 from latticework.models.remedies.reducer import Contents, Reducing
 from latticework.models.remedies.sandbox import Sandboxing
-from latticework.proofs.lockstep.driver import Driver
+from latticework.proofs.driver import Driver
 from latticework.proofs.lockstep.timekeeper import Timekeeper
 from latticework.runtimes.engine.transaction import Transaction
 from latticework.runtimes.errors import Finished, MergeConflict

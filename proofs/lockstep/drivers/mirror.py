@@ -9,7 +9,7 @@ from typing import Any
 
 from latticework.models.machine import Step
 from latticework.models.mirror import Mirrored
-from latticework.proofs.lockstep.driver import Driver
+from latticework.proofs.driver import Driver
 from latticework.runtimes.adapters.foreign import Answer, Items, Search
 from latticework.runtimes.adapters.guard import Guard, GuardedTransaction
 from latticework.runtimes.adapters.mirror import Mirror

@@ -7,7 +7,7 @@ from typing import Any
 
 from latticework.models.machine import Step
 from latticework.models.outbox.state import DEDUPLICATED, REVERSIBLE, UNDOABLE, Outboxes
-from latticework.proofs.lockstep.driver import Driver
+from latticework.proofs.driver import Driver
 from latticework.runtimes.errors import Conflict
 from latticework.runtimes.gated import GatedRuntime, GatedTransaction, Sealed, core, recovery, retraction
 from latticework.runtimes.gated.frontiers import LINES

@@ -2,7 +2,7 @@
 
 from latticework.models.machine import Step
 from latticework.models.plans import Planning
-from latticework.proofs.lockstep.driver import Driver
+from latticework.proofs.driver import Driver
 from latticework.runtimes.engine.transaction import Transaction
 from latticework.runtimes.errors import Conflict
 from latticework.runtimes.runtime import Runtime

@@ -9,7 +9,7 @@ from typing import Any
 from latticework.models.machine import Step
 from latticework.models.protocol import Protocol
 from latticework.models.state import State
-from latticework.proofs.lockstep.driver import Driver
+from latticework.proofs.driver import Driver
 from latticework.proofs.lockstep.timekeeper import LEASE, Timekeeper
 from latticework.runtimes.core.overlaps import prefixes_in
 from latticework.runtimes.core.searches import Searches

@@ -4,7 +4,7 @@ from typing import Any
 
 from latticework.models.machine import Step
 from latticework.models.state import State
-from latticework.proofs.lockstep.driver import Driver
+from latticework.proofs.driver import Driver
 from latticework.runtimes.errors import Finished
 from latticework.runtimes.replicated import Replicated, ReplicaTransaction
 from latticework.runtimes.values import decode

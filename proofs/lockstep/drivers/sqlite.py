@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from latticework.models.machine import Step
-from latticework.proofs.lockstep.driver import Driver
+from latticework.proofs.driver import Driver
 from latticework.proofs.lockstep.whole import anonymous
 from latticework.runtimes.stores.base import Store
 
