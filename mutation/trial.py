@@ -33,7 +33,7 @@ LIBRARIES = ("hypothesis.stateful", "icontract", "msgspec", "networkx", "numpy",
 ENGINES = ("z3-induction", "hypothesis", "explore", "z3-bmc", "crosshair", "tlc")
 START = "the start of verify"  # stands for an obligation: the imports, and deriving the others
 TIMEOUT = 180  # seconds of wall time for an obligation, as in `verify`
-WATCH = 10  # times its estimated cost, after which an obligation is taken to loop under a company of mutants
+WATCH = 20  # seconds of CPU, after which a random search is taken to loop under a company of mutants
 MEMORY = 8 << 30  # bytes; a mutant must not take the machine down
 
 
@@ -124,7 +124,7 @@ class Copy:
                 except EOFError:
                     yield Answer(name, "cut", cut)
             else:
-                signal.setitimer(signal.ITIMER_PROF, watch and watch * (1 + found[name].cost))
+                signal.setitimer(signal.ITIMER_PROF, watch * (found[name].engine == "hypothesis"))
                 yield _discharge(found[name])
 
     def _traced(self, obligation: Any, cut: float) -> Iterator[Answer]:
