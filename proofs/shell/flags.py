@@ -1,6 +1,7 @@
 """L5's flags against two plain dictionaries, as they are raised, cleared, and outlive their operations."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from random import Random
 from typing import Any
 
@@ -17,13 +18,15 @@ def flags_follow_the_cells(random: Random, steps: int) -> Iterator[str]:
     up: Values = {}
     told: list[Flag] = []
     runtime.on_flag(told.append)
+    runtime.tools.offer("send", _send, key="{step}")
     aborted = set[int]()
-    for _ in range(steps):
+    for step in range(steps):
         verb, standing = random.choice(("act", "write", "write", "retract", "clear")), _standing(runtime)
         if verb == "act":
             with runtime.transaction("actor") as tx:
                 seen = tx.read_many(random.sample(CELLS, random.randint(1, 2)))
-                tx.issue("send", tuple).perform()
+                with suppress(TimeoutError):
+                    tx.call("send", step, is_answered=random.random() < 0.7)
             resting |= {(tx.id or 0, cell): value for cell, value in seen.items()}
         elif verb == "write":
             runtime.run("writer", lambda tx: tx.write(random.choice(CELLS), random.randrange(3)))
@@ -44,6 +47,12 @@ def flags_follow_the_cells(random: Random, steps: int) -> Iterator[str]:
             yield f"after a step to {verb}, the flags are {found}, and not {up}"
     if (marked := {op.id for op in runtime.history() if op.flagged}) != {each.operation for each in told}:
         yield f"the history has {sorted(marked)} as flagged, after these flags: {told}"
+
+
+def _send(step: int, is_answered: bool) -> None:
+    """A call in doubt may have happened, so it is watched too."""
+    if not is_answered:
+        raise TimeoutError
 
 
 def _standing(runtime: Runtime) -> list[int]:

@@ -157,6 +157,11 @@ class Actor:
             async with asyncio.timeout(THOUGHT):
                 await self.read(cell)
 
+    async def peek(self, cell: str) -> None:
+        with suppress(UsageError):
+            self.play.runtime.get(cell)
+            raise AssertionError("work is refused a read that is not guarded")
+
     async def bump(self, cell: str) -> None:
         self.tx.write(cell, (await self.tx.aread(cell) or 0) + 1)
 

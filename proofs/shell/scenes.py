@@ -58,6 +58,7 @@ RARE = (
     _calm(
         (_READ, _READ_Y, _ASK, _ASK), (_ADD,), (_ASK, _ASK, _ASK, _ASK, _ADD_Y)
     ),  # a retry holds both cells
+    _calm((("peek", "x"),)),
     # After its point of no return it tires of waiting for one cell, and must keep the other.
     _calm((("ponder", 2),), (_READ, _CHARGE, ("glance", "y")), queue=("y",)),
     # The task of a lost attempt still waits to make its call when that of the next attempt comes to it.

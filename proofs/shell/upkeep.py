@@ -45,6 +45,9 @@ def _side_by_side(whole: Runtime, compacted: Runtime, random: Random, steps: int
             for runtime in (whole, compacted):
                 with runtime.transaction(f"agent {step}") as tx:
                     tx.read_many(reads)
+                    if runtime.name == "unguarded" and reads and roll > 0.7:  # so it commits on an old write
+                        with runtime.transaction("rival") as rival:
+                            rival.write(reads[0], -step)
                     for cell in writes:
                         tx.write(cell, step)
         if whole.state() != compacted.state():
