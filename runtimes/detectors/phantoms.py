@@ -16,10 +16,12 @@ from latticework.runtimes.detectors.table import Accesses, Table
 @on_table("phantom-read")
 def phantom_read(table: Table) -> Blame:
     searches = table.items("searched")
-    searches = searches[(table.surviving & (table.visible < table.earlier))[searches.op]]
+    if len(searches.op):  # the times come last, as CrossHair follows each of their orders
+        searches = searches[table.surviving[searches.op]]
+        writes = table.surviving_writes[table.surviving_writes.value != NULL]
+        searches = searches[_with_a_rival(table, searches.op, writes.op)]
     if not len(searches.op):
         return Blame((searches.op, searches.op), (searches.code,))
-    writes = table.surviving_writes[table.surviving_writes.value != NULL]
     reads, prefixes = table.reads, np.unique(searches.code)
     by_name, low_name, high_name = _covered(table.cells, prefixes)
     puts = _by_prefix(writes, prefixes, by_name, low_name, high_name)
@@ -47,6 +49,14 @@ def phantom_read(table: Table) -> Blame:
     i, last = searches.op[some], puts[low]
     blame = Blame((i, last.op), (last.value,), lambda i, j, cell: (i, j, cell, j.write_values[cell]))
     return blame.one_each(joined(table.earlier[last.op], last.value))
+
+
+def _with_a_rival(table: Table, searchers: Ints, writers: Ints) -> Bools:
+    """Whether something commits inside the window of each, unless no write at all could be its phantom."""
+    if not (len(searchers) and len(writers)) or writers.min() >= searchers.max():
+        return np.zeros(len(searchers), bool)
+    overlapped: Bools = (table.visible < table.earlier)[searchers]
+    return overlapped
 
 
 def _covered(cells: list[str], prefixes: Ints) -> tuple[Ints, Ints, Ints]:
