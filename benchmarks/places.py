@@ -2,13 +2,12 @@
 
 import sys
 import tempfile
-import uuid
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 
-import psycopg
+from latticework.proofs.shell.postgres import scratch
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 from postgres import Server, find_binaries
@@ -23,18 +22,6 @@ def sqlite_file() -> Iterator[str]:
 
 
 @contextmanager
-def postgres_schema(url: str) -> Iterator[str]:
-    name = f"benchmark_{uuid.uuid4().hex}"
-    with psycopg.connect(url, autocommit=True) as connection:
-        connection.execute(f"CREATE SCHEMA {name}")
-    try:
-        yield f"{url}{'&' if '?' in url else '?'}options=-csearch_path%3D{name}"
-    finally:
-        with psycopg.connect(url, autocommit=True) as connection:
-            connection.execute(f"DROP SCHEMA {name} CASCADE")
-
-
-@contextmanager
 def durable_places(url: str | None) -> Iterator[dict[str, Place]]:
     with ExitStack() as stack:
         if url is None and find_binaries():
@@ -43,4 +30,4 @@ def durable_places(url: str | None) -> Iterator[dict[str, Place]]:
             url = server.url()
         if url is None:
             print("PostgreSQL is not measured: install it, or pass `--postgres URL`.\n")
-        yield {"SQLite": sqlite_file} | ({"PostgreSQL": partial(postgres_schema, url)} if url else {})
+        yield {"SQLite": sqlite_file} | ({"PostgreSQL": partial(scratch, url)} if url else {})

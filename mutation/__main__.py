@@ -26,6 +26,7 @@ def main(words: Sequence[str] | None = None) -> int:
     add("--list", action="store_true", help="print the sample, and run nothing")
     add("--survivors", action="store_true", help="take earlier kills on trust, though the source has changed")
     add("--only", action="append", metavar="GLOB", help="only the obligations whose id matches")
+    add("--postgres", metavar="URL", help="as for `verify`; without it, that store's mutants survive")
     add("--source", type=Path, default=HERE.parent, metavar="DIR", help="another checkout")
     add("--results", type=Path, default=HERE.parent / "build/mutants.json", metavar="FILE")
     add("--equivalent", type=Path, default=HERE / "equivalent.toml", metavar="FILE")
@@ -39,7 +40,7 @@ def main(words: Sequence[str] | None = None) -> int:
     equivalent = tomllib.loads(args.equivalent.read_text(encoding="utf-8"))
     gone = lapsed(args.source, equivalent)
     with TemporaryDirectory(prefix="latticework-mutants-") as folder:
-        copy = Copy(args.source, Path(folder).resolve())
+        copy = Copy(args.source, Path(folder).resolve(), args.postgres)
         sample = draw(copy.package, args.size, args.seed, args.within)
         if not sample:
             parser.error(f"--in matches no file with a mutant; the files are {PARTS}")

@@ -17,7 +17,7 @@ from cosmic_ray.plugins import get_operator, operator_names
 # A file belongs to the first part that names it.
 PARTS = {
     "cores": ("runtimes/core/*.py", "runtimes/*/core.py"),
-    "commit path": ("runtimes/engine/*.py", "runtimes/*/transaction.py"),
+    "commit path": ("runtimes/engine/*.py", "runtimes/*/transaction.py", "runtimes/gated/calls.py"),
     "guards": ("models/guards.py", "models/protocols/*.py"),
     "stores": ("runtimes/stores/*.py",),
     "detectors": ("runtimes/detectors/*.py",),

@@ -48,7 +48,8 @@ class Answer(NamedTuple):
 class Copy:
     """The source as it is installed, in a folder of its own."""
 
-    def __init__(self, root: Path, folder: Path) -> None:
+    def __init__(self, root: Path, folder: Path, postgres: str | None) -> None:
+        self.postgres = postgres
         self.folder, self.package = folder, folder / "latticework"
         for name in FOLDERS:
             to = self.package if name == "latticework" else self.package / name
@@ -104,7 +105,7 @@ class Copy:
             def selects(self, obligation_id: str) -> bool:  # as --only would, without a thousand globs
                 return ids is None or obligation_id in wanted
 
-        found = verify.selection.derive(Plan(verify.load([])))
+        found = verify.selection.derive(Plan(verify.load([]), postgres=self.postgres))
         return [found[index] for batch in verify.runner.batches(found) for index in batch]
 
     def _answers(self, ids: Sequence[str], cut: float, trace: bool, watch: float) -> Iterator[Answer]:

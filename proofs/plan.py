@@ -1,6 +1,6 @@
 """What a run is asked to verify. Every family of obligations is derived from this."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 
@@ -58,6 +58,7 @@ class Plan:
     deep: bool = False
     only: tuple[str, ...] = ()  # globs over ids; none selects everything
     timeout: float = 180  # seconds, for each obligation
+    postgres: str | None = field(default=None, repr=False)  # a URL, which may hold a password
 
     def selects(self, obligation_id: str) -> bool:
         return not self.only or any(fnmatchcase(obligation_id, glob) for glob in self.only)

@@ -51,6 +51,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--list", action="store_true", help="print the ids, and discharge nothing")
     add("--verbose", action="store_true", help="print every obligation and witness, and the matrix in words")
     add("--deep", action="store_true", help="the same obligations at larger bounds")
+    add("--postgres", metavar="URL", help="also check the store on this PostgreSQL, in a scratch schema")
     add("--shard", metavar="2/8", help="only this part of the run")
     add("--jobs", type=int, metavar="N", help="worker processes (default: one a core)")
     add(
@@ -65,7 +66,8 @@ def run(args: argparse.Namespace) -> int:
     catalogue = load(args.files, machines=True)
     own = _about_machines(catalogue)
     args.only = args.only or own
-    plan = Plan(catalogue, parse_bounds(args.bounds, catalogue), args.deep, tuple(args.only), timeout)
+    overrides = parse_bounds(args.bounds, catalogue)
+    plan = Plan(catalogue, overrides, args.deep, tuple(args.only), timeout, args.postgres)
     selected = selection.derive(plan)
     # A glob such as `refines/*` is then meant of those machines, unless it matches nothing of theirs.
     selected = [each for each in selected if any(fnmatchcase(each.id, glob) for glob in own)] or selected
@@ -122,7 +124,7 @@ def _listing(plan: Plan, everything: bool) -> Callable[[Obligation], bool]:
 
 def _default_out(args: argparse.Namespace, complete: bool) -> Path:
     if complete:
-        return OTHER_OUT if args.files or args.bounds or args.deep else PLAIN_OUT
+        return OTHER_OUT if args.files or args.bounds or args.deep or args.postgres else PLAIN_OUT
     return OTHER_OUT / "partial" if holds_full_gallery(OTHER_OUT) else OTHER_OUT
 
 
@@ -179,4 +181,5 @@ def _list(plan: Plan, selected: Sequence[Obligation], to: Destinations) -> int:
 def _same_run(args: argparse.Namespace) -> list[str]:
     """The arguments that give an obligation the same meaning again."""
     words = [word for file in args.files for word in ("--with", file)]
+    words += ["--postgres", "URL"] if args.postgres else []  # not the real one, which may hold a password
     return [*words, *(("--bounds", args.bounds) if args.bounds else ()), *(("--deep",) if args.deep else ())]

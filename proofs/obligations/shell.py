@@ -15,6 +15,7 @@ from latticework.proofs.shell.promises import PROMISES
 from latticework.proofs.shell.scenes import RARE, Scene, scene
 from latticework.runtimes.core.protocols import RUNTIMES
 from latticework.runtimes.detectors.blame import TableDetector
+from latticework.runtimes.stores import require_postgres
 from latticework.spec.immutable import EMPTY
 from latticework.spec.sorts import Bounds
 
@@ -44,12 +45,16 @@ def derive(plan: Plan) -> Iterator[Obligation]:
     yield sampled("mirror", "promises", claim, adapter.nothing_stale_lands, 100, agents=4)
     claim = "A put that rests on what its run saw before a change is refused, or else recorded as stale."
     yield exhausted("mirror", "runs", claim, adapter.a_run_remembers, {"steps": 2})
+    claim = "A task that is resumed changes an item once, whether or not its put had reached the store."
+    yield exhausted("mirror", "resumes", claim, adapter.a_resume_puts_once, {"resumes": 1})
     claim = "Whoever joins and leaves, a line keeps its order, and each in it knows who is ahead."
     yield sampled("queue", "lines", claim, lines.lines_keep_their_order, 10, steps=30)
     claim = "A runtime that is given a `sleep` waits with it."
     yield exhausted("queue", "sleep", claim, lines.waits_use_the_given_sleep, {"agents": 2})
     claim = "A wait for an operation that is open in the same thread is refused, and that one commits."
     yield exhausted("queue", "endless-waits", claim, lines.endless_waits_are_refused, {"agents": 2})
+    claim = "A wait is refused just if someone ahead in that line wants a cell that the waiter holds."
+    yield exhausted("queue", "deadlocks", claim, lines.only_holders_are_refused, {"agents": 3, "cells": 2})
     claim = "The counts, flags, operations and held calls that a runtime hands out cannot be changed."
     yield exhausted("runtimes", "immutable", claim, upkeep.answers_cannot_be_changed, {"ops": 3})
     claim = "A flag is up just where a cell has left the value that an effect rests on, until it is cleared."
@@ -58,6 +63,10 @@ def derive(plan: Plan) -> Iterator[Obligation]:
     yield exhausted("keys", "templates", claim, partial(keys.templates_keep_calls_apart, 3), {"pieces": 3})
     claim = "A call whose key has happened is no effect, and is answered as it would have been."
     yield exhausted("gated-keys", "answers", claim, partial(keys.answers_are_the_same, 2), {"calls": 2})
+    claim = "A pivot that loses its key to a rival is no effect, and an earlier pivot still counts as one."
+    yield exhausted(
+        "gated-keys", "lost-keys", claim, partial(keys.a_lost_key_is_no_effect, 12), {"calls": 12}
+    )
     claim = "The log holds a long value as its changes, now and then whole, and gives back every version."
     yield sampled("runtimes", "long-values", claim, upkeep.long_values_are_logged, 2, steps=60, length=4000)
     for name in ("unguarded", "pinned", "gated"):
@@ -66,10 +75,22 @@ def derive(plan: Plan) -> Iterator[Obligation]:
     for name, check in (("memory", partial(stores.keeps_what_is_put, None)), ("sqlite", stores.on_sqlite)):
         claim = f"After random sections, some of them undone, the {name} store answers as dictionaries do."
         yield sampled("stores", name, claim, check, 4, sections=40)
+    if plan.postgres is not None:
+        require_postgres(plan.postgres)
+        from latticework.proofs.shell import postgres  # which needs the extra
+
+        claim = "After random sections, some of them undone, the PostgreSQL store answers as dictionaries do."
+        check = partial(postgres.on_postgres, plan.postgres)
+        yield sampled("stores", "postgres", claim, check, 4, sections=40)
+        claim = "The PostgreSQL store leaves nothing on a pooled connection, and none open when it refuses."
+        left = partial(postgres.nothing_is_left_behind, plan.postgres)
+        yield exhausted("stores", "postgres-connections", claim, left, {"greetings": 2})
     claim = "A file or a URL that is no store is refused, and the file is left as it was."
     yield exhausted("stores", "refusals", claim, stores.refuses_what_is_not_ours, {"files": 5, "urls": 4})
     claim = "Whichever statement of a section fails, SQLite's store raises `StoreError` and is unchanged."
     yield exhausted("stores", "failures", claim, stores.failures_are_told, {"sections": 2})
+    claim = "Whichever statement fails while SQLite's store is made, its maker is told."
+    yield exhausted("stores", "opening", claim, stores.failures_to_open_are_told, {"files": 1})
     claim = "More threads than there are connections can all read from SQLite's store."
     yield sampled(
         "stores", "readers", claim, lambda _, threads: stores.readers_take_turns(threads), 1, threads=8

@@ -2,19 +2,20 @@
 
 import asyncio
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import count, product
 from random import Random
 from typing import Any
+from unittest.mock import patch
 
 from latticework.runtimes.adapters.foreign import Answer, Items, Search
 from latticework.runtimes.adapters.guard import Guard, GuardedTransaction
 from latticework.runtimes.adapters.mirror import Mirror
 from latticework.runtimes.adapters.premises import Premises, StalePremise, in_force
 from latticework.runtimes.adapters.runs import Run, Standpoint
-from latticework.runtimes.adapters.transaction import get_now, put_now
+from latticework.runtimes.adapters.transaction import AlreadyPut, get_now, put_now
 from latticework.runtimes.errors import StaleRead
 from latticework.runtimes.recording.recording import Actor, Conversation, Recording
 from latticework.runtimes.waiting.modes import Awaiting, Blocking, complete
@@ -186,3 +187,37 @@ def _two_steps(
         inside = [op for op in history[put["read_time"] : put["write_time"] - 1] if op["write_values"]]
         if bool(inside and put["read_values"] == {"x": None}) != bool(rival):
             yield f"the history {'hides' if rival else 'invents'} a lost update: {history}"
+
+
+def a_resume_puts_once() -> Iterator[str]:
+    """A task adds one to an item. Its process dies before the checkpoint, and before or after the write."""
+    for has_landed, is_instant in product((False, True), repeat=2):
+        if (found := _resumed(has_landed, is_instant)) != (1, has_landed):
+            yield f"with {has_landed=} and {is_instant=}, (the count, is it refused) is {found}"
+
+
+def _resumed(has_landed: bool, is_instant: bool) -> tuple[int, bool]:
+    shelf, guard = Shelf(is_instant), Guard("L1", attempts=1, backoff=0)
+    mirror, shelf.items["x"] = Mirror(shelf), Item(0, {})
+    mode = Blocking(mirror)
+
+    def invoke() -> None:
+        run = Run(mirror.store, "thread")
+        run.resume(run.kept(), "1")
+
+        async def add_one(tx: GuardedTransaction) -> None:
+            tx.use(mirror)
+            tx.standpoint, tx.resumed_as = Standpoint(run, (("1", "task"),)), "add_one"
+            answer = await tx.get(mode, partial(shelf.ask, mode, ["x"]), ["x"])
+            tx.put({"x": Item(answer.items["x"].value + 1, {})})
+
+        complete(guard.run(guard.mirror(), mode, "run", None, add_one))
+
+    dies = nullcontext() if has_landed else patch.object(shelf, "write", side_effect=ConnectionError)
+    with suppress(ConnectionError, AlreadyPut), dies:
+        invoke()
+    try:
+        invoke()
+    except AlreadyPut:
+        return shelf.items["x"].value, True
+    return shelf.items["x"].value, False

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Iterator, Sequence
 from itertools import product
 from typing import Any
+from unittest.mock import DEFAULT, patch
 
 from latticework.proofs.shell.scenes import TOOLS
 from latticework.runtimes.engine.keying import Keying
 from latticework.runtimes.gated import GatedRuntime, Held
+from latticework.runtimes.gated.calls import Calling
 from latticework.spec.errors import UsageError
 
 PIECES = ("{a}", "{b}", "{b:03}", "/", "1", "{")
@@ -68,3 +70,23 @@ def _answers(tools: Sequence[str], before: Sequence[bool]) -> object:
             given = [tx.call(tool, number) for number, tool in enumerate(tools)]
         told = [("held", each.result) if isinstance(each, Held) else each for each in given]
         return told, sorted(world), undoable <= runtime.history()[-1].preds
+
+
+def a_lost_key_is_no_effect(calls: int) -> Iterator[str]:
+    """The last call finds its key free, and a rival takes it just then. One before it may be a pivot."""
+    for place in range(calls):
+        with GatedRuntime() as runtime:
+            runtime.declare("book", lambda: None, "reversible", undo=lambda: None)
+            runtime.declare("charge", lambda: None, "pivot")
+            runtime.declare("refund", lambda: None, "pivot", key="refund")
+            with runtime.transaction("loser") as tx:
+                for position in range(calls - 1):
+                    tx.call("charge" if position == place else "book")
+                before = tx.went_out()
+                runtime.run("rival", lambda rival: rival.call("refund"))
+                # Its first look is as it would have been a moment ago.
+                assert isinstance(tx, Calling)
+                with patch.object(tx, "_earlier", wraps=tx._earlier, side_effect=[None, DEFAULT]):
+                    tx.call("refund")
+                if tx.went_out() != before:
+                    yield f"{before} had gone out, and after the lost key it is {tx.went_out()}"

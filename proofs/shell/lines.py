@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
-from itertools import count
+from itertools import count, permutations, product
 from random import Random
 
 from latticework.runtimes.engine.leases import Claims, Lease
 from latticework.runtimes.engine.places import whole_line
+from latticework.runtimes.engine.queueing import _endless
 from latticework.runtimes.errors import Locked
 from latticework.runtimes.records import Stage
 from latticework.runtimes.runtime import Runtime
@@ -76,3 +77,22 @@ def endless_waits_are_refused() -> Iterator[str]:
                 if locked.holder != "holder":
                     yield f"one that is {how} is not named: {locked}"
             holder.commit()
+
+
+def only_holders_are_refused() -> Iterator[str]:
+    """Three operations past their points of no return stand in two lines, in every order."""
+    orders = [order for length in range(4) for order in permutations("abc", length)]
+    for x, y in product(orders, repeat=2):
+        engine = Runtime()
+        leases = {agent: Lease(engine.claims, new_token(), agent, 60, False) for agent in {*x, *y}}
+        for cell, line in (("x", x), ("y", y)):
+            for agent in line:
+                leases[agent].join([cell], "irrevocable")
+        refused = {agent for agent, lease in leases.items() if _endless(engine, lease.token, lambda _: False)}
+        stuck = {
+            held[0]
+            for held, wanted in ((x, y), (y, x))
+            if held and held[0] in wanted and {*wanted[: wanted.index(held[0])]} & {*held}
+        }
+        if refused != stuck:
+            yield f"with the lines {x} and {y}, {sorted(refused)} are refused, and not {sorted(stuck)}"

@@ -18,6 +18,7 @@ from latticework.runtimes.errors import StoreError
 from latticework.runtimes.records import UNWRITTEN, Entry, Head, Version
 from latticework.runtimes.stores import open_store
 from latticework.runtimes.stores.base import Store
+from latticework.runtimes.stores.sqlite import SqliteStore
 from latticework.spec.errors import UsageError
 from latticework.spec.immutable import replace
 
@@ -60,19 +61,11 @@ def on_sqlite(random: Random, sections: int) -> Iterator[str]:
 def failures_are_told() -> Iterator[str]:
     """Each statement of a section fails in turn. Its caller hears of that, and nothing has changed."""
     with TemporaryDirectory(prefix="latticework-") as folder:
-        store: Any = open_store(f"sqlite:///{folder}/store.db")
+        store = open_store(f"sqlite:///{folder}/store.db")
         with closing(store):
             for failing in count():
-                before, sent, send = store.look(["a"]), count(), store._send
-
-                def unreliably(
-                    *arguments: Any, failing: int = failing, sent: Any = sent, send: Any = send
-                ) -> Any:
-                    if next(sent) == failing:
-                        raise sqlite3.OperationalError("disk I/O error")
-                    return send(*arguments)
-
-                with suppress(StoreError), patch.object(store, "_send", unreliably):
+                before, sent = store.look(["a"]), count()
+                with suppress(StoreError), patch.object(SqliteStore, "_send", _failing_at(failing, sent)):
                     with store.atomic():
                         store.put_cell("a", Version("1", 1))
                         with store.atomic():
@@ -82,6 +75,32 @@ def failures_are_told() -> Iterator[str]:
                     return
                 if store.look(["a"]) != before:
                     yield f"statement {failing} of a section fails, and the store has changed"
+
+
+def failures_to_open_are_told() -> Iterator[str]:
+    """Each statement fails in turn, and only once, so that trying it again would hide the failure."""
+    for failing in count():
+        sent = count()
+        with (
+            TemporaryDirectory(prefix="latticework-") as folder,
+            suppress(StoreError),
+            patch.object(SqliteStore, "_send", _failing_at(failing, sent)),
+        ):
+            open_store(f"sqlite:///{folder}/store.db").close()
+            if next(sent) > failing:
+                yield f"statement {failing} fails, and nobody is told"
+            return
+
+
+def _failing_at(failing: int, sent: Iterator[int]) -> Callable[..., Any]:
+    send = SqliteStore._send
+
+    def unreliably(*arguments: Any) -> Any:
+        if next(sent) == failing:
+            raise sqlite3.OperationalError("disk I/O error")
+        return send(*arguments)
+
+    return unreliably
 
 
 def readers_take_turns(threads: int) -> Iterator[str]:

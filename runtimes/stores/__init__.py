@@ -4,6 +4,17 @@ from latticework.runtimes.stores.base import Store
 from latticework.runtimes.stores.memory import MemoryStore
 from latticework.spec.errors import UsageError
 
+_POSTGRES = ("postgresql", "postgres")
+
+
+def require_postgres(url: str) -> None:
+    if url.partition("://")[0] not in _POSTGRES:
+        raise UsageError("a PostgreSQL URL reads postgresql://host/db")
+    try:
+        import psycopg  # noqa: F401
+    except ImportError as error:
+        raise UsageError("PostgreSQL needs psycopg: pip install 'latticework[postgres]'") from error
+
 
 def open_store(url: str | None, *, read_only: bool = False) -> Store:
     """`read_only` neither makes nor migrates one. Then only its log and its tables of records can be read."""
@@ -14,11 +25,10 @@ def open_store(url: str | None, *, read_only: bool = False) -> Store:
         from latticework.runtimes.stores.sqlite import SqliteStore
 
         return SqliteStore(rest[1:], read_only)
-    if scheme in ("postgresql", "postgres"):
-        try:
-            from latticework.runtimes.stores.postgres import PostgresStore
-        except ImportError as error:
-            raise UsageError("PostgreSQL needs psycopg: pip install 'latticework[postgres]'") from error
+    if scheme in _POSTGRES:
+        require_postgres(url)
+        from latticework.runtimes.stores.postgres import PostgresStore
+
         return PostgresStore(url, read_only)
     # The URL is not repeated, as it may hold a password.
     raise UsageError("a store's URL is sqlite:///relative.db, sqlite:////absolute.db or postgresql://host/db")

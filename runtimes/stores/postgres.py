@@ -66,7 +66,7 @@ _IDLE = pq.TransactionStatus.IDLE
 _CREATION_LOCK = int.from_bytes(b"Latt")
 
 
-def _options_in(url: str) -> dict[str, Any]:
+def options_in(url: str) -> dict[str, Any]:
     """A bare @ or / in a password makes part of it the host, port or database, which messages would show."""
     with suppress(psycopg.Error, UnicodeError):  # the driver's message may quote the password
         options = conninfo_to_dict(url)
@@ -150,7 +150,7 @@ class PostgresStore(SqlStore):
     )
 
     def __init__(self, url: str, read_only: bool = False) -> None:
-        self._options: dict[str, Any] = {**_DEFAULTS, **_options_in(url), "client_encoding": "UTF8"}
+        self._options: dict[str, Any] = {**_DEFAULTS, **options_in(url), "client_encoding": "UTF8"}
         name, host = self._options.get("dbname", "(default)"), self._options.get("host", "this machine")
         super().__init__(f"the PostgreSQL database {name} on {host}", read_only)
         written = self._options.get("options", "")

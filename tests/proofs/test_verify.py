@@ -6,6 +6,9 @@ import subprocess
 import sys
 
 import pytest
+from postgres import free_port, shared_server
+
+from latticework import Runtime
 
 SMALL = ("--bounds", "agents=2,cells=1,values=2,ops=2,tools=0,effects=0,replicas=0,drafts=0")
 OLD_READ = '''\
@@ -148,3 +151,28 @@ def test_the_starting_file_verifies_with_every_part_on(verify, starter):
     assert done.returncode == 0, done.stdout
     assert done.json["implies"] == [["blind-overwrite", "mine"]]
     assert {"proved", "exhausted", "witnessed"} == {each["verdict"] for each in done.json["obligations"]}
+
+
+@pytest.mark.parametrize("options", ["", "?options=-csearch_path%3Dpublic"])
+def test_the_store_is_checked_on_postgres_and_the_users_own_is_left_alone(verify, options):
+    postgres_url = shared_server().new_database()
+    import psycopg
+
+    with Runtime(url=postgres_url) as runtime:
+        runtime.run("ann", lambda tx: tx.write("a", 1))
+        before = runtime.state(), runtime.history()
+        done = verify("--postgres", postgres_url + options, "--only", "lemma/stores/postgres*")
+        assert done.returncode == 0 and "2 of 2 obligations hold" in done.stdout
+        assert (runtime.state(), runtime.history()) == before
+    with psycopg.connect(postgres_url) as connection:
+        assert not connection.execute("SELECT FROM pg_namespace WHERE nspname LIKE 'latticework%'").rowcount
+
+
+def test_a_postgres_that_is_down_is_no_pass_and_its_password_is_not_shown(verify, tmp_path):
+    pytest.importorskip("psycopg")
+    url = f"postgresql://ann:s3cret@127.0.0.1:{free_port()}/db"
+    done = verify("--postgres", url, "--only", "lemma/stores/postgres*", "--junit", "run.xml")
+    assert done.returncode == 2 and "Connection refused" in done.stderr
+    written = [each.read_text() for each in tmp_path.rglob("*") if each.is_file()]
+    assert not any("s3cret" in text for text in (done.stdout, done.stderr, *written))
+    assert "postgresql://host/db" in verify("--postgres", "sqlite:///agents.db").stderr
