@@ -1,13 +1,12 @@
-// Steps through the run on a counterexample page. Without this script the page shows the whole run.
+// Steps through the run on a witness's page. Without this script the page shows the whole run.
 "use strict";
 
 function stepThrough(run) {
   const all = (selector) => [...run.querySelectorAll(selector)];
   const steps = all(".steps button");
+  const controls = run.querySelector(".controls");
   const last = steps.length - 1;
-  // The page opens on the whole picture; from there, the first step forward starts the run again.
-  let current = last;
-  let started = false;
+  let current = 0;
 
   function show(step) {
     current = Math.max(0, Math.min(last, step));
@@ -16,19 +15,29 @@ function stepThrough(run) {
     for (const part of all("[data-frame]")) {
       const frame = Number(part.dataset.frame);
       part.classList.toggle("later", frame > current);
-      part.classList.toggle("current", started && frame === current);
+      part.classList.toggle("current", frame === current);
     }
-    run.querySelector("output").textContent = `Step ${current} of ${last}`;
-    run.querySelector("[data-move='1']").textContent = started ? "Next →" : "Start →";
+    controls.querySelector("output").textContent = `Step ${current} of ${last}`;
+    controls.querySelector("p").replaceChildren(...steps[current].cloneNode(true).childNodes);
+    // Not `disabled`, which would take the focus away from a button that has just been pressed.
+    controls.querySelector("[data-move='-1']").setAttribute("aria-disabled", current === 0);
+    controls.querySelector("[data-move='1']").setAttribute("aria-disabled", current === last);
+    all(".current .now").forEach(centre);
   }
 
   function go(step) {
-    started = true;
     show(step);
-    all(".current .now").forEach(reveal);
+    // Replaced, so that the browser's Back leaves the page and does not undo each step.
+    history.replaceState(null, "", `#step-${current}`);
+    // Where the list is not beside the state, to follow it would push both state and picture out of view.
+    const [list, state] = [...run.querySelector(".stepper").children];
+    if (list.offsetTop !== state.offsetTop) return;
+    steps[current].style.scrollMarginBottom = `${controls.offsetHeight + 8}px`;
+    steps[current].scrollIntoView({ block: "nearest" });
   }
 
-  const move = (by) => go(!started && by > 0 ? 0 : current + by);
+  const fromAddress = () => show(Number(/^#step-(\d+)$/.exec(location.hash)?.[1] ?? 0));
+  const move = (by) => go(current + by);
   const keys = { ArrowLeft: () => move(-1), ArrowRight: () => move(1), Home: () => go(0), End: () => go(last) };
 
   steps.forEach((button, index) => button.addEventListener("click", () => go(index)));
@@ -40,12 +49,13 @@ function stepThrough(run) {
       keys[event.key]();
     }
   });
-  run.querySelector(".controls").hidden = false;
-  show(last);
+  window.addEventListener("hashchange", fromAddress);
+  controls.hidden = false;
+  fromAddress();
 }
 
 // Sideways only: on a narrow screen the picture scrolls, and the page must stay where it is.
-function reveal(column) {
+function centre(column) {
   const frame = column.closest(".scroll");
   const [inner, outer] = [column.getBoundingClientRect(), frame.getBoundingClientRect()];
   frame.scrollLeft += (inner.left + inner.right - outer.left - outer.right) / 2;
