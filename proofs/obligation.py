@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from latticework.proofs.scope import sizes
 from latticework.proofs.witness import Witness
 from latticework.spec.immutable import EMPTY
 from latticework.spec.sorts import Bounds
@@ -23,6 +24,12 @@ class Outcome:
     detail: str = ""  # shown in committed pages, so the same on every run: no times, no paths
     witness: Witness | None = None
     paste: str = ""  # Python for the user to keep: inferred lemmas, or a test that fails
+    scopes: tuple[str, ...] = ()  # all that were searched, if there are several or actions were left out
+
+    @property
+    def reach(self) -> str:
+        """The whole scope of a bounded verdict, in words."""
+        return "; and ".join(self.scopes) or sizes(self.bounds)
 
     @property
     def ok(self) -> bool:

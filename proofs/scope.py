@@ -8,6 +8,10 @@ from latticework.spec.immutable import EMPTY, Map
 from latticework.spec.sorts import Bounds
 
 
+def sizes(bounds: Bounds) -> str:
+    return ", ".join(f"{name}={size}" for name, size in bounds.items())
+
+
 @dataclass(frozen=True)
 class Scope:
     bounds: Bounds
@@ -24,13 +28,10 @@ class Scope:
         return machine.extended(machine.name, without=absent, limits=self.limits)
 
     def __str__(self) -> str:
-        """As in `ops=1, effects=2`, leaving out the features that are off."""
-        sizes = ", ".join(f"{name}={size}" for name, size in self.bounds.items() if size)
-        return f"{sizes}, and no {' or '.join(self.without)}" if self.without else sizes
+        return sizes(self.bounds) + (f", with no {' or '.join(self.without)}" if self.without else "")
 
 
-# States multiply, so several small scopes often cover more than one large one. The first gives a verdict its
-# bounds.
+# States multiply, so several small scopes often cover more than one large one. A verdict names them all.
 Scopes = Bounds | Scope | Sequence[Bounds | Scope]
 
 

@@ -15,7 +15,7 @@ os.environ["LATTICEWORK_CONTRACTS"] = "1"
 
 from latticework import gallery
 from latticework.console.progress import progress
-from latticework.console.screen import Screen, sizes
+from latticework.console.screen import Screen
 from latticework.console.stories import Stories
 from latticework.console.summary import show_summary
 from latticework.extensions import load
@@ -99,7 +99,7 @@ def run(args: argparse.Namespace) -> int:
 def _case(result: Result) -> Case:
     obligation, outcome, witness = result.obligation, result.outcome, result.outcome.witness
     state: State = "passed" if outcome.ok else "failure" if outcome.verdict == "refuted" else "error"
-    scope = f" within {sizes(outcome.bounds)}" if outcome.bounds else ""
+    scope = f" within {outcome.reach}" if outcome.bounds else ""
     told = [witness.sentence, *(frame.text for frame in witness.frames[1:])] if witness else []
     said = f"{outcome.verdict}{scope}: {obligation.claim}"
     text = "\n".join(filter(None, [said, outcome.detail, *told]))

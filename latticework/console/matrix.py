@@ -5,9 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from rich.table import Table
 from rich.text import Text
 
-from latticework.console.screen import COLOURS, Screen, sizes
+from latticework.console.screen import COLOURS, Screen
 from latticework.drawing.text import printable
 from latticework.proofs.report import Cell, Report
+from latticework.proofs.scope import sizes
 
 _Notes = Mapping[str, int]  # a number for each of the bounds within which some cell holds
 

@@ -8,7 +8,6 @@ from rich.text import Text
 
 from latticework.drawing.text import printable
 from latticework.proofs.obligation import Outcome
-from latticework.spec.sorts import Bounds
 
 WIDTH = 100
 COLOURS = {"refuted": "bold red", "unknown": "yellow", "prevents": "green", "admits": "dim"}
@@ -38,14 +37,10 @@ class Screen:
         (self.fit if self.console.is_terminal else self.say)(text, style)
 
 
-def sizes(bounds: Bounds) -> str:
-    return ", ".join(f"{name}={size}" for name, size in bounds.items())
-
-
 def scope(outcome: Outcome) -> str:
     """How far a verdict that something never happens reaches. A witness needs no such word."""
     if outcome.verdict not in ("proved", "exhausted", "sampled"):
         return ""
     if outcome.bounds:
-        return f"within {sizes(outcome.bounds)}"
+        return f"within {outcome.reach}"
     return "at any size" if outcome.verdict == "proved" else ""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from latticework.console.screen import COLOURS, Screen, sizes
+from latticework.console.screen import COLOURS, Screen
 from latticework.proofs.obligation import Result
 from latticework.proofs.report import Paths
 from latticework.spec.immutable import Record
@@ -67,7 +67,7 @@ class Stories:
         screen.say(f"\n{outcome.verdict.upper()} {obligation.id}{more}", COLOURS[outcome.verdict])
         screen.tell(f"  Claim: {obligation.claim}")
         if outcome.bounds:
-            screen.tell(f"  Bounds: {sizes(outcome.bounds)}")
+            screen.tell(f"  Bounds: {outcome.reach}")
         for line in outcome.detail.splitlines():
             screen.tell(f"  {line}")
         self._witness(result)

@@ -7,7 +7,7 @@ from typing import get_args
 from rich.table import Table
 
 from latticework.console.matrix import show_matrix
-from latticework.console.screen import COLOURS, Screen, sizes
+from latticework.console.screen import COLOURS, Screen
 from latticework.proofs.obligation import Kind, Obligation, Verdict
 from latticework.proofs.report import Report
 
@@ -45,7 +45,7 @@ def _implications(screen: Screen, report: Report, is_listed: Callable[[Obligatio
     for result in report.results:
         each = result.obligation
         if each.kind == "implies" and (each.subject, each.object) in implied and is_listed(each):
-            by_bounds.setdefault(sizes(result.outcome.bounds), []).append(each)
+            by_bounds.setdefault(result.outcome.reach, []).append(each)
     for bounds, obligations in by_bounds.items():
         screen.say()
         for each in obligations:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from latticework.drawing.markup import Content, Markup, join, tag, with_code
 from latticework.gallery.exhibits import file_names
-from latticework.gallery.results import sizes
 from latticework.gallery.site import Site
 from latticework.gallery.surprises import surprises
+from latticework.proofs.scope import sizes
 
 LEGEND = {
     "proved": ("✓", "prevents", "proved at any size"),

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 from latticework.drawing.markup import Content, separated, table, tag, with_code
 from latticework.gallery.headings import statement
-from latticework.gallery.results import KINDS, sizes
+from latticework.gallery.results import KINDS
 from latticework.gallery.site import Site
 from latticework.models.machine import Action, Machine
 from latticework.proofs.claims.liveness import LeadsTo
@@ -74,7 +74,7 @@ def promises(site: Site, name: str, besides: Iterable[Result] = ()) -> Content:
 
 def _standing(site: Site, result: Result) -> Content:
     outcome, exhibit = result.outcome, site.exhibit(result)
-    how = _STANDING[outcome.verdict].format(sizes(outcome.bounds) or "see the evidence")
+    how = _STANDING[outcome.verdict].format(outcome.reach or "see the evidence")
     see = [" ", site.link(exhibit.page, "See it.")] if exhibit else None
     return " ", tag("small", tag("span.good" if outcome.ok else "span.bad", how), see)
 

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from latticework.drawing.markup import Content, Markup, separated, tag, with_code
 from latticework.gallery.site import Site
 from latticework.proofs.obligation import Kind, Outcome, Result, Verdict
-from latticework.spec.sorts import Bounds
 
 VERDICTS: dict[Verdict, str] = {
     "proved": "holds at any size",
@@ -42,11 +41,7 @@ def verdict(outcome: Outcome) -> Markup:
 
 
 def scope(outcome: Outcome) -> str:
-    return "any size" if outcome.verdict == "proved" else sizes(outcome.bounds)
-
-
-def sizes(bounds: Bounds) -> str:
-    return ", ".join(f"{name} {size:,}" for name, size in bounds.items())
+    return "any size" if outcome.verdict == "proved" else outcome.reach
 
 
 def listing(site: Site, results: Iterable[Result], linked: bool = True) -> Markup:

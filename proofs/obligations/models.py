@@ -153,11 +153,12 @@ def _in_scopes(model: Model, claim: Claim, engine: Engine, scopes: Sequence[Scop
         if engine == "z3-bmc":
             bounds = bounds | {"steps": bounds.get("steps", STEPS)}
         outcome = decide(replace(model, machine=scope.part_of(model.machine)), bounds)
-        if outcome.ok == claim.needs_a_witness or len(scopes) == 1:
+        if outcome.ok == claim.needs_a_witness or (len(scopes) == 1 and not scope.without):
             return outcome
         outcomes.append(outcome)
+    searched = (replace(scope, bounds=each.bounds) for scope, each in zip(scopes, outcomes, strict=True))
     details = (f"With {scope}: {each.detail}" for scope, each in zip(scopes, outcomes, strict=True))
-    return replace(outcomes[0], detail=" ".join(details))
+    return replace(outcomes[0], detail=" ".join(details), scopes=tuple(map(str, searched)))
 
 
 def _blaming(model: Model, discharge: Callable[[], Outcome]) -> Outcome:

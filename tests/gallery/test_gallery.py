@@ -70,10 +70,10 @@ def test_an_entry_leads_to_its_witness_or_its_evidence(written):
     assert entries["ssi admits A3 (causal cascade)"].get("href") == "witnesses/admits-ssi-A3.html"
     proved = entries["L1 prevents A1 (stale generation), at any size"]
     assert (proved.get("href"), proved.get("class")) == ("machines/L1.html#A1", "entry proved")
-    bounded = entries["L2 prevents A1 (stale generation), within agents 3, ops 4"]
+    bounded = entries["L2 prevents A1 (stale generation), within agents=3, ops=4"]
     assert bounded.get("class") == "entry bounded"
     evidence = Page(out / "machines/L1.html").text
-    assert "prevents/L1/A1/z3-bmc · agents 3, ops 4" in evidence
+    assert "prevents/L1/A1/z3-bmc · agents=3, ops=4" in evidence
     assert "prevents/L1/A1/z3-induction · any size" in evidence
 
 

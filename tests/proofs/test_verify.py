@@ -145,6 +145,13 @@ def test_a_cell_that_only_short_runs_were_searched_for_says_so(verify, tmp_path)
     assert "For old-read on ssi, `prevents` covers runs of up to 6 steps" in done.stdout
 
 
+def test_a_verdict_names_every_scope_and_the_actions_left_out(verify):
+    done = verify("--only", "lemma/outbox/one-branch-wins/explore", "--only", "lemma/irrevocable/*/explore")
+    said = " ".join(done.stdout.split())
+    assert "branches=0; and ops=2, effects=0, kinds=1, resources=1, branches=1" in said
+    assert "with no abandon or expire or retract or enqueue" in said
+
+
 def test_the_starting_file_verifies_with_every_part_on(verify, starter):
     only = ("*/no-mine/mine/*", "*/L1/no-mine/*", "*/mine/detector/explore", "implies/[bl][lo]*/mine/*")
     done = verify(*starter(), *(f"--only={glob}" for glob in only))
