@@ -76,7 +76,7 @@ def test_a_bug_in_state_that_the_abstraction_drops_needs_the_whole_state():
     assert [each.action for each in caught.value.steps] == ["offer", "begin", "offer", "read", "commit"]
 
 
-@pytest.mark.parametrize("column", ["value", "writer", "changes", "agent", "restored", "line"])
+@pytest.mark.parametrize("column", ["value", "writer", "changes", "agent", "restored", "front"])
 def test_sqlite_beside_memory_shows_any_column_that_an_upsert_drops(column):
     model = MODELS["locking"]
     model = replace(model, code=replace(model.code, driver=partial(BesideSqlite, model.code.driver)))
@@ -104,8 +104,9 @@ def test_hypothesis_finds_a_bug_and_dropping_steps_leaves_none_to_spare(name, bu
     model = MODELS[name]
     with patch.object(bug.change.owner, bug.change.attribute, bug.change.replacement):
         with pytest.raises(Divergence) as caught:
-            # With every feature on, about one run in 150 has a stale commit that writes nothing.
-            sample(model, model.code.sampled | {"cells": 1, "tools": 0, "effects": 0}, runs=200, steps=40)
+            # With every feature on, few runs have a stale commit that writes nothing.
+            plain = dict(cells=1, values=1, tools=0, effects=0, deletes=0, merges=0)
+            sample(model, model.code.sampled | plain, runs=200, steps=40)
         steps = caught.value.steps
         assert not any(diverges(model, steps[:n] + steps[n + 1 :]) for n in range(len(steps)))
     assert shortest <= len(steps) <= shortest + 2

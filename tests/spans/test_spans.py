@@ -77,6 +77,9 @@ RACE = (read("a", 0, 1, "0"), read("b", 0, 1, "0"), write("a", 2, 3, "a"), write
 
 def run_app(framework, convention, **settings):
     script = Path(__file__).with_name("apps.py")
+    settings["OPENAI_AGENTS_DISABLE_TRACING"] = (
+        "0"  # other tests turn it off; the script exports to files alone
+    )
     subprocess.run(
         [sys.executable, script, framework, convention, "."], env=os.environ | settings, check=True
     )

@@ -95,15 +95,19 @@ def test_a_kill_before_any_statement_of_the_migration_loses_nothing(url, version
         store._send = lambda *args: send(*args) if next(counter) < statements else os._exit(9)
         Runtime("gated", url)
 
+    whole, logged = read_trace(url).history, history_of(version)  # reading migrates nothing
+    # Version 1 has an attempt that booked a car and never ended. By today's clock its lease has run out.
+    overdue = [(("0:book",), True)] if version == 1 else []
+    assert (whole[: len(logged)], [(op.co, op.aborted) for op in whole[len(logged) :]]) == (logged, overdue)
     for statements in itertools.count():
         child = FORK.Process(target=open_and_die, args=(statements,))
         child.start()
         child.join()
         if child.exitcode != 9:
             break
-        assert read_trace(url).history == history_of(version)  # which migrates nothing
+        assert read_trace(url).history == whole
     with Runtime("gated", url) as runtime:
-        assert (child.exitcode, tuple(runtime.history())) == (0, history_of(version))
+        assert (child.exitcode, tuple(runtime.history())) == (0, whole)
 
 
 @from_either
