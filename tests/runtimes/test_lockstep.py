@@ -105,7 +105,7 @@ def test_hypothesis_finds_a_bug_and_dropping_steps_leaves_none_to_spare(name, bu
     with patch.object(bug.change.owner, bug.change.attribute, bug.change.replacement):
         with pytest.raises(Divergence) as caught:
             # With every feature on, few runs have a stale commit that writes nothing.
-            plain = dict(cells=1, values=1, tools=0, effects=0, deletes=0, merges=0)
+            plain = {"cells": 1, "values": 1, "tools": 0, "effects": 0, "deletes": 0, "merges": 0}
             sample(model, model.code.sampled | plain, runs=200, steps=40)
         steps = caught.value.steps
         assert not any(diverges(model, steps[:n] + steps[n + 1 :]) for n in range(len(steps)))
