@@ -5,6 +5,7 @@ import asyncio
 import itertools
 import os
 import queue
+import signal
 import subprocess
 import sys
 import threading
@@ -180,7 +181,15 @@ def test_a_thread_from_before_the_scenario():
         worker.join()
 
 
-def test_ctrl_c():
+@pytest.fixture
+def interruptible():
+    """A process that a shell starts in the background ignores Ctrl-C."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+def test_ctrl_c(interruptible):
     def scenario():
         cells = shared({})
 
