@@ -85,6 +85,9 @@ def derive(plan: Plan) -> Iterator[Obligation]:
         claim = "The PostgreSQL store leaves nothing on a pooled connection, and none open when it refuses."
         left = partial(postgres.nothing_is_left_behind, plan.postgres)
         yield exhausted("stores", "postgres-connections", claim, left, {"greetings": 2})
+        claim = "A PostgreSQL URL is refused, or no letter of its password is read as another part of it."
+        apart = partial(postgres.passwords_stay_passwords, 4)
+        yield exhausted("stores", "postgres-passwords", claim, apart, {"length": 4})
     claim = "A file or a URL that is no store is refused, and the file is left as it was."
     yield exhausted("stores", "refusals", claim, stores.refuses_what_is_not_ours, {"files": 5, "urls": 4})
     claim = "Whichever statement of a section fails, SQLite's store raises `StoreError` and is unchanged."

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from itertools import product
 from random import Random
 from typing import Any
 from unittest.mock import patch
+from urllib.parse import quote
 from uuid import uuid4
 
 import psycopg
@@ -62,6 +64,19 @@ def nothing_is_left_behind(url: str) -> Iterator[str]:
                     store.put("table", "name", store.head().clock)
                 left = [name for each in connections for (name,) in each.execute(_LEFT_BEHIND)]
             yield from (f"behind a pooler, the next client is left with {name}" for name in left)
+
+
+def passwords_stay_passwords(length: int) -> Iterator[str]:
+    """Messages show the host, the port and the database."""
+    for letters, host in product(product("x7@/", repeat=length), ("host", "host:5432")):
+        password = "".join(letters)
+        url = f"postgresql://ann:{quote(password, safe='')}@{host}/db"
+        if options_in(url)["password"] != password:
+            yield f"{url} gives another password"
+        with suppress(UsageError):
+            options = options_in(url := f"postgresql://ann:{password}@{host}/db")
+            if set("x7") & {*"".join(value for name, value in options.items() if name != "password")}:
+                yield f"{url} is read as {options}"
 
 
 @contextmanager
