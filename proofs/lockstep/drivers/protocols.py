@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
-from os.path import commonprefix
+from itertools import takewhile
 from typing import Any
 
 from latticework.models.machine import Step
@@ -213,7 +213,8 @@ def has_gone_stale(tx: Transaction, searched: Iterable[Cell]) -> bool:
 
 
 def prefix_of(cells: frozenset[Cell]) -> str:
-    return commonprefix(list(cells))  # noqa: RUF071
+    shared = takewhile(lambda letters: len(set(letters)) == 1, zip(*cells, strict=False))
+    return "".join(letters[0] for letters in shared)
 
 
 def cells_of(line: str, cells: Iterable[Cell]) -> list[Cell]:
