@@ -3,6 +3,7 @@
 import argparse
 import multiprocessing
 import tempfile
+from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.synchronize import Barrier
 from pathlib import Path
@@ -24,12 +25,15 @@ CUSTOMER, MEMORIES = ("customer",), ("memories",)
 State = dict[str, Any]
 
 
-def serve(name: str, folder: Path, fixed: bool, meetings: dict[str, Barrier]) -> None:
-    def think(about: str) -> None:
-        """A slow call. The first time, it lasts until the other worker has got as far, if that can."""
-        if about in meetings:
-            with suppress(BrokenBarrierError):
-                meetings.pop(about).wait(2)
+def jobs(
+    name: str,
+    store: BaseStore,
+    fixed: bool,
+    send_money: Callable[[int], object],
+    think: Callable[[str], None] = lambda about: None,
+    watch: Callable[[Any], Any] = lambda graph: graph,
+) -> dict[str, Callable[[], object]]:
+    """The app: what one worker does for the customer."""
 
     def award(state: State, store: BaseStore) -> None:
         points = store.get(CUSTOMER, "points").value["n"]
@@ -54,8 +58,7 @@ def serve(name: str, folder: Path, fixed: bool, meetings: dict[str, Barrier]) ->
 
     def pay(order: int) -> None:
         think("refund")
-        with (folder / "bank.txt").open("a") as bank:
-            print(order, file=bank)
+        send_money(order)
 
     def refund(order: int) -> str:
         """Refund an order."""
@@ -65,37 +68,59 @@ def serve(name: str, folder: Path, fixed: bool, meetings: dict[str, Barrier]) ->
         get_store().put(CUSTOMER, f"order {order}", {"refunded": True})
         return "Refunded."
 
-    with SqliteStore.from_conn_string(str(folder / "store.db")) as store:
-        if fixed:  # the fix
-            store, pay = GuardedStore(store), effect(key="refund/{order}")(pay)
-            award, remember, save = guarded(award), guarded(remember), guarded(save)
-        recorder = Recorder(f"sqlite:///{folder}/trace.db")
+    if fixed:  # the fix
+        store, pay = GuardedStore(store), effect(key="refund/{order}")(pay)
+        award, remember, load, save = map(guarded, (award, remember, load, save))
 
-        def run(*nodes: Any) -> None:
-            graph = StateGraph(dict).add_sequence(nodes).add_edge(START, nodes[0].__name__)
-            recorder.watch(graph.compile(store=store)).invoke({})
+    def run(*nodes: Any) -> None:
+        graph = StateGraph(dict).add_sequence(nodes).add_edge(START, nodes[0].__name__)
+        watch(graph.compile(store=store)).invoke({})
 
-        model = ScriptedModel(reply=lambda said: [("refund", {"order": 17})] if len(said) == 1 else "Done.")
-        agent = create_agent(model, [refund], middleware=[ToolGuard()] if fixed else [], store=store)
-
-        meetings.pop("start").wait()
-        run(award, remember)
+    def take_notes() -> None:
         try:
             run(load, write_up, save)
         except StaleRead:  # another node made the read, so only a new run can make it again
             run(load, write_up, save)
-        recorder.watch(agent).invoke({"messages": "Refund order 17."})
+
+    model = ScriptedModel(reply=lambda said: [("refund", {"order": 17})] if len(said) == 1 else "Done.")
+    agent = create_agent(model, [refund], middleware=[ToolGuard()] if fixed else [], store=store)
+    return {
+        "points": lambda: run(award),
+        "memories": lambda: run(remember),
+        "notes": take_notes,
+        "refund": lambda: watch(agent).invoke({"messages": "Refund order 17."}),
+    }
+
+
+def open_account(store: BaseStore) -> None:
+    for key, value in {"points": {"n": 0}, "notes": {"notes": []}, "order 17": {"refunded": False}}.items():
+        store.put(CUSTOMER, key, value)
+
+
+def serve(name: str, folder: Path, fixed: bool, meetings: dict[str, Barrier]) -> None:
+    """`find_races` drives threads and tasks. Between processes, barriers have to force the races."""
+
+    def think(about: str) -> None:
+        """A slow call. The first time, it lasts until the other worker has got as far, if that can."""
+        if about in meetings:
+            with suppress(BrokenBarrierError):
+                meetings.pop(about).wait(2)
+
+    def send_money(order: int) -> None:
+        with (folder / "bank.txt").open("a") as bank:
+            print(order, file=bank)
+
+    with SqliteStore.from_conn_string(str(folder / "store.db")) as store:
+        day = jobs(name, store, fixed, send_money, think, Recorder(f"sqlite:///{folder}/trace.db").watch)
+        meetings.pop("start").wait()
+        for job in day.values():
+            job()
 
 
 def day_at_the_desk(folder: Path, fixed: bool) -> str:
     folder.mkdir(parents=True)
     with SqliteStore.from_conn_string(str(folder / "store.db")) as store:
-        for key, value in {
-            "points": {"n": 0},
-            "notes": {"notes": []},
-            "order 17": {"refunded": False},
-        }.items():
-            store.put(CUSTOMER, key, value)
+        open_account(store)
         spawn = multiprocessing.get_context("spawn")
         meetings = {about: spawn.Barrier(2) for about in ("start", "points", "memories", "notes", "refund")}
         workers = [spawn.Process(target=serve, args=(name, folder, fixed, meetings)) for name in ("A", "B")]

@@ -5,7 +5,10 @@ import subprocess
 import sys
 
 import pytest
-from graphs.kit import EXAMPLES
+from graphs.kit import EXAMPLES, showcase
+from langgraph.store.memory import InMemoryStore
+
+from latticework import assert_race_free, find_races
 
 STORIES = {
     "stale_travel_date": ("A1", "flight on June 14", "flight on June 21"),
@@ -42,6 +45,28 @@ def test_the_support_desk_has_four_races_in_two_processes_and_then_none(tmp_path
     assert "lost-update: 3 operations" in said
     assert "phantom-read: 1 operation" in said
     assert "Fixed: points 20, notes 2, memories 1, refunds 1.\nIts trace is clean, at L4." in said
+
+
+@pytest.mark.parametrize(
+    ("job", "anomaly", "refunds"),
+    [
+        ("points", "lost-update", []),
+        ("memories", "phantom-read", []),
+        ("notes", "lost-update", []),
+        ("refund", "lost-update", [17]),
+    ],
+)
+def test_each_race_of_the_support_desk_is_found_with_no_barrier(job, anomaly, refunds):
+    desk = runpy.run_path(str(EXAMPLES / "support_desk.py"))
+
+    def two_workers(fixed):
+        store, paid = InMemoryStore(), []
+        desk["open_account"](store)
+        showcase.together(*(desk["jobs"](name, store, fixed, paid.append)[job] for name in "AB"))
+        assert paid == refunds or not fixed
+
+    assert f"refuted: {anomaly}" in str(find_races(lambda: two_workers(False)))
+    assert assert_race_free(lambda: two_workers(True)).verdict == "exhausted"
 
 
 def test_without_the_extra_the_error_says_what_to_install():
