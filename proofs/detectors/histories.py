@@ -1,7 +1,8 @@
 """Arbitrary histories, as slots that each hold one of a few options.
 
 All that is assumed of a history is what the trace reader gives: distinct ids, commit order, and no commit
-before its read. Times may tie, and a window may be empty. A predecessor is any other operation.
+before its read. Times may tie, and a window may be empty. A predecessor is any other operation,
+and in a drawn history also the operation itself.
 """
 
 from collections import defaultdict
@@ -134,7 +135,8 @@ def drawn(bounds: Bounds, style: bytes, rows: Sequence[bytes]) -> Ops:
     for op, row in zip(blank(len(rows)), rows, strict=True):
         began, ended = sorted((row[0] % span, row[1] % span))
         op = replace(op, read_time=began if style[7] % 4 else 0, write_time=ended)
-        for slot, byte in zip(slots(bounds, set(range(len(rows))) - {op.id}), row[2:], strict=False):
+        ids = [*(id for id in range(len(rows)) if id != op.id), op.id]
+        for slot, byte in zip(slots(bounds, ids), row[2:], strict=False):
             if len(slot.options) > 1 and byte % 8 >= plain.get(slot.field, 2):
                 op = slot.put(op, slot.options[1 + byte // 8 % (len(slot.options) - 1)])
         ops.append(replace(op, basis=op.basis & op.read_set))
@@ -151,6 +153,9 @@ def minimised(ops: Ops, bounds: Bounds, holds: Callable[[Ops], bool]) -> Ops:
 def _simpler(ops: Ops, bounds: Bounds) -> Iterator[Ops]:
     for gone in ops:
         yield tuple(replace(op, preds=op.preds - {gone.id}) for op in ops if op is not gone)
+    for place, op in enumerate(ops):
+        if op.id in op.preds:
+            yield put(ops, place, Slot("preds", (), op.id), False)
     for place, slot in places(ops, bounds, VARIED):
         for option in slot.options[: slot.options.index(slot.get(ops[place]))]:
             yield put(ops, place, slot, option)

@@ -16,6 +16,7 @@ from latticework.proofs.shell.scenes import RARE, Scene, scene
 from latticework.runtimes.core.protocols import RUNTIMES
 from latticework.runtimes.detectors.blame import TableDetector
 from latticework.runtimes.stores import require_postgres
+from latticework.runtimes.stores.sessions import CONNECTIONS
 from latticework.spec.immutable import EMPTY
 from latticework.spec.sorts import Bounds
 
@@ -69,6 +70,9 @@ def derive(plan: Plan) -> Iterator[Obligation]:
     )
     claim = "The log holds a long value as its changes, now and then whole, and gives back every version."
     yield sampled("runtimes", "long-values", claim, upkeep.long_values_are_logged, 2, steps=60, length=4000)
+    claim = "An operation is refused just if what it reads and writes comes to more than the limit."
+    sizes = {"cells": 3, "length": 1000}
+    yield exhausted("runtimes", "too-large", claim, partial(upkeep.too_much_is_refused, **sizes), sizes)
     for name in ("unguarded", "pinned", "gated"):
         claim = f"Compacting {name} changes no cell, retraction or kept operation, and hides no source."
         yield sampled(name, "compaction", claim, partial(upkeep.compaction_goes_unnoticed, name), 2, steps=50)
@@ -98,6 +102,9 @@ def derive(plan: Plan) -> Iterator[Obligation]:
     yield sampled(
         "stores", "readers", claim, lambda _, threads: stores.readers_take_turns(threads), 1, threads=8
     )
+    claim = "Readers that take every connection they can still leave SQLite's store one to write with."
+    sizes = {"readers": CONNECTIONS - 1}
+    yield exhausted("stores", "writer", claim, partial(stores.readers_let_a_writer_by, **sizes), sizes)
     rows = [row for row in plan.rows.values() if row.name in RUNTIMES]
     prevents = {row.name: frozenset((*row.prevents, *row.incidental)) for row in rows}
     claim = "A runtime may write to a store only if it prevents all that those who have written there do."

@@ -11,6 +11,7 @@ from itertools import count
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
+from threading import Barrier, Event
 from typing import Any
 from unittest.mock import patch
 
@@ -22,6 +23,7 @@ from latticework.runtimes.stores.sqlite import SqliteStore
 from latticework.spec.errors import UsageError
 from latticework.spec.immutable import replace
 
+PATIENCE = 20  # seconds, for what takes a moment unless it is held up
 # Each is also a prefix. Among them are SQL's wildcards, and the characters that have no next one.
 NAMES = ("a", "a%", "a_", "ab", "b", "B", "é", "\ud7ff", "\ue000", "a\U0010ffff", "\U0010ffff")
 TABLES = ("one", "other")
@@ -117,6 +119,29 @@ def readers_take_turns(threads: int) -> Iterator[str]:
         ThreadPoolExecutor(threads) as pool,
     ):
         yield from (f"one is given {head}" for head in pool.map(read, range(3 * threads)) if head != Head())
+
+
+def readers_let_a_writer_by(readers: int) -> Iterator[str]:
+    """Each keeps its snapshot until the write is done, as a long export would."""
+    reading, written = Barrier(readers + 1), Event()
+
+    def read() -> bool:
+        with store.snapshot():
+            reading.wait()
+            return written.wait(PATIENCE)
+
+    with (
+        TemporaryDirectory(prefix="latticework-") as folder,
+        closing(open_store(f"sqlite:///{folder}/store.db")) as store,
+        ThreadPoolExecutor(readers) as pool,
+    ):
+        reads = [pool.submit(read) for _ in range(readers)]
+        reading.wait(PATIENCE)
+        with store.atomic():
+            store.put("table", "name", 1)
+        written.set()
+        if not all(each.result() for each in reads):
+            yield "the write is made only once a reader has given up"
 
 
 def refuses_what_is_not_ours() -> Iterator[str]:

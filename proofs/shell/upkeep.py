@@ -3,15 +3,19 @@
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import product
+from operator import methodcaller
 from random import Random
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
+from latticework.runtimes import values
 from latticework.runtimes.engine import engine
+from latticework.runtimes.engine.texts import Texts
 from latticework.runtimes.errors import StoreError
 from latticework.runtimes.gated import GatedRuntime
 from latticework.runtimes.runtime import Runtime
 from latticework.runtimes.stores.memory import MemoryStore
+from latticework.spec.errors import UsageError
 from latticework.spec.operation import History
 
 CELLS = ("x", "y", "z")
@@ -81,7 +85,10 @@ def long_values_are_logged(random: Random, steps: int, length: int) -> Iterator[
             text, start, end = tx.read("x"), random.randrange(length // 8), -random.randrange(1, length // 8)
             texts.append(f"{text[:start]}<{text[start + 1 : end - 1]}>{text[end:]}")
             tx.write("x", texts[-1])
-        costs.append(len(repr(runtime.store.entry(tx.id or 0))))
+        entry = runtime.store.entry(tx.id or 0)
+        costs.append(len(repr(entry)))
+        if entry is None or Texts(runtime.store).written(entry, "x") != values.encode(texts[-1]):
+            yield f"looked up by itself, operation {tx.id} has another value than it wrote"
         if random.random() < 0.1:
             runtime.compact(keep=random.randrange(4))
             for op in runtime.history():
@@ -92,6 +99,21 @@ def long_values_are_logged(random: Random, steps: int, length: int) -> Iterator[
         yield f"a change of two characters in {length} takes {sum(costs) // steps} in the log"
     if max(costs) < length:
         yield f"none of {steps} versions is logged whole, so to read one takes ever longer"
+
+
+def too_much_is_refused(cells: int, length: int) -> Iterator[str]:
+    """The limit is lowered to what that many cells nearly come to. It is on the sum, as each alone fits."""
+    with patch.object(values, "LARGEST", cells * length):
+        for read, written in product(range(cells + 1), range(1, cells + 1)):
+            runtime = Runtime()
+            for cell in range(read):
+                runtime.run("first", methodcaller("write", f"old{cell}", "x" * length))
+            with suppress(UsageError), runtime.transaction("second") as tx:
+                tx.read_many([f"old{cell}" for cell in range(read)])
+                for cell in range(written):
+                    tx.write(f"new{cell}", "x" * length)
+            if (tx.status == "committed") != (read + written < cells):
+                yield f"an operation that reads {read} long cells and writes {written} is {tx.status}"
 
 
 def merges_name_their_sources(name: str) -> Iterator[str]:
