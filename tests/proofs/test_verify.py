@@ -169,7 +169,7 @@ def test_the_store_is_checked_on_postgres_and_the_users_own_is_left_alone(verify
         runtime.run("ann", lambda tx: tx.write("a", 1))
         before = runtime.state(), runtime.history()
         done = verify("--postgres", postgres_url + options, "--only", "lemma/stores/postgres*")
-        assert done.returncode == 0 and "2 of 2 obligations hold" in done.stdout
+        assert done.returncode == 0 and "3 of 3 obligations hold" in done.stdout
         assert (runtime.state(), runtime.history()) == before
     with psycopg.connect(postgres_url) as connection:
         assert not connection.execute("SELECT FROM pg_namespace WHERE nspname LIKE 'latticework%'").rowcount
