@@ -9,8 +9,9 @@ from typing import Any
 
 from latticework.proofs.schedules import callers
 from latticework.proofs.schedules.actors import Actor, Strand
+from latticework.runtimes.engine import threads
 
-_acquire, _release, _start = _thread.LockType.acquire, _thread.LockType.release, threading.Thread.start
+_acquire, _release = _thread.LockType.acquire, _thread.LockType.release
 
 
 class _Local(threading.local):
@@ -66,7 +67,7 @@ class Baton(ABC):
         thread._daemonic = True  # so that one that is stuck cannot keep the process from ending
         self.strands.append(strand)
         try:
-            _start(thread)
+            threads.start(thread)
         except RuntimeError:  # there is no thread to be had
             self.strands.remove(strand)
             raise

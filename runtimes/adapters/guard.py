@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from latticework.runtimes.adapters.foreign import Items
 from latticework.runtimes.adapters.mirror import Mirror
 from latticework.runtimes.adapters.premises import premises_on
+from latticework.runtimes.adapters.runs import AFAR, Run, Standpoint
 from latticework.runtimes.adapters.transaction import MirrorTransaction
 from latticework.runtimes.core.protocols import GATED, LOCKING, UNGUARDED, mechanisms_of
 from latticework.runtimes.engine.leases import Lease
@@ -84,6 +85,11 @@ class GuardedTransaction(MirrorTransaction):
                         "a guarded function can use one GuardedStore only: two cannot commit as one"
                     )
                 self._store, self.premises = mirror.store, premises_on(mirror)
+
+    def bare_threads(self) -> Standpoint:
+        with self._lock:
+            self.afar = self.afar or Standpoint(Run(self._store, None), AFAR)
+            return self.afar
 
     async def accept(self, mode: Mode, puts: Items) -> bool:
         """Whether it has taken the puts."""

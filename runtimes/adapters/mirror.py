@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from contextvars import Context
 from weakref import WeakSet
 
 from latticework.runtimes.adapters.foreign import ForeignStore
@@ -121,6 +122,8 @@ class Mirror(Engine):
 class _Own(Claims):
     """Neither a write to the store nor an effect can be called back, so whoever makes one keeps its lease."""
 
+    can_lapse = False
+
     def put(self, token: str, claim: Claim) -> None:
         kept = claim if lines.gives_way(claim) else replace(claim, deadline=self.clock() + FOR_EVER)
         super().put(token, kept)
@@ -128,6 +131,8 @@ class _Own(Claims):
 
 class _Shared(Claims):
     """Another process may die, so there a lease is kept by a thread that renews it."""
+
+    can_lapse = False
 
     def __init__(self, store: Store, clock: Callable[[], float], lease: float) -> None:
         super().__init__(store, clock, strict=False)
@@ -141,7 +146,7 @@ class _Shared(Claims):
             self._kept.add(token)
             if not (self._keeper and self._keeper.is_alive()):  # a fork leaves it behind
                 self._keeper = threading.Thread(target=self._keep, name="latticework leases", daemon=True)
-                self._keeper.start()
+                Context().run(self._keeper.start)  # or it would keep alive the work that started it
 
     def let_lapse(self, token: str) -> None:
         self._kept.discard(token)

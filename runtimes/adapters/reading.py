@@ -7,7 +7,7 @@ from typing import Any
 from latticework.runtimes.adapters.foreign import Answer, Items, Search, digests_of, values_of
 from latticework.runtimes.adapters.mirror import Mirror
 from latticework.runtimes.adapters.premises import Premises, premises_on
-from latticework.runtimes.adapters.runs import Standpoint
+from latticework.runtimes.adapters.runs import AFAR, Bears, Standpoint
 from latticework.runtimes.core import searches
 from latticework.runtimes.engine.leases import Lease
 from latticework.runtimes.engine.queueing import await_turn
@@ -119,9 +119,15 @@ class Reader(Transaction):
 
     def _note(self, standpoint: Standpoint, versions: Versions, made: Sequence[Search]) -> None:
         is_guarded, is_for_a_model = self.is_guarded, bool(self.premises and self.premises.is_read_only)
-        standpoint.read(versions, is_guarded)
+        # A guarded attempt hands its reads on only as it commits. Of others, nobody sees what they return.
+        is_handed_on = standpoint.place == AFAR or (not is_guarded and self._is_recorded_outside_tools())
+        bears: Bears = "all" if is_handed_on else "nothing"
+        standpoint.read(versions, is_guarded, bears)
         for search in made:
-            standpoint.searched(search, self._read_at.clock, is_guarded, is_for_a_model)
+            standpoint.searched(search, self._read_at.clock, is_guarded, is_for_a_model, bears)
+
+    def _is_recorded_outside_tools(self) -> bool:
+        return any(recording.is_outside_tools() for recording in list(self.mirror.recordings))
 
     def _see(self, unread: Collection[str]) -> tuple[Head, Versions]:
         """A foreign store has no past to read from, and past the point of no return no read is refused."""
@@ -150,5 +156,6 @@ class Reader(Transaction):
 def endless(locked: Locked) -> UsageError:
     return UsageError(
         f"waiting for the item {locked.cell!r} would never end, as {locked.holder} holds it and cannot go on "
-        "meanwhile. A sync call of the store must not block the event loop; use the store's async methods"
+        "meanwhile. A sync call of the store must not block the event loop; use the store's async methods. "
+        "In a thread that the holder has started, use the `store` or `runtime.store` that it was passed"
     )

@@ -4,7 +4,7 @@ With a key, its notes are kept in the mirror, so that they outlast a pause and t
 """
 
 from collections.abc import Collection, Iterator, Mapping
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from latticework.runtimes.adapters.foreign import Search
 from latticework.runtimes.core import overlaps
@@ -20,6 +20,11 @@ RUNS = "runs"
 # From the outermost inwards: a step, and a task of that step. Tasks of one step run side by side, and steps
 # sort in the order in which they began.
 Place = tuple[tuple[str, str], ...]
+AFAR: Place = ()  # of the bare threads that one attempt has started, which make a run of their own
+
+# Which later work rests on a read, besides a put of that same item. Once an effect has been made on it, a
+# refused put would only lose the record of that effect.
+Bears = Literal["nothing", "effects", "all"]
 
 
 class Note(Record, frozen=True, omit_defaults=True):
@@ -33,6 +38,7 @@ class Note(Record, frozen=True, omit_defaults=True):
     clock: int = 0  # the mirror's, at the search
     is_for_a_model: bool = False  # a read-only tool searched
     put: tuple[str, int] | None = None  # the work that has gone on to put it, and its changes before that
+    bears: Bears = "nothing"
 
 
 Notes = dict[str, Note]  # by cell, or by the line of the prefix that was searched
@@ -74,6 +80,12 @@ class Run:
             if notes[0].search and (note := self.last_seen(name, place)):
                 yield name, note
 
+    def resting_on(self, cells: Collection[str]) -> list[str]:
+        """The cells, and the lines of the searches that could find one."""
+        searches = ((name, notes[0].search) for name, notes in self._listed())
+        lines = (name for name, each in searches if each and any(c.startswith(each.prefix) for c in cells))
+        return [*cells, *lines]
+
     def cells_read(self) -> list[str]:
         return [name for name, notes in self._listed() if not notes[0].search]
 
@@ -91,7 +103,16 @@ class Run:
         ]
         if last and last.place == place:  # those beside it still see what came before
             others = [each for each in old if each.place != place]
-        notes = self.notes[name] = [*others, *own, note]
+        self._keep(name, [*others, *own, note])
+
+    def lighten(self, name: str, to: Bears) -> None:
+        """For every task, also for those beside the one that has acted on the read or put the item."""
+        notes = self.notes.get(name, ())
+        if any(note.bears not in ("nothing", to) for note in notes):
+            self._keep(name, [note if note.bears == "nothing" else replace(note, bears=to) for note in notes])
+
+    def _keep(self, name: str, notes: list[Note]) -> None:
+        self.notes[name] = notes
         if self._key:
             self._store.put(RUNS, self._key + digest(name), (name, list(map(_as_kept, notes))))
 
@@ -105,13 +126,24 @@ class Standpoint(NamedTuple):
     run: Run
     place: Place
 
-    def read(self, versions: Versions, is_guarded: bool) -> None:
+    def read(self, versions: Versions, is_guarded: bool, bears: Bears) -> None:
         for cell, version in versions.items():
-            self.run.add(cell, Note(self.place, is_guarded, version.value, version.changes))
+            self.run.add(cell, Note(self.place, is_guarded, version.value, version.changes, bears=bears))
 
-    def searched(self, search: Search, clock: int, is_guarded: bool, is_for_a_model: bool) -> None:
-        note = Note(self.place, is_guarded, search=search, clock=clock, is_for_a_model=is_for_a_model)
+    def searched(
+        self, search: Search, clock: int, is_guarded: bool, is_for_a_model: bool, bears: Bears
+    ) -> None:
+        note = Note(
+            self.place, is_guarded, search=search, clock=clock, is_for_a_model=is_for_a_model, bears=bears
+        )
         self.run.add(overlaps.line_of(search.prefix), note)
+
+    def hand_on(self, read: Collection[str], from_afar: Notes, bears: Bears) -> None:
+        """The work returns something that it made of these."""
+        run, place = self
+        own = {name: note for name in read if (note := run.last_seen(name, place))}
+        for name, note in (from_afar | own).items():
+            run.add(name, replace(note, place=place, bears=bears))
 
     def is_putting(self, work: str, read: Versions) -> None:
         """Noted before the store has the puts, since the process may die before it can note anything else."""
@@ -126,6 +158,8 @@ class Standpoint(NamedTuple):
     def wrote(self, versions: Versions) -> None:
         """The run's own writes are no news to it."""
         run, place = self
+        for name in run.resting_on(versions):
+            run.lighten(name, "nothing")
         for cell, version in versions.items():
             if old := run.last_seen(cell, place):
                 put = old.put if old.place == place else None
@@ -153,6 +187,17 @@ class Standpoint(NamedTuple):
             if name not in read and (covers or (note.place == place and not note.is_guarded)):
                 notes[name] = note
         return notes
+
+    def handed_on(self, to_an_effect: bool) -> Notes:
+        """What any put, or any effect, rests on."""
+        run, place = self
+        notes = ((name, run.last_seen(name, place)) for name in list(run.notes))
+        wanted = ("all", "effects") if to_an_effect else ("all",)
+        return {name: note for name, note in notes if note and note.bears in wanted}
+
+    def bears_nothing(self, name: str) -> bool:
+        note = self.run.last_seen(name, self.place)
+        return note is None or note.bears == "nothing"
 
     def searched_by_the_model(self) -> Notes:
         return {

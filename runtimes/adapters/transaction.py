@@ -8,7 +8,7 @@ from latticework.runtimes.adapters.foreign import Answer, Items, digests_of, val
 from latticework.runtimes.adapters.mirror import Mirror
 from latticework.runtimes.adapters.premises import premises_on
 from latticework.runtimes.adapters.reading import Query
-from latticework.runtimes.adapters.runs import Standpoint
+from latticework.runtimes.adapters.runs import AFAR, Standpoint
 from latticework.runtimes.adapters.validating import Validator
 from latticework.runtimes.core import overlaps
 from latticework.runtimes.engine.draft import Status
@@ -34,6 +34,7 @@ class MirrorTransaction(Validator):
     """As it is, it validates nothing of its own: it serves one get or put that is not guarded."""
 
     resumed_as = ""  # names its work, if a resume of its run may do that again
+    hands_on = False  # its work has returned something, which later tasks of its run may use
     _called: tuple[str, ...] = ()
     _announced: tuple[str, ...] = ()  # the cells that it is about to write to the store
 
@@ -58,11 +59,17 @@ class MirrorTransaction(Validator):
         if self._mechanisms.validates_writers:  # an effect is as good as a write
             self._mechanisms = replace(self._mechanisms, validates_readers=True)
         self._announced = ()
-        self._recall(())
+        self._recall((), is_an_effect=True)
         if self._to_take():
             await self._become_irrevocable(mode, may_queue=True)
-            await self._ask_again(mode, (), self._require_fresh)
+            await self._ask_again(mode, (), self._act_if_fresh)
         self.holds = True
+
+    def _act_if_fresh(self, answer: Answer) -> None:
+        self._require_fresh(answer)
+        if self.standpoint:
+            for name in self._handed_on:
+                self.standpoint.run.lighten(name, "effects")
 
     def called(self, effect: str) -> None:
         self._called += (effect,) * (effect not in self._called)
@@ -136,6 +143,9 @@ class MirrorTransaction(Validator):
         self._require_fresh(answer)
         if self.resumed_as and self.standpoint:
             self._require_first_time(self.standpoint)
+        if self.hands_on and self.standpoint:
+            read, from_afar = self._names_read() - self.puts.keys(), self.afar and self.afar.handed_on(True)
+            self.standpoint.hand_on(read, from_afar or {}, "effects" if self.holds else "all")
         self.sealed = True
 
     def _require_first_time(self, standpoint: Standpoint) -> None:
@@ -181,7 +191,9 @@ class MirrorTransaction(Validator):
     def _to_take(self) -> set[str]:
         if self.holds and not self._irrevocable:
             return set()
-        names = {*self.touched(), *self._relied, *self._earlier}
+        notes = self._earlier.items()  # what is only to be recorded must hold up no writer of another item
+        earlier = (name for name, note in notes if name not in self._handed_on or self._refuses(name, note))
+        names = {*self.touched(), *self._relied, *earlier}
         return self._lines_for(names, overlaps.prefixes_in(names))
 
     def _on_record(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
@@ -200,12 +212,12 @@ class MirrorTransaction(Validator):
 
     def _tell_what_it_left(self) -> None:
         self._tell_premises()
-        if self.premises or self.standpoint:
+        if self.premises or self.standpoint or self.afar:
             written = self._store.look(self.puts)[1]
             if self.premises:
                 self.premises.writes.update(written)
-            if self.standpoint:
-                self.standpoint.wrote(written)
+            for standpoint in filter(None, (self.standpoint, self.afar)):
+                standpoint.wrote(written)
 
     def _tell_premises(self) -> None:
         if self.premises:
@@ -223,7 +235,8 @@ def _plain(mirror: Mirror, standpoint: Standpoint | None) -> Callable[..., Mirro
 
     def begin(agent: str, lease: Lease | None = None) -> MirrorTransaction:
         tx = MirrorTransaction(mirror, agent, lease)
-        tx.standpoint, tx.premises, tx.is_guarded = standpoint, premises, premises is not None
+        tx.standpoint, tx.premises = standpoint, premises
+        tx.is_guarded = premises is not None or (standpoint is not None and standpoint.place == AFAR)
         return tx
 
     return begin

@@ -6,7 +6,7 @@ from functools import partial
 from latticework.runtimes.adapters import runs
 from latticework.runtimes.adapters.foreign import Answer, Items, Search, values_of
 from latticework.runtimes.adapters.reading import Reader
-from latticework.runtimes.adapters.runs import Notes
+from latticework.runtimes.adapters.runs import AFAR, Notes, Standpoint
 from latticework.runtimes.core import overlaps
 from latticework.runtimes.errors import Conflict, Phantom, StaleRead
 from latticework.runtimes.recording.values import as_json
@@ -26,9 +26,14 @@ class StaleRun(StaleRead):
         cure = (
             "A result that was made of the old one is being replayed, so start a new run."
             if self.is_replayed
-            else "Read it again where it is put, or start a new run."
+            else "Read it again where it is used, or start a new run."
         )
         return f"This run looked for {self.cell!r} earlier, and {self.writer} has changed it since. {cure}"
+
+
+class StaleThread(StaleRead):
+    def __str__(self) -> str:
+        return f"A thread of this work looked for {self.cell!r}, and {self.writer} has changed it since."
 
 
 class Validator(Reader):
@@ -37,25 +42,42 @@ class Validator(Reader):
     _relied: Versions = EMPTY  # the premises of the tool call that it is part of
     _earlier: Notes = EMPTY  # what its run saw, of all that it rests on
     _behind_replays: Collection[str] = ()  # those of these that it is too late to read again
+    _handed_on: Collection[str] = ()  # those of these that it does not put, or put under
+    afar: Standpoint | None = None  # what the bare threads that it has started have seen
 
-    def _recall(self, written: Collection[str]) -> None:
-        """Gathers what it rests on besides its own reads: for these puts, or with none, for an effect."""
+    def _recall(self, written: Collection[str], is_an_effect: bool = False) -> None:
+        """Gathers what these puts, or an effect, rest on besides its own reads."""
         if self.premises and (written or not self.premises.is_read_only):
             self._relied = self.premises.relied_on(written, self._reads)
-        if standpoint := self.standpoint:
-            read = {*self._reads, *(overlaps.line_of(each.prefix) for each in self.searched)}
-            notes = standpoint.earlier(written, read) if written else {}
-            if self.premises and not (self.premises.is_read_only or self.holds):
-                notes |= standpoint.searched_by_the_model()
-            if standpoint.run.replayed and (written or self.is_guarded):
-                replayed = standpoint.behind_replays()
-                notes, self._behind_replays = notes | replayed, replayed
-            if not self.mirror.recordings:
-                notes = {name: note for name, note in notes.items() if self._refuses(note)}
-            self._earlier = notes
+        notes = self._recall_its_run(self.standpoint, written, is_an_effect) if self.standpoint else {}
+        if self.afar and (written or self._mechanisms.validates_readers):
+            seen = self.afar.handed_on(is_an_effect)
+            self._handed_on = [name for name in self._handed_on if name not in seen]
+            notes |= {name: note for name, note in seen.items() if name not in self._behind_replays}
+        if notes and not self.mirror.recordings:
+            notes = {name: note for name, note in notes.items() if self._refuses(name, note)}
+        self._earlier = notes
 
-    def _refuses(self, note: runs.Note) -> bool:
-        return self.refuses_stale_runs and (self.is_guarded or note.is_guarded)
+    def _recall_its_run(self, standpoint: Standpoint, written: Collection[str], is_an_effect: bool) -> Notes:
+        read = self._names_read()
+        notes = standpoint.earlier(written, read) if written else {}
+        if self.premises and not (self.premises.is_read_only or self.holds):
+            notes |= standpoint.searched_by_the_model()
+        if standpoint.run.replayed and (written or self.is_guarded):
+            replayed = standpoint.behind_replays()
+            notes, self._behind_replays = notes | replayed, replayed
+        others = standpoint.handed_on(is_an_effect) if written or is_an_effect else {}
+        others = {name: note for name, note in others.items() if name not in read and name not in notes}
+        self._handed_on = others
+        return notes | others
+
+    def _names_read(self) -> set[str]:
+        return {*self._reads, *(overlaps.line_of(each.prefix) for each in self.searched)}
+
+    def _refuses(self, name: str, note: runs.Note) -> bool:
+        """A put of the very item is refused if either end is guarded; any other step, if both are."""
+        ends = (self.is_guarded, note.is_guarded)
+        return self.refuses_stale_runs and (all(ends) if name in self._handed_on else any(ends))
 
     def _to_ask(self) -> tuple[set[str], list[Search]]:
         cells, searches = {*self._reads, *self._relied}, list(self.searched)
@@ -107,19 +129,26 @@ class Validator(Reader):
                 if again.found != search.found:
                     raise self._phantom(search, again, answer.items)
         for name, note, cells in self._outdated(answer) if self._earlier else ():
-            if cells and self._refuses(note):
+            if cells and self._refuses(name, note):
                 raise self._stale_run(cells[0], note, name in self._behind_replays, answer.items)
 
     def _outdated(self, answer: Answer) -> list[tuple[str, runs.Note, list[str]]]:
         """Each note of its run, with the cells that have changed or appeared since."""
         again = iter(answer.searches[len(self.searched) :])
         current = self._store.look(answer.items)[1]
-        return [
+        found = [
             (name, note, runs.entered(note, next(again), self._store))
             if note.search
             else (name, note, [name] * (current[name].changes != note.changes))
             for name, note in self._earlier.items()
         ]
+        return [(name, note, cells) for name, note, cells in found if self._still_counts(name, cells)]
+
+    def _still_counts(self, name: str, changed: list[str]) -> bool:
+        """A task beside this one may put what was handed on, even now, and that is no race."""
+        if name in self._handed_on and self.standpoint:
+            return bool(changed) and not self.standpoint.bears_nothing(name)
+        return True
 
     def _phantom(self, search: Search, again: Search, items: Items) -> StaleRead:
         cell = min(again.found - search.found or search.found - again.found)
@@ -131,7 +160,10 @@ class Validator(Reader):
         if self.premises:
             return self.premises.appeared(cell) if note.search else self.premises.changed(cell)
         writer = self._store.look([cell])[1][cell].agent
-        stale = StaleRun(cell, None, as_json(values_of(items).get(cell)), writer)
+        current = as_json(values_of(items).get(cell))
+        if note.place == AFAR:
+            return StaleThread(cell, None, current, writer)
+        stale = StaleRun(cell, None, current, writer)
         stale.is_replayed = is_replayed
         return stale
 
@@ -141,10 +173,9 @@ class Validator(Reader):
         super()._validate(head, current)
 
     async def _tell_what_it_rests_on(self, mode: Mode, answer: Answer) -> None:
-        epoch, notes = self.mirror.epoch, self._earlier
-        outdated = await mode.step(partial(self._outdated, answer))
+        epoch, outdated = self.mirror.epoch, await mode.step(partial(self._outdated, answer))
         seen = {cell: version.value for cell, version in self._reads.items()}
-        seen |= {cell: note.value for cell, note in notes.items() if not note.search}
+        seen |= {cell: note.value for cell, note, _ in outdated if not note.search}
         confirmed = zip(self.searched, answer.searches, strict=False)
         listed = [old.prefix for old, new in confirmed if old.is_listing and old.found == new.found]
         for recording in list(self.mirror.recordings):

@@ -27,6 +27,8 @@ SIGHT = 32  # how many places ahead a waiter looks for one whose leaving will wa
 class Claims:
     """All the claims on one store. Writers are in an atomic section."""
 
+    can_lapse = True  # while the holder's process lives
+
     def __init__(self, store: Store, clock: Callable[[], float], strict: bool) -> None:
         self.store, self.clock = store, clock
         self._strict = strict  # a lease ends at its deadline, and not only once another wants its cells

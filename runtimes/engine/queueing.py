@@ -38,9 +38,12 @@ async def await_turn(
     An operation that has other cells already gives `holding`, which is called whenever its lease is renewed.
     """
     enclosing = {token: tx for token, tx in nesting.enclosing().items() if token != lease.token}
+    starters = () if engine.claims.can_lapse else nesting.starters()
+    around = [*enclosing, *starters]
     holds_up_others = owners.holds_up_any(mode.waiter, but=lease.token)
     joined, polls, watched_at = False, False, engine.clock()
     graced_until = watched_at + min(GRACE, lease.seconds / 4)
+    patient_until = watched_at + engine.lease  # a starter that still holds on is taken to await this thread
 
     def is_held_up(token: str) -> bool:
         if token in enclosing and (claim := engine.claims.of(token)):
@@ -49,12 +52,14 @@ async def await_turn(
                 return True
             if enclosing[token].by_hand and now >= graced_until:
                 return True
+        if token in starters and engine.clock() >= patient_until:
+            return True
         return owners.holds_up(mode.waiter, token)
 
     def watch() -> float:
         """Looks for a deadlock, if one can arise. Returns the seconds after which to do so again."""
         nonlocal watched_at
-        if not (holds_up_others or any(map(engine.claims.of, enclosing))):
+        if not (holds_up_others or any(map(engine.claims.of, around))):
             if not holding:
                 return math.inf
             ahead = engine.claims.distance(lease.token)
@@ -66,7 +71,7 @@ async def await_turn(
 
     def look() -> NotYet | None:
         nonlocal joined, polls
-        if polls and (ahead := lease.ahead()) and not any(map(engine.claims.of, enclosing)):
+        if polls and (ahead := lease.ahead()) and not any(map(engine.claims.of, around)):
             return NotYet(lease.seconds / 4, ahead=ahead)
         with engine.store.atomic(cells):  # so that of a cycle, only the one who would close it is refused
             if holding:

@@ -12,6 +12,7 @@ import weakref
 from collections.abc import Awaitable, Callable
 from concurrent import futures
 from contextlib import suppress
+from contextvars import Context
 from functools import partial
 from typing import Any
 
@@ -59,7 +60,8 @@ class Background:
             self._process, self.stopped, self._working = os.getpid(), threading.Event(), None
             self.loop, self.needs_loop = None, False  # the parent's loop still seems to be running
             weakref.finalize(engine, self.stop)  # at exit too, so that no call is cut short
-            threading.Thread(target=self._watch, name="latticework-outbox", daemon=True).start()
+            watcher = threading.Thread(target=self._watch, name="latticework-outbox", daemon=True)
+            Context().run(watcher.start)  # it serves all, whichever work happens to start it
 
     def stop(self) -> None:
         """A call that is under way gets a lease's time to end, unless that would hold up its own loop."""

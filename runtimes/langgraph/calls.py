@@ -19,7 +19,7 @@ from latticework.runtimes.errors import ToolChanged
 from latticework.runtimes.langgraph import transcript
 from latticework.runtimes.langgraph.effects import ON_A_KEY
 from latticework.runtimes.langgraph.foreign import either
-from latticework.runtimes.langgraph.gate import gate_for, waves
+from latticework.runtimes.langgraph.gate import gate_for
 from latticework.runtimes.langgraph.internals import Task
 from latticework.runtimes.langgraph.journal import Journal
 from latticework.runtimes.langgraph.runs import next_subgraph_has_begun
@@ -51,14 +51,18 @@ class Call:
         # Some models number their calls from 0 every time, so the ids alone do not name a batch.
         batch = digest([place, self._plan.id, self._plan.tool_calls])
         pending = [(id, id in self._reading) for id in self._names if id not in self._given]
-        self._gate = gate_for(self._task, batch, waves(pending))
+        self._gate = gate_for(self._task, batch, pending)
         is_kept = len(pending) > 1 or self.id not in self._reading
-        self._journal = Journal(self._task.checkpointer if is_kept else None, self._task, batch)
+        saver, plan = self._task.checkpointer if is_kept else None, self._plan.id or place
+        digests = {
+            str(call["id"]): digest([plan, call["name"], call["args"]]) for call in self._plan.tool_calls
+        }
+        self._journal = Journal(saver, self._task, batch, digests)
 
     async def answer(self, mode: Mode, handler: Handler, patience: float) -> Any:
         """Makes the call in its turn, unless it has been answered already."""
         gate, task = self._gate, self._task
-        gate.enter(task, *([], []) if gate.recalled else await self._journal.read(mode))
+        gate.enter(task, None if gate.recalled else await self._journal.read(mode))
         if (result := self._result_of(self.id)) is not None:
             return result
         await gate.await_turn(mode, self.id, task, patience)
@@ -199,7 +203,7 @@ class Call:
     def _result_of(self, id: str) -> Any:
         """From the transcript, or from this step, perhaps before it was interrupted or tried again."""
         entry = self._gate.answered.get(id)
-        return entry["result"] if entry else self._given.get(id)
+        return entry["result"] if entry else self._given.get(id, self._gate.inherited.get(id))
 
     def _earlier(self) -> Iterator[tuple[str, ToolMessage]]:
         for id in self._names:

@@ -21,7 +21,10 @@ from latticework.runtimes.adapters.effects import make_once
 from latticework.runtimes.adapters.guard import GuardedTransaction, running
 from latticework.runtimes.adapters.mirror import Mirror
 from latticework.runtimes.engine.keying import Key, Keying, Refusals
+from latticework.runtimes.engine.nesting import Deed, admit_deed
+from latticework.runtimes.engine.threads import inherited
 from latticework.runtimes.langgraph.internals import Task, current_config, starting_tool
+from latticework.runtimes.langgraph.runs import run_of
 from latticework.runtimes.langgraph.store import GuardedStore, agent_of, guarding, join
 from latticework.runtimes.langgraph.transcript import READ_ONLY, is_read_only
 from latticework.runtimes.waiting.modes import Awaiting, Blocking, Mode, complete
@@ -53,7 +56,7 @@ def effect(*, key: Key, refusals: Refusals = (), store: GuardedStore | None = No
             mirror = await _keeper(kind(_TIME), store or (task.store if task else None), tx)
             mode, serde = kind(mirror), task.checkpointer.serde if task and task.checkpointer else _SERDE
             if tx:
-                await _join_the_graphs_store(mode, tx)
+                await join_the_graphs_store(mode, tx)
             await _tell_of_a_key(mode)
 
             async def action() -> Any:
@@ -90,17 +93,22 @@ async def _keeper(mode: Mode, store: BaseStore | None, tx: GuardedTransaction | 
     )
 
 
-async def _join_the_graphs_store(mode: Mode, tx: GuardedTransaction) -> None:
-    """An effect may come before the function's first get, and still rest on a replayed result."""
+async def join_the_graphs_store(mode: Mode, tx: GuardedTransaction) -> None:
+    """An effect may come before the function's first get, and still rest on what its run has read."""
     task: Task | None = tx.place
-    if task and task.checkpointer and isinstance(task.store, GuardedStore) and tx.mirror.foreign is None:
-        await join(mode, tx, await guarding(mode, task.store))
+    if task and isinstance(task.store, GuardedStore) and tx.mirror.foreign is None:
+        mirror = await guarding(mode, task.store)
+        if task.checkpointer or run_of(mirror, task):
+            await join(mode, tx, mirror)
 
 
 async def _tell_of_a_key(mode: Mode) -> None:
     """A tool that makes its effect under a key is safe to call again."""
+    tool = getattr((current_config() or {}).get("callbacks"), "parent_run_id", None)
     if calls := _LISTENING.get():
-        calls.unkeyed.pop(getattr((current_config() or {}).get("callbacks"), "parent_run_id", None), None)
+        calls.unkeyed.pop(tool, None)
+    if (afar := _FROM_AFAR.get()) and tool in afar.deeds:
+        afar.deeds[tool].may_repeat = True
     if tell := ON_A_KEY.get():
         await tell(mode)
 
@@ -159,7 +167,7 @@ class ToolCalls(_OfTools):
         tx, metadata = running(), details["metadata"]
         if tx and not metadata.get(READ_ONLY):
             if not tx.holds:
-                complete(_join_the_graphs_store(Blocking(tx.mirror), tx))
+                complete(join_the_graphs_store(Blocking(tx.mirror), tx))
                 complete(tx.before_an_effect(Blocking(tx.mirror)))
             tx.called(serialized["name"])
             if self._namespace and metadata.get("langgraph_checkpoint_ns") == self._namespace:
@@ -169,8 +177,31 @@ class ToolCalls(_OfTools):
         self.unkeyed.pop(run_id, None)  # it has failed, or is itself the one that asks
 
 
+class _FromAfar(_OfTools):
+    """Hears of the tools called in a bare thread that a guarded function has started.
+
+    The thread may be a rival, which must not find the items held. So only a repeat is refused.
+    """
+
+    run_inline = True
+
+    def __init__(self) -> None:
+        self.deeds: dict[UUID | None, Deed] = {}
+
+    def on_tool_start(self, serialized: Any, input_str: str, *, run_id: UUID, **details: Any) -> None:
+        if not is_read_only(starting_tool()):
+            self.deeds[run_id] = admit_deed(serialized["name"])
+
+    def on_tool_end(self, output: Any, *, run_id: UUID, **details: Any) -> None:
+        self.deeds.pop(run_id, None)
+
+
 _MARKS = _Marking()
 _MARKING: ContextVar[_Marking | None] = ContextVar("marking", default=None)
 _LISTENING: ContextVar[ToolCalls | None] = ContextVar("listening", default=None)
+_FROM_AFAR: ContextVar[_FromAfar | None] = inherited(
+    "from afar", lambda: _FromAfar() if _LISTENING.get() else _FROM_AFAR.get()
+)
+register_configure_hook(_FROM_AFAR, inheritable=False)
 register_configure_hook(_MARKING, inheritable=False)
 register_configure_hook(_LISTENING, inheritable=False)

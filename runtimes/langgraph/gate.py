@@ -2,8 +2,9 @@
 
 import threading
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future
+from typing import Any
 from weakref import WeakValueDictionary
 
 from langgraph.errors import GraphInterrupt
@@ -11,7 +12,7 @@ from langgraph.errors import GraphInterrupt
 from latticework.runtimes.core import turns
 from latticework.runtimes.errors import OutOfTurn
 from latticework.runtimes.langgraph.internals import Task
-from latticework.runtimes.langgraph.journal import Entry
+from latticework.runtimes.langgraph.journal import Entry, Recalled
 from latticework.runtimes.waiting import NotYet, wait_until
 from latticework.runtimes.waiting.modes import Mode, new_signal
 
@@ -28,8 +29,10 @@ def waves(calls: Sequence[tuple[str, bool]]) -> dict[str, int]:
 class Gate:
     """Lasts for one step of one invocation. What must last longer is in the journal."""
 
-    def __init__(self, task: Task, turn_of: Mapping[str, int]) -> None:
-        self.turn_of = turn_of
+    def __init__(self, task: Task, pending: Sequence[tuple[str, bool]]) -> None:
+        self._pending = pending
+        self.turn_of: dict[str, int] = {}  # once the journal has been read
+        self.inherited: dict[str, Any] = {}  # results from before an `update_state`, which take no turn
         self.answered: dict[str, Entry] = {}
         self.marks: Counter[str] = Counter()  # how many the journal has of each call
         self.recalled = False  # the journal has been read
@@ -40,7 +43,7 @@ class Gate:
         self._entered: set[tuple[str, int]] = set()
         self._stops: list[tuple[int, Task, BaseException]] = []
 
-    def enter(self, task: Task, journal: Sequence[Entry], marks: Sequence[str]) -> None:
+    def enter(self, task: Task, journal: Recalled | None) -> None:
         """Brings a task that is run again to where it had got.
 
         A call that is answered from the journal is not counted again by LangGraph. The next call must not get
@@ -48,9 +51,12 @@ class Gate:
         share a turn are counted in no fixed order, so they stand or are made again together: they only read.
         """
         with self._lock:
-            if not self.recalled:
-                self.recalled, self.answered = True, {entry["call"]: entry for entry in journal}
-                self.marks.update(marks)
+            if journal and not self.recalled:
+                self.answered = {entry["call"]: entry for entry in journal.answers}
+                self.inherited = {c: r for c, r in journal.before_an_update.items() if c not in self.answered}
+                self.turn_of = waves([each for each in self._pending if each[0] not in self.inherited])
+                self.marks.update(journal.marks)
+                self.recalled = True
             run = (task.info.task_id, task.info.node_attempt)
             if run in self._entered:
                 return
@@ -123,8 +129,8 @@ _GATES: WeakValueDictionary[tuple[int, str, str], Gate] = WeakValueDictionary()
 _OPENING = threading.Lock()
 
 
-def gate_for(task: Task, batch: str, turn_of: Mapping[str, int]) -> Gate:
+def gate_for(task: Task, batch: str, pending: Sequence[tuple[str, bool]]) -> Gate:
     with _OPENING:
-        gate = _GATES.setdefault((id(task.channels), task.info.checkpoint_id, batch), Gate(task, turn_of))
+        gate = _GATES.setdefault((id(task.channels), task.info.checkpoint_id, batch), Gate(task, pending))
         task.keep(gate)
         return gate

@@ -1,14 +1,16 @@
 """The calls of a batch that have been started or answered, kept by the graph's checkpointer.
 
 They are pending writes of the step's checkpoint, under a task and a channel that LangGraph does not know and
-so ignores. They go when the thread is deleted.
+so ignores. They go when the thread is deleted. `update_state` begins the step afresh from a new checkpoint,
+and may edit the batch, so what was noted before that is found again call by call.
 """
 
 import uuid
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
-from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
 
 from latticework.runtimes.langgraph.foreign import either
 from latticework.runtimes.langgraph.internals import COUNTERS, Task
@@ -21,9 +23,16 @@ MARKS = "latticework:mark:1"
 class Entry(TypedDict):
     batch: str
     call: str
+    what: str  # the digest of the call
     task: str
     result: Any
     counts: dict[str, int]  # the task's, as the call left them
+
+
+class Recalled(NamedTuple):
+    answers: list[Entry]
+    marks: list[str]  # the call of each
+    before_an_update: dict[str, Any]  # results, by call
 
 
 @dataclass(frozen=True)
@@ -31,27 +40,35 @@ class Journal:
     saver: BaseCheckpointSaver[Any] | None  # None if nothing is kept
     task: Task
     batch: str
+    digests: Mapping[str, str]  # of its calls
 
-    async def read(self, mode: Mode) -> tuple[list[Entry], list[str]]:
-        """The answers, and the call of each mark."""
-        if self.saver is None:
-            return [], []
-        saved = await either(mode, self.saver.get_tuple, self.saver.aget_tuple, self.task.checkpoint)
-        writes = (saved and saved.pending_writes) or ()
-        ours = [
-            (to, each) for _, to, each in writes if to in (CHANNEL, MARKS) and each["batch"] == self.batch
-        ]
-        return [each for to, each in ours if to == CHANNEL], [
-            each["call"] for to, each in ours if to == MARKS
-        ]
+    async def read(self, mode: Mode) -> Recalled:
+        if (saver := self.saver) is None:
+            return Recalled([], [], {})
+        saved = await either(mode, saver.get_tuple, saver.aget_tuple, self.task.checkpoint)
+        own = [(to, each) for to, each in _notes_in(saved) if each["batch"] == self.batch]
+        older = []
+        while saved and saved.metadata.get("source") == "update" and saved.parent_config:
+            saved = await either(mode, saver.get_tuple, saver.aget_tuple, saved.parent_config)
+            older += [(to, each) for to, each in _notes_in(saved) if self._is_unchanged(each)]
+        return Recalled(
+            [each for to, each in own if to == CHANNEL],
+            [each["call"] for to, each in own + older if to == MARKS],
+            {each["call"]: each["result"] for to, each in older if to == CHANNEL},
+        )
+
+    def _is_unchanged(self, note: Mapping[str, Any]) -> bool:
+        return note["batch"] == self.batch or (note["call"], note.get("what")) in self.digests.items()
 
     async def mark(self, mode: Mode, call: str, number: int) -> None:
-        await self._keep(mode, MARKS, f"{number} of {call}", {"batch": self.batch, "call": call})
+        mark = {"batch": self.batch, "call": call, "what": self.digests[call]}
+        await self._keep(mode, MARKS, f"{number} of {call}", mark)
 
     async def write(self, mode: Mode, call: str, result: Any) -> Entry:
         task = self.task
         counts = {name: task.counter(name).count for name in COUNTERS}
-        entry = Entry(batch=self.batch, call=call, task=task.info.task_id, result=result, counts=counts)
+        what, id = self.digests[call], task.info.task_id
+        entry = Entry(batch=self.batch, call=call, what=what, task=id, result=result, counts=counts)
         await self._keep(mode, CHANNEL, call, entry)
         return entry
 
@@ -61,3 +78,7 @@ class Journal:
             await either(
                 mode, saver.put_writes, saver.aput_writes, self.task.checkpoint, [(channel, value)], id
             )
+
+
+def _notes_in(saved: CheckpointTuple | None) -> list[tuple[str, Any]]:
+    return [(to, each) for _, to, each in (saved and saved.pending_writes) or () if to in (CHANNEL, MARKS)]

@@ -15,7 +15,7 @@ from latticework.runtimes.adapters.effects import CallTransaction
 from latticework.runtimes.adapters.guard import RUNNING, Guard, GuardedTransaction
 from latticework.runtimes.adapters.premises import in_force
 from latticework.runtimes.errors import Conflict
-from latticework.runtimes.langgraph.effects import ToolCalls
+from latticework.runtimes.langgraph.effects import ToolCalls, join_the_graphs_store
 from latticework.runtimes.langgraph.internals import INTERRUPTS, Counter, Task, calling_tool, current_config
 from latticework.runtimes.langgraph.links import Link, linked
 from latticework.runtimes.langgraph.store import (
@@ -98,11 +98,12 @@ async def _run(
         raise UsageError("one guarded function has called another; guard only the outer or only the inner")
     mirror = guard.mirror()
     mode, interrupts = kind(mirror), task.counter(INTERRUPTS) if task else Counter(0)
-    asked = interrupts.count
+    asked, is_an_effect = interrupts.count, tool is not None and not is_read_only(tool)
 
     async def work(tx: GuardedTransaction | None = None) -> Any:
         interrupts.count = asked  # as on LangGraph's own retries, answers already given stand
-        if tx and tx.is_guarded and tool and not is_read_only(tool):
+        if tx and tx.is_guarded and tool and is_an_effect:
+            await join_the_graphs_store(mode, tx)
             await tx.before_an_effect(mode)
             tx.called(tool.name)
         if tx and tx.is_guarded and task and task.checkpointer:
@@ -110,11 +111,14 @@ async def _run(
         guarded_at = GUARDED_AT.set(task)
         try:
             with ToolCalls(task):
-                return await mode.awaited(node(), _ASYNC_WORK)
+                result = await mode.awaited(node(), _ASYNC_WORK)
         except ParentCommand as handover:  # a way of returning, not a failure
-            return handover
+            result = handover
         finally:
             GUARDED_AT.reset(guarded_at)
+        if tx and tx.is_guarded and not (is_an_effect or tx.premises):  # a ToolGuard follows what models know
+            tx.hands_on = bool(result) if isinstance(result, dict) else result is not None
+        return result
 
     try:
         if isinstance(outer, CallTransaction) and outer.takes_in(task is None or task.is_same(outer.place)):

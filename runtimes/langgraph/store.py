@@ -12,6 +12,8 @@ from langgraph.prebuilt import ToolRuntime
 from langgraph.runtime import Runtime
 from langgraph.store.base import BaseStore, GetOp, Item, Op, PutOp, Result, TTLConfig
 
+from latticework.runtimes.adapters.afar import put_from_afar, starter_on
+from latticework.runtimes.adapters.foreign import Items
 from latticework.runtimes.adapters.guard import RUNNING, GuardedTransaction, running
 from latticework.runtimes.adapters.mirror import Mirror
 from latticework.runtimes.adapters.transaction import get_now, put_now
@@ -84,9 +86,22 @@ class WatchedStore(BaseStore):
             if tx and tx.keeps_puts and (guarded_at := GUARDED_AT.get()) and guarded_at.checkpointer:
                 _require_repeatable(guarded_at)
             if not (tx and await tx.accept(mode, puts)):
-                task = Task.of(current_config())
-                await put_now(mirror, mode, agent_of(task), await standpoint_of(mode, mirror, task), puts)
+                await self._put_now(mode, mirror, puts)
         return [None if isinstance(op, PutOp) else _own(next(answers)) for op in ops]
+
+    async def _put_now(self, mode: Mode, mirror: Mirror, puts: Items) -> None:
+        task = Task.of(current_config())
+        if starter := await self._starter(mode, mirror, task):
+            await put_from_afar(mode, mirror, OUTSIDE, starter, puts)
+        else:
+            await put_now(mirror, mode, agent_of(task), await standpoint_of(mode, mirror, task), puts)
+
+    async def _starter(self, mode: Mode, mirror: Mirror, task: Task | None) -> GuardedTransaction | None:
+        """A graph that is invoked in a bare thread is a run of its own."""
+        starter = starter_on(mirror) if task is None and self.link.is_guarded else None
+        if starter and starter.standpoint is None:
+            await join(mode, starter, mirror)
+        return starter
 
     async def _read(
         self, mode: Mode, mirror: Mirror, ops: list[Op], tx: GuardedTransaction | None
@@ -94,7 +109,8 @@ class WatchedStore(BaseStore):
         prefixes = tuple([prefix_searched(op) for op in ops if not isinstance(op, GetOp | PutOp)])
         if tx is None:
             task, query = Task.of(current_config()), partial(self.link.foreign.query, mode, ops)
-            standpoint = await standpoint_of(mode, mirror, task)
+            starter = await self._starter(mode, mirror, task)
+            standpoint = starter.bare_threads() if starter else await standpoint_of(mode, mirror, task)
             return (await get_now(mirror, mode, agent_of(task), standpoint, query, prefixes)).reply  # type: ignore[no-any-return]
         cells = [cell_of(op.namespace, op.key) for op in ops if isinstance(op, GetOp)] if tx.holds else ()
         pending = Pending(self.inner, tx.items, tx.puts)

@@ -133,6 +133,11 @@ class Recording:
                 if actor.reading:  # it acts on nothing, so its window is an instant
                     timeline.commit(actor.agent, reads, {}, actor.begun, listings)
 
+    def is_outside_tools(self) -> bool:
+        """What a tool reads reaches later work through its model's conversation."""
+        actor = self._acting()
+        return actor is not None and actor.batch is None
+
     def noticed(self, store: Hashable, values: Mapping[str, Any], after: int) -> None:
         """No agent has read these, but they show whether somebody unseen has written."""
         cells = self._cells(store, values)

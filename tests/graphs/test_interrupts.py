@@ -170,6 +170,26 @@ def test_a_replay_from_an_old_checkpoint_makes_the_calls_again(host):
     assert world.effects == ["a", "c", "a", "c"]
 
 
+@pytest.mark.parametrize("is_addressed", [False, True])
+@pytest.mark.parametrize(
+    ("edits", "effects"),
+    [([None], "abc"), ([1], "aBc"), ([1, 2], "aBC"), ([0], "aAbc")],
+    ids=["none", "the one that asks", "two, in turn", "one that was made"],
+)
+def test_editing_the_batch_at_a_pause_repeats_no_call(host, mode, is_addressed, edits, effects):
+    world = World()
+    app = world.app(host, ToolGuard())
+    plan = invoke(mode, app, (), THREAD)["messages"][1]
+    for number in edits:
+        if number is not None:
+            plan.tool_calls[number]["args"] = {"to": "ABC"[number]}
+        config = app.update_state(THREAD, {"messages": [plan]}, as_node="model")
+    assert asked(invoke(mode, app, None, config if is_addressed else THREAD)) == [effects[-2]]
+    state = invoke(mode, app, Command(resume="yes"), THREAD)
+    assert "".join(world.effects) == effects
+    assert answers(state) == [f"sent {effects[-3]}", f"yes {effects[-2]}", f"sent {effects[-1]}"]
+
+
 def test_a_call_that_the_user_rejects_holds_nobody_up_and_stops_the_rest(mode):
     world = World()
     middleware = [ToolGuard(), HumanInTheLoopMiddleware({"pay": True})]

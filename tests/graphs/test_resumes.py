@@ -109,6 +109,22 @@ def test_a_call_that_a_crash_cut_off_is_made_again_only_if_that_is_safe(host, ki
     assert "may have taken effect" in answer if kind == "plain" else answer == "paid"
 
 
+def test_nor_does_update_state_make_it_again(host):
+    paid, crash = [], crashing_once()
+
+    def pay():
+        """Pay."""
+        paid.append(1)
+        crash()
+
+    app = agent(host, scripted([("pay", {})]), [pay], ToolGuard(), checkpointer=InMemorySaver())
+    with pytest.raises(Crash):
+        invoke("sync", app, (), THREAD)
+    app.update_state(THREAD, {"messages": []}, as_node="model")
+    [answer] = answers(invoke("sync", app, None, THREAD))
+    assert (paid, "may have taken effect" in answer) == ([1], True)
+
+
 @pytest.mark.parametrize(
     ("marks", "calls"),
     [((tool,), None), ((effect(key="pay"), tool), 1), ((read_only, tool), 2), ((tool, read_only), 2)],
