@@ -3,11 +3,12 @@
 The thread may be a helper or a rival. Either way, the work rests on what the thread gets and does not put.
 """
 
-from contextvars import ContextVar
+from contextvars import Context, ContextVar, copy_context
 
 from latticework.runtimes.adapters.foreign import Items
 from latticework.runtimes.adapters.guard import RUNNING, GuardedTransaction
 from latticework.runtimes.adapters.mirror import Mirror
+from latticework.runtimes.adapters.premises import PREMISES
 from latticework.runtimes.adapters.runs import AFAR
 from latticework.runtimes.adapters.transaction import put_now
 from latticework.runtimes.adapters.validating import StaleThread
@@ -17,6 +18,11 @@ from latticework.runtimes.waiting.modes import Mode
 
 _STARTER: ContextVar[GuardedTransaction | None] = inherited(
     "starter", lambda: RUNNING.get() or _STARTER.get()
+)
+# A read-only tool has no attempt. What its threads get, its model learns.
+READING_TOOL: ContextVar[Context | None] = inherited(
+    "reading tool",
+    lambda: copy_context() if (call := PREMISES.get()) and call.is_read_only else READING_TOOL.get(),
 )
 
 

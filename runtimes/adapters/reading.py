@@ -7,7 +7,7 @@ from typing import Any
 from latticework.runtimes.adapters.foreign import Answer, Items, Search, digests_of, values_of
 from latticework.runtimes.adapters.mirror import Mirror
 from latticework.runtimes.adapters.premises import Premises, premises_on
-from latticework.runtimes.adapters.runs import AFAR, Bears, Standpoint
+from latticework.runtimes.adapters.runs import AFAR, Note, Standpoint
 from latticework.runtimes.core import searches
 from latticework.runtimes.engine.leases import Lease
 from latticework.runtimes.engine.queueing import await_turn
@@ -19,6 +19,7 @@ from latticework.runtimes.tokens import new_token
 from latticework.runtimes.waiting import LONGEST_POLL, owners
 from latticework.runtimes.waiting.modes import Mode
 from latticework.spec.errors import UsageError
+from latticework.spec.immutable import replace
 
 Query = Callable[[], Awaitable[Answer]]
 
@@ -118,13 +119,16 @@ class Reader(Transaction):
         items.update(unread)
 
     def _note(self, standpoint: Standpoint, versions: Versions, made: Sequence[Search]) -> None:
-        is_guarded, is_for_a_model = self.is_guarded, bool(self.premises and self.premises.is_read_only)
         # A guarded attempt hands its reads on only as it commits. Of others, nobody sees what they return.
-        is_handed_on = standpoint.place == AFAR or (not is_guarded and self._is_recorded_outside_tools())
-        bears: Bears = "all" if is_handed_on else "nothing"
-        standpoint.read(versions, is_guarded, bears)
+        is_handed_on = standpoint.place == AFAR or (not self.is_guarded and self._is_recorded_outside_tools())
+        by = Note(standpoint.place, self.is_guarded, bears="all" if is_handed_on else "nothing")
+        standpoint.read(versions, by)
         for search in made:
-            standpoint.searched(search, self._read_at.clock, is_guarded, is_for_a_model, bears)
+            is_for_a_model = bool(self.premises and self.premises.is_read_only)
+            clock, attempt = self._read_at.clock, self.token if self.nest else ""
+            standpoint.searched(
+                search, replace(by, clock=clock, attempt=attempt, is_for_a_model=is_for_a_model)
+            )
 
     def _is_recorded_outside_tools(self) -> bool:
         return any(recording.is_outside_tools() for recording in list(self.mirror.recordings))

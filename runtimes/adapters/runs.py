@@ -28,17 +28,22 @@ Bears = Literal["nothing", "effects", "all"]
 
 
 class Note(Record, frozen=True, omit_defaults=True):
-    """An item as a task read it or left it, or a search that it made."""
+    """An item as a task read it or left it, or the searches that it made under one prefix."""
 
     place: Place
     is_guarded: bool
     value: str = ""
     changes: int = 0
-    search: Search | None = None
-    clock: int = 0  # the mirror's, at the search
+    searches: tuple[Search, ...] = ()
+    clock: int = 0  # the mirror's, at the first of them
+    attempt: str = ""  # that made them, if it could be dropped
     is_for_a_model: bool = False  # a read-only tool searched
     put: tuple[str, int] | None = None  # the work that has gone on to put it, and its changes before that
     bears: Bears = "nothing"
+
+    def covers(self, cell: str) -> bool:
+        """Its searches could have found that."""
+        return bool(self.searches) and cell.startswith(self.searches[0].prefix)
 
 
 Notes = dict[str, Note]  # by cell, or by the line of the prefix that was searched
@@ -77,17 +82,16 @@ class Run:
 
     def searches_seen(self, place: Place) -> Iterator[tuple[str, Note]]:
         for name, notes in self._listed():
-            if notes[0].search and (note := self.last_seen(name, place)):
+            if notes[0].searches and (note := self.last_seen(name, place)):
                 yield name, note
 
     def resting_on(self, cells: Collection[str]) -> list[str]:
         """The cells, and the lines of the searches that could find one."""
-        searches = ((name, notes[0].search) for name, notes in self._listed())
-        lines = (name for name, each in searches if each and any(c.startswith(each.prefix) for c in cells))
-        return [*cells, *lines]
+        searched = ((name, notes[0]) for name, notes in self._listed() if notes[0].searches)
+        return [*cells, *(name for name, note in searched if any(map(note.covers, cells)))]
 
     def cells_read(self) -> list[str]:
-        return [name for name, notes in self._listed() if not notes[0].search]
+        return [name for name, notes in self._listed() if not notes[0].searches]
 
     def add(self, name: str, note: Note, is_own_write: bool = False) -> None:
         """Keeps only what some task may still rely on."""
@@ -126,17 +130,19 @@ class Standpoint(NamedTuple):
     run: Run
     place: Place
 
-    def read(self, versions: Versions, is_guarded: bool, bears: Bears) -> None:
+    def read(self, versions: Versions, by: Note) -> None:
+        """`by` says how the reader is to be noted."""
         for cell, version in versions.items():
-            self.run.add(cell, Note(self.place, is_guarded, version.value, version.changes, bears=bears))
+            note, last = replace(by, value=version.value, changes=version.changes), self._last_seen(cell)
+            self.run.add(cell, _still_bearing(note, last) if last and last.changes == note.changes else note)
 
-    def searched(
-        self, search: Search, clock: int, is_guarded: bool, is_for_a_model: bool, bears: Bears
-    ) -> None:
-        note = Note(
-            self.place, is_guarded, search=search, clock=clock, is_for_a_model=is_for_a_model, bears=bears
-        )
-        self.run.add(overlaps.line_of(search.prefix), note)
+    def searched(self, search: Search, by: Note) -> None:
+        name = overlaps.line_of(search.prefix)
+        note, last = replace(by, searches=(search,)), self._last_seen(name)
+        if last and (last.place, last.attempt) == (note.place, note.attempt):
+            others = tuple(each for each in last.searches if each.question != search.question)
+            note = replace(note, searches=(*others, search), clock=last.clock) if others else note
+        self.run.add(name, _still_bearing(note, last) if last and last.searches == note.searches else note)
 
     def hand_on(self, read: Collection[str], from_afar: Notes, bears: Bears) -> None:
         """The work returns something that it made of these."""
@@ -183,7 +189,7 @@ class Standpoint(NamedTuple):
         run, place = self
         notes = {cell: note for cell in puts if cell not in read and (note := run.last_seen(cell, place))}
         for name, note in run.searches_seen(place):
-            covers = note.search and any(cell.startswith(note.search.prefix) for cell in puts)
+            covers = any(map(note.covers, puts))
             if name not in read and (covers or (note.place == place and not note.is_guarded)):
                 notes[name] = note
         return notes
@@ -196,7 +202,7 @@ class Standpoint(NamedTuple):
         return {name: note for name, note in notes if note and note.bears in wanted}
 
     def bears_nothing(self, name: str) -> bool:
-        note = self.run.last_seen(name, self.place)
+        note = self._last_seen(name)
         return note is None or note.bears == "nothing"
 
     def searched_by_the_model(self) -> Notes:
@@ -210,15 +216,21 @@ class Standpoint(NamedTuple):
         """Reading these again does not help, as the result that was made of them is not made again."""
         return {name: note for notes in self._replayed() for name, note in notes.items()}
 
+    def _last_seen(self, name: str) -> Note | None:
+        return self.run.last_seen(name, self.place)
+
     def _replayed(self) -> list[Notes]:
         replayed, place = self.run.replayed, self.place
         return [replayed[place[:n]] for n in range(1, len(place) + 1) if place[:n] in replayed]
 
 
-def entered(note: Note, again: Search, store: Store) -> list[str]:
-    """What a search would find now, and missed then. An old item that has only moved up does not count."""
-    search = note.search
-    assert search
+def entered(note: Note, again: Iterator[Search], store: Store) -> list[str]:
+    """What its searches would find now, and missed then. `again` goes on with the new result of each."""
+    return sorted({cell for each in note.searches for cell in _entered(each, next(again), note.clock, store)})
+
+
+def _entered(search: Search, again: Search, clock: int, store: Store) -> list[str]:
+    """An old item that has only moved up does not count."""
     new = again.found - search.found
     if search.of_cells and search.is_whole:
         return sorted(new)
@@ -227,16 +239,24 @@ def entered(note: Note, again: Search, store: Store) -> list[str]:
         cell
         for each in under
         for cell, now in each.items()
-        if now.writer > note.clock and now.value != NULL and cell not in search.found
+        if now.writer > clock and now.value != NULL and cell not in search.found
         if not (now.agent == UNSEEN and now.changes == 1)  # first seen since, but perhaps there before
     )
 
 
 def _knowing(note: Note, written: Mapping[str, object]) -> Note | None:
-    search = note.search
-    if search and (own := {cell for cell in written if cell.startswith(search.prefix)}):
-        return replace(note, search=replace(search, found=search.found | own))
+    if own := set(filter(note.covers, written)):
+        return replace(note, searches=tuple(replace(each, found=each.found | own) for each in note.searches))
     return None
+
+
+def _still_bearing(note: Note, last: Note) -> Note:
+    """A look that finds nothing new does not take the place of what a guarded task has handed on."""
+    return (
+        replace(note, is_guarded=True, bears=last.bears)
+        if last.is_guarded and last.bears != "nothing"
+        else note
+    )
 
 
 def _side_by_side(one: Place, other: Place) -> bool:
@@ -248,5 +268,5 @@ def _side_by_side(one: Place, other: Place) -> bool:
 
 
 def _as_kept(note: Note) -> Note:
-    search = note.search
-    return replace(note, search=replace(search, question=as_json(search.question))) if search else note
+    searches = tuple(replace(each, question=as_json(each.question)) for each in note.searches)
+    return replace(note, searches=searches) if searches else note

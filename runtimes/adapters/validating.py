@@ -82,8 +82,8 @@ class Validator(Reader):
     def _to_ask(self) -> tuple[set[str], list[Search]]:
         cells, searches = {*self._reads, *self._relied}, list(self.searched)
         for name, note in self._earlier.items():
-            if note.search:
-                searches.append(note.search)
+            if note.searches:
+                searches += note.searches
             else:
                 cells.add(name)
         return cells, searches
@@ -137,8 +137,8 @@ class Validator(Reader):
         again = iter(answer.searches[len(self.searched) :])
         current = self._store.look(answer.items)[1]
         found = [
-            (name, note, runs.entered(note, next(again), self._store))
-            if note.search
+            (name, note, runs.entered(note, again, self._store))
+            if note.searches
             else (name, note, [name] * (current[name].changes != note.changes))
             for name, note in self._earlier.items()
         ]
@@ -158,7 +158,7 @@ class Validator(Reader):
 
     def _stale_run(self, cell: str, note: runs.Note, is_replayed: bool, items: Items) -> Conflict:
         if self.premises:
-            return self.premises.appeared(cell) if note.search else self.premises.changed(cell)
+            return self.premises.appeared(cell) if note.searches else self.premises.changed(cell)
         writer = self._store.look([cell])[1][cell].agent
         current = as_json(values_of(items).get(cell))
         if note.place == AFAR:
@@ -175,14 +175,13 @@ class Validator(Reader):
     async def _tell_what_it_rests_on(self, mode: Mode, answer: Answer) -> None:
         epoch, outdated = self.mirror.epoch, await mode.step(partial(self._outdated, answer))
         seen = {cell: version.value for cell, version in self._reads.items()}
-        seen |= {cell: note.value for cell, note, _ in outdated if not note.search}
+        seen |= {cell: note.value for cell, note, _ in outdated if not note.searches}
         confirmed = zip(self.searched, answer.searches, strict=False)
         listed = [old.prefix for old, new in confirmed if old.is_listing and old.found == new.found]
         for recording in list(self.mirror.recordings):
             recording.recalled(epoch, {cell: decode(seen[cell]) for cell in seen}, self._behind_replays)
             if listed:
                 recording.saw(epoch, {}, listed)
-            for _, note, cells in outdated:
-                if note.search and cells:
-                    is_replayed = overlaps.line_of(note.search.prefix) in self._behind_replays
-                    recording.missed(epoch, note.search.prefix, cells, is_replayed)
+            for name, note, cells in outdated:
+                if note.searches and cells:
+                    recording.missed(epoch, note.searches[0].prefix, cells, name in self._behind_replays)

@@ -12,10 +12,11 @@ from langgraph.prebuilt import ToolRuntime
 from langgraph.runtime import Runtime
 from langgraph.store.base import BaseStore, GetOp, Item, Op, PutOp, Result, TTLConfig
 
-from latticework.runtimes.adapters.afar import put_from_afar, starter_on
+from latticework.runtimes.adapters.afar import READING_TOOL, put_from_afar, starter_on
 from latticework.runtimes.adapters.foreign import Items
 from latticework.runtimes.adapters.guard import RUNNING, GuardedTransaction, running
 from latticework.runtimes.adapters.mirror import Mirror
+from latticework.runtimes.adapters.premises import PREMISES
 from latticework.runtimes.adapters.transaction import get_now, put_now
 from latticework.runtimes.adapters.validating import Validator
 from latticework.runtimes.langgraph.internals import Task, current_config
@@ -59,16 +60,25 @@ class WatchedStore(BaseStore):
         return self.inner.ttl_config
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
-        if self._context is not None and _is_in_a_bare_thread():
-            return self._context.copy().run(self.link.wrapper.batch, ops)
+        ops = list(ops)
+        if (context := self._borrowed_for(ops)) is not None:
+            return context.run(self.link.wrapper.batch, ops)
         mirror = self.link.mirror or self.mirror
-        return complete(self._perform(Blocking(mirror), mirror, list(ops)))
+        return complete(self._perform(Blocking(mirror), mirror, ops))
 
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
-        if self._context is not None and _is_in_a_bare_thread():
-            return await asyncio.create_task(self.link.wrapper.abatch(ops), context=self._context.copy())
+        ops = list(ops)
+        if (context := self._borrowed_for(ops)) is not None:
+            return await asyncio.create_task(self.link.wrapper.abatch(ops), context=context)
         mirror = await opened(Awaiting(_UNOPENED), self.link)
-        return await self._perform(Awaiting(mirror), mirror, list(ops))
+        return await self._perform(Awaiting(mirror), mirror, ops)
+
+    def _borrowed_for(self, ops: list[Op]) -> Context | None:
+        """In a bare thread: the context of the work that it is known to be part of."""
+        context = self._context
+        if context is None and READING_TOOL.get() and not any(isinstance(op, PutOp) for op in ops):
+            context = READING_TOOL.get()
+        return context.copy() if context is not None and _is_in_a_bare_thread() else None
 
     async def _perform(self, mode: Mode, mirror: Mirror, ops: list[Op]) -> list[Result]:
         """As in LangGraph's own stores, the reads of a batch come before its puts."""
@@ -185,7 +195,7 @@ def agent_of(task: Task | None) -> str:
 
 
 def _is_in_a_bare_thread() -> bool:
-    return RUNNING.get() is None and current_config() is None
+    return RUNNING.get() is None and PREMISES.get() is None and current_config() is None
 
 
 def _require_repeatable(guarded_at: Task) -> None:

@@ -5,7 +5,7 @@ from contextlib import nullcontext
 from contextvars import Context
 
 import pytest
-from graphs.kit import NS, agent, invoke, meanwhile, parallel, scripted
+from graphs.kit import NS, agent, answers, invoke, meanwhile, parallel, scripted
 from graphs.stores import opened
 from graphs.test_runs import chain, plain
 from langchain_core.tools import tool
@@ -114,6 +114,28 @@ def test_a_thread_does_not_wait_for_ever_for_what_its_starter_holds(place, guard
         with pytest.raises(UsageError if guard is plain else Unrepeatable, match="would never end"):
             invoke("sync", agent("ToolNode", scripted([("edit", {})]), [edit], ToolGuard(), store=store))
         assert count(store) == 0
+
+
+@pytest.mark.parametrize(("is_raced", "answer"), [(False, "Mailed."), (True, "Not run.")])
+def test_the_model_knows_what_a_thread_of_a_read_only_tool_got(host, mode, is_raced, answer):
+    store = GuardedStore(InMemoryStore())
+
+    @read_only
+    def look():
+        """Look."""
+        return in_a_pool(lambda: count(store))
+
+    def mail():
+        """Mail."""
+        return "Mailed."
+
+    def think():
+        if is_raced:
+            meanwhile(lambda: add_one(store))
+        return [("mail", {})]
+
+    app = agent(host, scripted([("look", {})], think), [look, mail], ToolGuard(), store=store)
+    assert answers(invoke(mode, app))[-1].startswith(answer)
 
 
 def run_twice(store, job):

@@ -190,6 +190,14 @@ def test_a_node_that_reads_again_or_only_reads_is_not_refused(store):
     assert flight(store) == 21
 
 
+@pytest.mark.parametrize("load", [get, search])
+@pytest.mark.parametrize("guard", [plain, guarded])
+def test_a_look_that_finds_nothing_new_does_not_free_the_run(store, load, guard):
+    glance = guard(lambda state: load(state) and None)
+    with pytest.raises(StaleRead):
+        chain(guarded(load), glance, move(store, load), guarded(book), store=store).invoke({})
+
+
 def test_what_only_a_dropped_attempt_read_binds_nothing(store):
     @guarded
     def load(state):

@@ -1,6 +1,7 @@
 """The run is the window: one node reads, a later one puts, perhaps after a pause."""
 
 import gc
+from contextlib import nullcontext
 
 import pytest
 from graphs.kit import NS, THREAD, found, invoke, meanwhile, parallel
@@ -117,6 +118,37 @@ def test_a_search_in_an_earlier_node_guards_a_put_under_it(store):
         chain(look, other, guarded(add), store=store).invoke({})
     chain(look, guarded(add), guarded(add), store=store).invoke({})
     assert len(store.search(("tastes",))) == 3
+
+
+@pytest.mark.parametrize("reader", [plain, guarded])
+@pytest.mark.parametrize("drink", ["tea", "rum", "milk"])
+def test_each_of_its_searches_in_one_namespace_does(store, reader, drink):
+    def look(state):
+        return {each: bool(store.search(("tastes",), filter={"likes": each})) for each in ("tea", "rum")}
+
+    def other(state):
+        meanwhile(lambda: store.put(("tastes",), "theirs", {"likes": drink}))
+        return state
+
+    add = guarded(lambda state: store.put(("tastes",), "ours", {}))
+    app = chain(reader(look), other, pause, add, store=store, checkpointer=InMemorySaver())
+    app.invoke({}, THREAD)
+    with nullcontext() if drink == "milk" else pytest.raises(StaleRead, match="tastes/theirs"):
+        app.invoke(Command(resume=1), THREAD)
+    assert len(store.search(("tastes",))) == 1 + (drink == "milk")
+
+
+def test_a_search_by_a_dropped_attempt_does_not(store):
+    @guarded
+    def look(state):
+        drink = "rum" if get(store) else "tea"
+        store.search(("tastes",), filter={"likes": drink})
+        if drink == "tea":
+            meanwhile(lambda: (put(store, 1), store.put(("tastes",), "theirs", {"likes": "tea"})))
+        return state
+
+    chain(look, guarded(lambda state: store.put(("tastes",), "ours", {})), store=store).invoke({})
+    assert store.get(("tastes",), "ours")
 
 
 @pytest.mark.parametrize("durability", ["sync", "async", "exit"])
