@@ -9,7 +9,7 @@ from random import Random
 from latticework.proofs.detectors.ties import ties_are_weighed
 from latticework.proofs.obligation import Obligation, Outcome
 from latticework.proofs.plan import Plan
-from latticework.proofs.shell import adapter, flags, keys, lines, stores, upkeep
+from latticework.proofs.shell import adapter, bare_threads, flags, handing_on, keys, lines, stores, upkeep
 from latticework.proofs.shell.play import Play
 from latticework.proofs.shell.promises import PROMISES
 from latticework.proofs.shell.scenes import RARE, Scene, scene
@@ -46,6 +46,10 @@ def derive(plan: Plan) -> Iterator[Obligation]:
     yield sampled("mirror", "promises", claim, adapter.nothing_stale_lands, 100, agents=4)
     claim = "A put that rests on what its run saw before a change is refused, or else recorded as stale."
     yield exhausted("mirror", "runs", claim, adapter.a_run_remembers, {"steps": 2})
+    claim = "What a guarded step hands on binds the puts and effects of later ones, until it is acted on."
+    yield exhausted("mirror", "handed-on", claim, handing_on.what_is_handed_on_binds, {"steps": 3})
+    claim = "A retry repeats no effect of a thread that its work has started, and holds up no stranger's."
+    yield exhausted("runtimes", "bare-threads", claim, bare_threads.no_effect_is_repeated, {"attempts": 2})
     claim = "A task that is resumed changes an item once, whether or not its put had reached the store."
     yield exhausted("mirror", "resumes", claim, adapter.a_resume_puts_once, {"resumes": 1})
     claim = "Whoever joins and leaves, a line keeps its order, and each in it knows who is ahead."
