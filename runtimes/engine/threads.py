@@ -10,6 +10,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import ContextVar
 from functools import partial, wraps
 from threading import Thread
+from types import MethodType
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -32,7 +33,9 @@ def inherited(name: str, value: Callable[[], T | None]) -> ContextVar[T | None]:
 @wraps(_start)
 def start(thread: Thread) -> None:
     if not _IS_SUBMITTING.get() and (values := _values()):  # a pool's worker goes on to serve others
-        thread.run = partial(_call_with, values, thread.run)  # type: ignore[method-assign]
+        run = partial(_call_with, values, thread.run)
+        # A method, as other libraries that wrap `start`, such as Sentry, unbind it and pass the thread.
+        thread.run = MethodType(lambda _: run(), thread)  # type: ignore[method-assign]
     _start(thread)
 
 

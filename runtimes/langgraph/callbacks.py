@@ -19,11 +19,12 @@ from latticework.runtimes.adapters.guard import RUNNING
 from latticework.runtimes.core import pins
 from latticework.runtimes.langgraph import transcript
 from latticework.runtimes.langgraph.internals import Task, current_config, starting_tool
+from latticework.runtimes.langgraph.jobs import JOB, run_id_of
 from latticework.runtimes.langgraph.steps import Step
 from latticework.runtimes.langgraph.store import link_of
 from latticework.runtimes.recording.batches import Batch
 from latticework.runtimes.recording.recording import Actor, Conversation, Recording
-from latticework.runtimes.recording.timeline import Record
+from latticework.runtimes.recording.timeline import OUTSIDE, Record
 
 WATCHED = "latticework_graph"  # a key of the metadata
 
@@ -81,7 +82,7 @@ class Callbacks(BaseCallbackHandler):
 
     def updated(self, config: RunnableConfig | None) -> None:
         """At the end of a node, its updates and the state that they will meet can both be seen."""
-        task, run = Task.of(config), self._runs.get(_run_id(config))
+        task, run = Task.of(config), self._runs.get(run_id_of(config))
         if task and run and run.actor:
             with self._lock:
                 thread, checkpoint = run.thread, task.info.checkpoint_id
@@ -253,10 +254,15 @@ def _is_a_task(run: Run, parent: Run) -> bool:
     return run.metadata.get(key) != parent.metadata.get(key) and not (tx and tx.keeps_puts)
 
 
-def _run_id(config: RunnableConfig | None) -> UUID | None:
-    return getattr((config or {}).get("callbacks"), "parent_run_id", None)
+def in_a_graph(runs: Mapping[UUID | None, Run]) -> Actor | None:
+    run = runs.get(run_id_of(current_config()))
+    return run.actor if run else None
 
 
 def _acting(runs: Mapping[UUID | None, Run]) -> Actor | None:
-    run = runs.get(_run_id(current_config()))
-    return run.actor if run else None
+    """A bare thread that a node or a tool has started is an actor of its own."""
+    job = JOB.get()
+    run = runs.get(job.started_in) if job and current_config() is None else None
+    if run and run.actor:
+        return run.actor.afar.setdefault(job, Actor(OUTSIDE, Conversation(), run.actor.begun))
+    return in_a_graph(runs)

@@ -24,6 +24,7 @@ from latticework.runtimes.engine.keying import Key, Keying, Refusals
 from latticework.runtimes.engine.nesting import Deed, admit_deed
 from latticework.runtimes.engine.threads import inherited
 from latticework.runtimes.langgraph.internals import Task, current_config, starting_tool
+from latticework.runtimes.langgraph.jobs import run_id_of
 from latticework.runtimes.langgraph.runs import run_of
 from latticework.runtimes.langgraph.store import GuardedStore, agent_of, guarding, join
 from latticework.runtimes.langgraph.transcript import READ_ONLY, is_read_only
@@ -104,7 +105,7 @@ async def join_the_graphs_store(mode: Mode, tx: GuardedTransaction) -> None:
 
 async def _tell_of_a_key(mode: Mode) -> None:
     """A tool that makes its effect under a key is safe to call again."""
-    tool = getattr((current_config() or {}).get("callbacks"), "parent_run_id", None)
+    tool = run_id_of(current_config())
     if calls := _LISTENING.get():
         calls.unkeyed.pop(tool, None)
     if (afar := _FROM_AFAR.get()) and tool in afar.deeds:

@@ -16,6 +16,7 @@ from latticework.runtimes.errors import StoreError
 from latticework.runtimes.langgraph import places
 from latticework.runtimes.langgraph.foreign import AT_THE_STORE, Foreign
 from latticework.runtimes.langgraph.internals import Task, current_config
+from latticework.runtimes.langgraph.jobs import JOB
 from latticework.runtimes.recording.recording import Recording
 from latticework.runtimes.waiting.modes import Mode
 from latticework.spec.errors import UsageError
@@ -89,7 +90,9 @@ class Link:
         """Whether a call of the bare store, from here, goes through the wrapper."""
         if AT_THE_STORE.get():
             return False
-        return self.is_guarded or bool(self.recordings and (RUNNING.get() or Task.of(current_config())))
+        return self.is_guarded or bool(
+            self.recordings and (RUNNING.get() or JOB.get() or Task.of(current_config()))
+        )
 
 
 def linked(store: BaseStore) -> Link | None:

@@ -52,6 +52,8 @@ class Recorder:
     An agent is named after its node, or `agent` for tool calls, with `@thread` if there is one. Further runs
     under one name get `#2`, `#3` and so on. A put from outside any watched graph is by `outside`, a value
     that was there before the first look by `an unseen writer`, and a later change by `an unseen rival`.
+    A put in a bare thread is by `outside` too. What such a thread gets and does not put, its starter's puts
+    rest on.
     """
 
     def __init__(self, url: str | None = None, *, needs_store: bool = True) -> None:

@@ -42,20 +42,26 @@ class Actor:
     reads: dict[str, Read] = field(default_factory=dict)
     settled: bool = False  # all that it has read is on the timeline
     validated_at: int | None = None  # a guard then found all that it has read unchanged
-    wrote: bool = False
+    wrote: set[str] = field(default_factory=set)
     is_replaying: bool = False  # in its current tool call, an effect was given its recorded result
     effects: int = 0  # how many tools it has called by itself
     listed: dict[str, int] = field(default_factory=dict)
     recalled: dict[str, Read] = field(default_factory=dict)  # read earlier in its run, for its next write
+    # The bare threads and jobs that it has started, which may be helpers or rivals.
+    afar: dict[Hashable, "Actor"] = field(default_factory=dict)
 
     def premises(self, writes: Collection[str]) -> dict[str, Read]:
         """A tool call also rests on what the model read in earlier calls."""
+        threads = list(self.afar.values()) if writes else []
+        updated = {cell for each in threads for cell in each.wrote}
+        fetched = {cell: read for each in threads for cell, read in each.reads.items() if cell not in updated}
+        earlier = fetched | self.recalled
         if self.batch is None or self.reading:
-            return self.recalled | self.reads
+            return earlier | self.reads
         known, written = self.batch.known, self.batch.written
         glimpsed = {cell: read for cell, read in self.batch.glimpsed.items() if cell in writes}
         siblings = {cell: read for cell, read in written.items() if cell in known and cell not in writes}
-        return self.recalled | glimpsed | known | siblings | self.reads
+        return earlier | glimpsed | known | siblings | self.reads
 
     def listings(self) -> dict[str, int]:
         return self.listed if self.batch is None or self.reading else self.batch.listed | self.listed
@@ -188,7 +194,7 @@ class Recording:
                 actor.reads = {cell: read for cell, read in actor.reads.items() if cell not in names}
                 actor.listed = {each: time for each, time in actor.listed.items() if each not in prefixes}
                 timeline.commit(actor.agent, {}, {}, actor.begun, aborted=True)
-                actor.begun, actor.effects, actor.recalled = timeline.clock, 0, {}
+                actor.begun, actor.effects, actor.recalled, actor.afar = timeline.clock, 0, {}, {}
 
     def dropped(self, agent: str, begun: int) -> None:
         """A call that a guard has refused."""
@@ -231,11 +237,12 @@ class Recording:
                 timeline.commit(OUTSIDE, {}, cells, timeline.clock, **fields)
                 return
             premises, listings = actor.premises(cells), actor.listings()
-            timeline.commit(actor.agent, premises, cells, actor.begun, listings, **fields)
+            begun = timeline.clock if actor.agent == OUTSIDE else actor.begun  # a bare thread's is not seen
+            timeline.commit(actor.agent, premises, cells, begun, listings, **fields)
             written, now = {cell: timeline.latest(cell) for cell in cells}, timeline.clock
             actor.reads.update({cell: read for cell, read in written.items() if cell in premises})
-            actor.begun, actor.settled, actor.wrote = now, True, actor.wrote or bool(cells)
-            actor.recalled = {}
+            actor.begun, actor.settled, actor.recalled = now, True, {}
+            actor.wrote.update(cells)
             # Its own write is no phantom to it.
             renewed = [prefix for prefix in listings if any(cell.startswith(prefix) for cell in cells)]
             memories = [actor.listed]

@@ -1,18 +1,19 @@
 """A guarded node starts a pool, whose jobs get no context and have the store by closure."""
 
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from contextvars import Context
 
 import pytest
-from graphs.kit import NS, agent, answers, invoke, meanwhile, parallel, scripted
+from graphs.kit import LONG, NS, agent, answers, found, invoke, meanwhile, parallel, scripted, showcase
 from graphs.stores import opened
 from graphs.test_runs import chain, plain
 from langchain_core.tools import tool
 from langgraph.store.memory import InMemoryStore
 
 from latticework import Unrepeatable, assert_race_free, find_races
-from latticework.langgraph import GuardedStore, ToolGuard, effect, guarded, read_only
+from latticework.langgraph import GuardedStore, Recorder, ToolGuard, effect, guarded, read_only
 from latticework.runtimes.errors import StaleRead
 from latticework.spec.errors import UsageError
 
@@ -49,6 +50,67 @@ def test_no_update_is_lost(part):
 
     assert find_races(lambda: scenario(plain)).verdict == "refuted"
     assert_race_free(lambda: scenario(guarded))
+
+
+def search_then_insert(store, key, look, put):
+    if not look(lambda: store.search(NS)):
+        put(lambda: store.put(NS, key, {}))
+
+
+def here(job):
+    return job()
+
+
+@pytest.mark.parametrize(("look", "put"), [(in_a_pool, here), (here, in_a_pool)])
+def test_find_races_follows_a_search_into_and_out_of_a_job(look, put):
+    def scenario(keys):
+        store = InMemoryStore()
+        app = parallel({"add": lambda state: search_then_insert(store, state["key"], look, put)}, store=store)
+        showcase.together(*(lambda key=key: app.invoke({"key": key}) for key in keys), lambda: count(store))
+
+    assert "A1" in find_races(lambda: scenario("ab")).anomalies
+    if put is here:  # a job's put would be another agent's, inside the node's window
+        assert_race_free(lambda: scenario("a"))
+
+
+def test_two_jobs_of_one_node_race_each_other():
+    def app(store, think):
+        def job():
+            n = count(store)
+            think()
+            store.put(NS, "n", {"n": n + 1})
+
+        return parallel({"add": lambda state: showcase.together(job, job) and None}, store=store)
+
+    assert "lost-update" in find_races(lambda: app(InMemoryStore(), int).invoke({})).anomalies
+    recorder = Recorder()
+    recorder.watch(app(InMemoryStore(), threading.Barrier(2, timeout=LONG).wait)).invoke({})
+    assert found(recorder) == {"lost-update"}
+
+
+@pytest.mark.parametrize("part", INCREMENTS)
+@pytest.mark.parametrize("guard", [plain, guarded])
+def test_a_recording_shows_the_update_that_is_lost_and_no_other(part, guard):
+    both, waited = threading.Barrier(2, timeout=LONG), set()
+
+    class Slow:
+        """The first put of each run comes once both have read."""
+
+        def __init__(self, run):
+            self.run, self.get, self.search = run, store.get, store.search
+
+        def put(self, *item):
+            if self.run not in waited:
+                waited.add(self.run)
+                both.wait()
+            store.put(*item)
+
+    store, recorder = GuardedStore(InMemoryStore()), Recorder()
+    store.put(NS, "n", {"n": 0})
+    app = parallel({"add": guard(lambda state: INCREMENTS[part](Slow(state["run"])))}, store=store)
+    recorder.watch(app).batch([{"run": 1}, {"run": 2}])
+    expected = (2, set()) if guard is guarded else (1, {"lost-update"})
+    assert (count(store), found(recorder) - ({"A1"} if guard is plain else set())) == expected
 
 
 @pytest.mark.parametrize("is_in_a_graph", [False, True])

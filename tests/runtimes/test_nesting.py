@@ -183,6 +183,15 @@ def test_agents_that_the_work_did_not_start_make_their_effects_during_each_attem
     assert sent == ["own", "own"]
 
 
+def test_a_threads_run_is_still_a_method_for_other_wrappers():
+    ran = []
+    thread = threading.Thread()
+    thread.run = lambda: ran.append(1)
+    Runtime().run("agent", lambda tx: (thread.start(), thread.join()))
+    thread.run.__func__(thread)
+    assert ran == [1, 1]
+
+
 def test_a_job_gets_its_arguments_whatever_they_are_called():
     given = {"pool": 1, "job": 2, "values": 3, "function": 4, "fn": 5, "self": 6}
     with ThreadPoolExecutor(1) as pool:

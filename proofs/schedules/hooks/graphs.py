@@ -28,10 +28,11 @@ from latticework.proofs.schedules.steps import ANY_ORDER, END, Access, Run, read
 from latticework.proofs.schedules.supervisor import no_outsider
 from latticework.runtimes.adapters.mirror import Mirror
 from latticework.runtimes.langgraph import places
-from latticework.runtimes.langgraph.callbacks import WATCHED, _run_id
+from latticework.runtimes.langgraph.callbacks import WATCHED, in_a_graph
 from latticework.runtimes.langgraph.foreign import AT_THE_STORE
 from latticework.runtimes.langgraph.internals import current_config
 from latticework.runtimes.langgraph.items import cell_of, prefix_of, prefix_searched
+from latticework.runtimes.langgraph.jobs import run_id_of
 from latticework.runtimes.langgraph.links import Link
 from latticework.runtimes.langgraph.recorder import Recorder
 from latticework.runtimes.langgraph.store import WatchedStore
@@ -54,7 +55,7 @@ class Graphs(BaseCallbackHandler):
         self.recorder, self._watched = Recorder(needs_store=False), dict[int, tuple[Any, Any]]()
         self._runs, history = self.recorder._callbacks._runs, execution.part(History)
         history.recording, history.records = self.recorder._callbacks.recording, self.recorder.history
-        history.in_framework, history.recording._acting = history.recording._acting, history.acting
+        history.in_framework, history.recording._acting = partial(in_a_graph, self._runs), history.acting
         self.acting, execution.naming = history.in_framework, self._name
         self._tools: dict[int, tuple[object, str]] = {}  # by the id of the actor of each call
         self.databases: dict[int, str | None] = {}  # the URL of each store in SQL, by its id
@@ -97,7 +98,7 @@ class Graphs(BaseCallbackHandler):
         return self._watched[id(graph)][1]
 
     def _name(self, run_id: UUID | None = None) -> str | None:
-        run = self._runs.get(run_id or _run_id(current_config()))
+        run = self._runs.get(run_id or run_id_of(current_config()))
         if run is None or run.actor is None:
             return None
         if run.actor.batch and run.call:
@@ -332,10 +333,9 @@ def _record(execution: Execution, store: Any, ops: list[Op], answers: list[Any])
             seen.update(found)
             if LOCAL.strand:
                 execution.note(LOCAL.strand, f"searches {prefix_searched(op)} and finds {len(found)}")
-            if len(answer) < op.limit and not (op.offset or op.filter or op.query):
-                listed.append(prefix_searched(op))
-            else:
-                history.searched(key, prefix_searched(op), partial(_may_enter, op, found))
+            is_listing = len(answer) < op.limit and not (op.offset or op.filter or op.query)
+            listed += [prefix_searched(op)] * is_listing
+            history.searched(key, prefix_searched(op), partial(_may_enter, op, found), is_listing)
     recording.saw(key, seen, listed)
     if puts := {cell_of(op.namespace, op.key): op.value for op in ops if isinstance(op, PutOp)}:
         recording.wrote(key, puts)

@@ -43,6 +43,17 @@ class Search(NamedTuple):
     prefix: str
     since: int  # so many writes had been made
     finds: Callable[[str, Any], bool]  # this cell, with this value, would be new to its result
+    is_listing: bool  # the recorder then sees to its own actor's writes
+    by: actors.Actor
+    past: int
+
+    def reaches(self, writer: actors.Actor, store: object, cells: Iterable[str]) -> bool:
+        """It was made before a write under its prefix, by the writer's starter or a job that it awaited."""
+        is_kin = writer.descends_from(self.by) or (
+            isinstance(self.actor, Plain) and self.by.descends_from(writer)
+        )
+        is_under = store == self.store and any(cell.startswith(self.prefix) for cell in cells)
+        return is_kin and is_under and not self.past & ~writer.after
 
 
 class History:
@@ -93,10 +104,13 @@ class History:
         for cell in cells:
             self._uses[cell].append(Use(_past(), self.recording._timeline.latest(cell)))
 
-    def searched(self, store: object, prefix: str, finds: Callable[[str, Any], bool]) -> None:
+    def searched(
+        self, store: object, prefix: str, finds: Callable[[str, Any], bool], is_listing: bool = False
+    ) -> None:
         """The next write rests on it, as on a read of null from each cell that has entered its result."""
-        if actor := self.acting():
-            self._searches.append(Search(actor, store, prefix, len(self._writes), finds))
+        if (actor := self.acting()) and LOCAL.strand:
+            since, by = len(self._writes), LOCAL.strand.actor
+            self._searches.append(Search(actor, store, prefix, since, finds, is_listing, by, by.after))
 
     def changed(self, store: object, values: Mapping[str, Any]) -> None:
         """Cells that hold a written one, or lie in it. Each is an operation that misses nothing."""
@@ -120,18 +134,21 @@ class History:
         }
         return {cell: seen for cell, seen in last.items() if seen}
 
-    def _recall(self, actor: Actor, store: object, values: Mapping[str, Any]) -> None:
+    def _recall(self, actor: Actor, writer: actors.Actor, store: object, values: Mapping[str, Any]) -> None:
         """Adds what the recorder has not seen to what this write rests on."""
         recording = self.recording
         found = self._last_reads(recording._names(store, values))
-        for search in (each for each in self._searches if each.actor is actor):
+        spent = [
+            each for each in self._searches if each.actor is actor or each.reaches(writer, store, values)
+        ]
+        for search in (each for each in spent if not (each.is_listing and each.actor is actor)):
             later = [(c, v) for where, c, v in self._writes[search.since :] if where == search.store]
             entered = [cell for cell, value in later if value is not None and search.finds(cell, value)]
             prefix, *names = recording._names(search.store, [search.prefix, *entered])
             found |= {name: recording._timeline.missed(name) for name in names}
             self._execution.touch(read(HISTORY, prefix))
         actor.recalled = found | actor.recalled
-        self._searches = [each for each in self._searches if each.actor is not actor]
+        self._searches = [each for each in self._searches if each not in spent]
         self._writes += [(store, cell, value) for cell, value in values.items()]
 
 
@@ -168,7 +185,7 @@ def _wrote(
     actor = history.acting() if recording is history.recording else None
     if actor:
         tell(strand, "writes", values)
-        history._recall(actor, store, values)
+        history._recall(actor, strand.actor, store, values)
     real(recording, store, values, *more, **options)
     if isinstance(actor, Plain):
         actor.reads, actor.listed = {}, {}
