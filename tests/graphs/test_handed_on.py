@@ -2,7 +2,7 @@
 
 import pytest
 from graphs.kit import NS, THREAD, answers, found, invoke, meanwhile, scripted, showcase
-from graphs.stores import opened
+from graphs.stores import opened, play
 from graphs.test_runs import chain, pause, plain
 from langchain.agents import create_agent
 from langchain.agents.middleware import before_agent
@@ -112,6 +112,17 @@ def test_it_outlives_a_pause_and_the_process(shared):
             run(inner, Command(resume=1))
         run(inner, {}), run(inner, Command(resume=1))
         assert flight(inner) == 21
+
+
+def test_a_crowd_of_runs_that_rest_on_one_item_all_commit(place, mode):
+    def story(store):
+        store.put(TRIP, "date", {"day": 14})
+        load = guarded(lambda state: state | get(state))
+        save = guarded(lambda state: get_store().put(NS, state["who"], state))
+        chain(load, save, store=store).batch([{"who": str(n)} for n in range(8)], {"max_concurrency": 8})
+        return len(store.search(NS))
+
+    assert play(mode, place, story) == 8
 
 
 def effects(paid):
