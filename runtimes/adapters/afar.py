@@ -20,10 +20,17 @@ _STARTER: ContextVar[GuardedTransaction | None] = inherited(
     "starter", lambda: RUNNING.get() or _STARTER.get()
 )
 # A read-only tool has no attempt. What its threads get, its model learns.
-READING_TOOL: ContextVar[Context | None] = inherited(
+_READING_TOOL: ContextVar[Context | None] = inherited(
     "reading tool",
-    lambda: copy_context() if (call := PREMISES.get()) and call.is_read_only else READING_TOOL.get(),
+    lambda: copy_context() if (call := PREMISES.get()) and call.is_read_only else _READING_TOOL.get(),
 )
+
+
+def reading_tool() -> Context | None:
+    """The context of the read-only call that started this thread, if that is under way."""
+    context = _READING_TOOL.get()
+    call = context.get(PREMISES) if context else None
+    return context if call and not call.is_over else None
 
 
 def starter_on(mirror: Mirror) -> GuardedTransaction | None:

@@ -28,6 +28,7 @@ class Premises:
     reads: dict[str, Version] = field(default_factory=dict)  # by this call
     writes: dict[str, Version] = field(default_factory=dict)
     withheld: list[Conflict] = field(default_factory=list)  # why some of its puts were not made
+    is_over: bool = False  # the call has ended, though a thread that it started may go on
 
     def relied_on(self, writes: Collection[str], reads: Collection[str]) -> dict[str, Version]:
         """A sibling's write is no surprise to the model, unless this call would overwrite it unread."""
@@ -66,3 +67,5 @@ def in_force(premises: Premises | None) -> Iterator[None]:
         yield
     finally:
         PREMISES.reset(token)
+        if premises:
+            premises.is_over = True

@@ -12,7 +12,7 @@ from langgraph.prebuilt import ToolRuntime
 from langgraph.runtime import Runtime
 from langgraph.store.base import BaseStore, GetOp, Item, Op, PutOp, Result, TTLConfig
 
-from latticework.runtimes.adapters.afar import READING_TOOL, put_from_afar, starter_on
+from latticework.runtimes.adapters.afar import put_from_afar, reading_tool, starter_on
 from latticework.runtimes.adapters.foreign import Items
 from latticework.runtimes.adapters.guard import RUNNING, GuardedTransaction, running
 from latticework.runtimes.adapters.mirror import Mirror
@@ -76,8 +76,8 @@ class WatchedStore(BaseStore):
     def _borrowed_for(self, ops: list[Op]) -> Context | None:
         """In a bare thread: the context of the work that it is known to be part of."""
         context = self._context
-        if context is None and READING_TOOL.get() and not any(isinstance(op, PutOp) for op in ops):
-            context = READING_TOOL.get()
+        if context is None and (tool := reading_tool()) and not any(isinstance(op, PutOp) for op in ops):
+            context = tool
         return context.copy() if context is not None and _is_in_a_bare_thread() else None
 
     async def _perform(self, mode: Mode, mirror: Mirror, ops: list[Op]) -> list[Result]:

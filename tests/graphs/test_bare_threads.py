@@ -200,6 +200,26 @@ def test_the_model_knows_what_a_thread_of_a_read_only_tool_got(host, mode, is_ra
     assert answers(invoke(mode, app))[-1].startswith(answer)
 
 
+def test_a_thread_that_outlives_a_read_only_tool_is_no_longer_part_of_its_run():
+    store, is_over, tasks = GuardedStore(InMemoryStore()), threading.Event(), []
+
+    @read_only
+    def look():
+        """Look."""
+        tasks.append(pool.submit(lambda: is_over.wait(LONG) and store.get(NS, "later")))
+
+    def then(state):
+        is_over.set()
+        tasks[0].result()
+        meanwhile(lambda: store.put(NS, "later", {"n": 1}))
+
+    looking = agent("ToolNode", scripted([("look", {})]), [look], ToolGuard())
+    save = guarded(lambda state: store.put(NS, "later", {"n": 2}))
+    with ThreadPoolExecutor(1) as pool:
+        chain(lambda state: looking.invoke({"messages": "Go."}), then, save, store=store).invoke({})
+    assert count(store, "later") == 2
+
+
 def run_twice(store, job):
     """In a pool, by a node whose first attempt goes stale."""
 
