@@ -1,7 +1,7 @@
 """Work may start operations of its own, in its own thread or in tasks and threads that get its context.
 
 Their effects must not be repeated when the work is run again, and they must not take what it holds.
-A bare thread, which gets no context, is another agent in all but the first of these.
+A bare thread gets no context. Its effects are not repeated either, but it may outwait the work for a cell.
 """
 
 from collections.abc import Iterator

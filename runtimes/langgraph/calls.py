@@ -57,7 +57,7 @@ class Call:
         digests = {
             str(call["id"]): digest([plan, call["name"], call["args"]]) for call in self._plan.tool_calls
         }
-        self._journal = Journal(saver, self._task, batch, digests)
+        self._journal = Journal(saver, self._task, batch, digests, partial(_has, self._plan, messages_key))
 
     async def answer(self, mode: Mode, handler: Handler, patience: float) -> Any:
         """Makes the call in its turn, unless it has been answered already."""
@@ -244,6 +244,11 @@ def _place_of_plan(id: str, messages: Sequence[Any], key: str) -> int:
     if len(set(ids)) < len(ids):
         raise UsageError(f"the calls of a batch cannot be told apart by their ids: {', '.join(ids)}")
     return place
+
+
+def _has(plan: AIMessage, key: str, state: Mapping[str, Any]) -> bool:
+    ids = (getattr(message, "id", None) for message in reversed(transcript.messages_in(state, key)))
+    return plan.id is not None and plan.id in ids
 
 
 def _in_a_thread_of_its_own(mode: Mode, request: ToolCallRequest) -> ToolCallRequest:

@@ -6,7 +6,7 @@ and may edit the batch, so what was noted before that is found again call by cal
 """
 
 import uuid
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypedDict
 
@@ -41,21 +41,28 @@ class Journal:
     task: Task
     batch: str
     digests: Mapping[str, str]  # of its calls
+    has_the_plan: Callable[[Mapping[str, Any]], bool]  # a state does
 
     async def read(self, mode: Mode) -> Recalled:
         if (saver := self.saver) is None:
             return Recalled([], [], {})
         saved = await either(mode, saver.get_tuple, saver.aget_tuple, self.task.checkpoint)
         own = [(to, each) for to, each in _notes_in(saved) if each["batch"] == self.batch]
-        older = []
-        while saved and saved.metadata.get("source") == "update" and saved.parent_config:
+        older, is_updated = [], False
+        while saved and saved.parent_config and self._may_follow_the_batch(saved):
+            is_updated = is_updated or saved.metadata.get("source") == "update"
             saved = await either(mode, saver.get_tuple, saver.aget_tuple, saved.parent_config)
-            older += [(to, each) for to, each in _notes_in(saved) if self._is_unchanged(each)]
+            older += [(to, each) for to, each in _notes_in(saved) if is_updated and self._is_unchanged(each)]
         return Recalled(
             [each for to, each in own if to == CHANNEL],
             [each["call"] for to, each in own + older if to == MARKS],
             {each["call"]: each["result"] for to, each in older if to == CHANNEL},
         )
+
+    def _may_follow_the_batch(self, saved: CheckpointTuple) -> bool:
+        """Other nodes, such as a middleware's, may have run between an update and the tools."""
+        source, state = saved.metadata.get("source"), saved.checkpoint["channel_values"]
+        return source == "update" or (source == "loop" and self.has_the_plan(state))
 
     def _is_unchanged(self, note: Mapping[str, Any]) -> bool:
         return note["batch"] == self.batch or (note["call"], note.get("what")) in self.digests.items()

@@ -5,7 +5,7 @@ import threading
 import pytest
 from graphs.kit import LONG, NS, THREAD, agent, answers, found, invoke, meanwhile, parallel, scripted
 from langchain.agents import create_agent
-from langchain.agents.middleware import AgentMiddleware, HumanInTheLoopMiddleware
+from langchain.agents.middleware import AgentMiddleware, HumanInTheLoopMiddleware, after_model
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
@@ -188,6 +188,22 @@ def test_editing_the_batch_at_a_pause_repeats_no_call(host, mode, is_addressed, 
     state = invoke(mode, app, Command(resume="yes"), THREAD)
     assert "".join(world.effects) == effects
     assert answers(state) == [f"sent {effects[-3]}", f"yes {effects[-2]}", f"sent {effects[-1]}"]
+
+
+@pytest.mark.parametrize("rewrites_the_plan", [False, True])
+def test_nor_does_it_if_other_nodes_come_before_the_tools(mode, rewrites_the_plan):
+    @after_model
+    def review(state, runtime):
+        return {"messages": state["messages"][-1:]} if rewrites_the_plan else None
+
+    world = World()
+    middleware = [ToolGuard(), review]
+    app = create_agent(scripted(BATCH), world.tools, middleware=middleware, checkpointer=world.saver)
+    plan = invoke(mode, app, (), THREAD)["messages"][1]
+    plan.tool_calls[1]["args"] = {"to": "B"}
+    app.update_state(THREAD, {"messages": [plan]}, as_node="model")
+    invoke(mode, app, None, THREAD), invoke(mode, app, Command(resume="yes"), THREAD)
+    assert world.effects == ["a", "B", "c"]
 
 
 def test_a_call_that_the_user_rejects_holds_nobody_up_and_stops_the_rest(mode):
